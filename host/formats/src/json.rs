@@ -1,0 +1,110 @@
+//! snarkjs' JSON: files as it and its peers leave them, and numbers as decimal strings.
+
+use crate::curve::{Checked, CheckedPoint, Flaw};
+use crate::{CurveKind, Result, Source};
+use num_bigint::BigUint;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::ser::{PrettyFormatter, Serializer};
+use serde_json::{Value, json};
+
+/// No coordinate is longer, and parsing takes time quadratic in the length.
+const MAX_DIGITS: usize = 256;
+
+/// Whether a file starts as JSON does. No binary format starts with UTF-16's byte order mark.
+pub(crate) fn is_json(source: &Source) -> bool {
+    let start = source.read(0, 2, "its start");
+    source.kind() == Some("JSON") || matches!(start.as_deref(), Ok([0xff, 0xfe] | [0xfe, 0xff]))
+}
+
+pub(crate) fn check_protocol(source: &Source, protocol: Option<&str>) -> Result<()> {
+    match protocol {
+        None | Some("groth16") => Ok(()),
+        Some(other) => Err(source.error(format_args!("its protocol is {other:?}, not \"groth16\""))),
+    }
+}
+
+pub(crate) fn curve(source: &Source, name: &str) -> Result<CurveKind> {
+    name.parse().map_err(|cause| source.error(cause))
+}
+
+pub(crate) fn read<T: DeserializeOwned>(source: &Source, expected: &str) -> Result<T> {
+    if source.kind().is_some_and(|kind| kind != "JSON") {
+        return Err(source.is_not(expected));
+    }
+    // Some versions of rapidsnark pad their output with NULs.
+    let text = source.text(expected)?;
+    serde_json::from_str(text.trim_end_matches(|c: char| c == '\0' || c.is_whitespace()))
+        .map_err(|cause| source.error(format_args!("this is not {expected}: {cause}")))
+}
+
+/// Indents by one space, as snarkjs does.
+pub(crate) fn to_bytes(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut serializer = Serializer::with_formatter(&mut bytes, PrettyFormatter::with_indent(b" "));
+    value.serialize(&mut serializer).expect("strings and lists always serialize");
+    bytes.push(b'\n');
+    bytes
+}
+
+/// Reads a string of decimal or `0x` digits, or a JSON integer that lost no precision.
+pub(crate) fn natural(value: &Value) -> Option<BigUint> {
+    let Value::String(text) = value else { return value.as_u64().map(BigUint::from) };
+    let (digits, radix) = text.strip_prefix("0x").map_or((text.as_str(), 10), |digits| (digits, 16));
+    let plain = digits.len() <= MAX_DIGITS && digits.chars().all(|digit| digit.is_digit(radix));
+    plain.then(|| BigUint::parse_bytes(digits.as_bytes(), radix)).flatten()
+}
+
+/// `[x, y, z]`, with z = 1, or 0 for infinity. A coordinate of degree 2 is `[c0, c1]`.
+pub(crate) fn point_to_json<P: CheckedPoint>(point: &P) -> Value {
+    let degree = degree::<P>();
+    let coordinate = |parts: Vec<String>| if degree == 1 { json!(parts[0]) } else { json!(parts) };
+    let small = |value: &str| coordinate(vec![value.into(), "0".into()]);
+    if point.is_identity().into() {
+        return json!([small("0"), small("1"), small("0")]);
+    }
+    let bytes = point.to_big_endian();
+    let (x, y) = bytes.split_at(bytes.len() / 2);
+    let decimal = |bytes: &[u8]| {
+        let parts = bytes.rchunks(bytes.len() / degree);
+        coordinate(parts.map(|part| BigUint::from_bytes_be(part).to_string()).collect())
+    };
+    json!([decimal(x), decimal(y), small("1")])
+}
+
+/// The outer error is for a value that does not have the shape of a point.
+pub(crate) fn point_from_json<P: CheckedPoint>(
+    source: &Source,
+    name: &str,
+    value: &Value,
+) -> Result<Checked<P>> {
+    point(value).ok_or_else(|| source.error(format_args!("{name} is not an affine point in decimal strings")))
+}
+
+/// How many elements of the base field make a coordinate.
+fn degree<P: CheckedPoint>() -> usize {
+    P::LIMBS / (2 * P::BASE_MODULUS.len())
+}
+
+fn point<P: CheckedPoint>(value: &Value) -> Option<Checked<P>> {
+    let degree = degree::<P>();
+    let coordinate = |value: &Value| -> Option<Vec<BigUint>> {
+        let parts = if degree == 1 { std::slice::from_ref(value) } else { value.as_array()? };
+        parts.iter().map(natural).collect::<Option<Vec<_>>>().filter(|parts| parts.len() == degree)
+    };
+    let [x, y, z] = value.as_array()?.as_slice() else { return None };
+    let (x, y, z) = (coordinate(x)?, coordinate(y)?, coordinate(z)?);
+    if z[0].bits() > 1 || z[1..].iter().any(|part| part.bits() > 0) {
+        return None;
+    }
+    if z[0].bits() == 0 {
+        return Some(Ok(P::identity()));
+    }
+    let part_bytes = P::LIMBS * 8 / (2 * degree);
+    let mut bytes = Vec::new();
+    for part in x.iter().rev().chain(y.iter().rev()).map(BigUint::to_bytes_be) {
+        bytes.extend(std::iter::repeat_n(0, part_bytes.saturating_sub(part.len())).chain(part));
+    }
+    // An x that is too large can look like the flag for infinity.
+    Some(P::from_big_endian(&bytes).and_then(|point| point.finite().or(Err(Flaw::OffCurve))))
+}

@@ -1,0 +1,63 @@
+//! The parameter files of bellperson and bellman: a verifying key, then five lists of points.
+
+use super::list::{Encoding, List};
+use super::{Head, ProvingKey, QUERIES, VerifyingKey};
+use crate::{CurveKind, Result, Source};
+use proofrack_plugin_api::Query;
+
+const CURVE: CurveKind = CurveKind::Bls12_381;
+const KIND: &str = "a key (a .zkey, a verification_key.json, or bellperson's parameters or verifying key)";
+
+pub(super) fn open(source: Source) -> Result<ProvingKey> {
+    let (head, end) = read_head(&source)?;
+    let lists = find_queries(&source, end)?;
+    let [h, b1, b2] = [Query::H, Query::BG1, Query::BG2].map(|query| lists[query as usize].count);
+    if h == 0 || !(h + 1).is_power_of_two() {
+        return Err(source.error(format_args!("H has {h} points, not one less than a power of two")));
+    }
+    if b1 != b2 {
+        return Err(source.error(format_args!("B has {b1} points in G1, but {b2} in G2")));
+    }
+    Ok(ProvingKey { source, head, log_domain: (h + 1).ilog2(), lists, terms: None })
+}
+
+/// Reads a verifying key, alone or from the start of a parameter file.
+pub(super) fn read_verifying_key(source: &Source) -> Result<VerifyingKey> {
+    let (head, end) = read_head(source)?;
+    if end < source.bytes() {
+        find_queries(source, end)?;
+    }
+    Ok(head.verifying_key)
+}
+
+/// What comes before the queries, and where it ends.
+fn read_head(source: &Source) -> Result<(Head, u64)> {
+    if source.kind().is_some() {
+        return Err(source.is_not(KIND));
+    }
+    source.require(Head::singles_bytes(CURVE), "a bellperson verifying key")?;
+    let context = "this is not a .zkey, nor bellperson's parameters or verifying key for BLS12-381: ";
+    let mut head = Head::read_singles(source, (CURVE, Encoding::BigEndian), 0, context)?;
+    let ic = find_list(source, Head::singles_bytes(CURVE), "IC", false)?;
+    if ic.count == 0 {
+        return Err(source.error("its list IC is empty"));
+    }
+    head.verifying_key.ic = ic.read_finite(source)?;
+    Ok((head, ic.end()))
+}
+
+fn find_list(source: &Source, offset: u64, name: &'static str, in_g2: bool) -> Result<List> {
+    let count = source.read(offset, 4, format_args!("its list {name}"))?;
+    let count = u32::from_be(bytemuck::pod_read_unaligned(&count)) as usize;
+    let list = List { name, curve: CURVE, in_g2, encoding: Encoding::BigEndian, start: offset + 4, count };
+    source.require(list.end(), format_args!("its list {name} of {count} points"))?;
+    Ok(list)
+}
+
+/// They are in the order of their numbers. Bytes may follow the last: a ceremony's transcript does.
+fn find_queries(source: &Source, mut offset: u64) -> Result<Vec<List>> {
+    let find = |(query, name)| {
+        find_list(source, offset, name, query == Query::BG2).inspect(|list| offset = list.end())
+    };
+    QUERIES.into_iter().map(find).collect()
+}

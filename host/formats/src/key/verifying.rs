@@ -1,0 +1,112 @@
+//! Verifying keys, and snarkjs' `verification_key.json`.
+
+use super::{params, zkey};
+use crate::curve::{CheckedPoint, Pairing};
+use crate::json::{self, point_from_json};
+use crate::{CurveKind, FileKind, Result, Source, on_curve};
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::Value;
+
+const KIND: &str = "a verifying key";
+
+/// A verifying key, in the ABI's limbs. Its points are in their subgroups.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VerifyingKey {
+    /// The curve.
+    pub curve: CurveKind,
+    /// α in G1.
+    pub alpha_g1: Vec<u64>,
+    /// β in G2.
+    pub beta_g2: Vec<u64>,
+    /// γ in G2.
+    pub gamma_g2: Vec<u64>,
+    /// δ in G2.
+    pub delta_g2: Vec<u64>,
+    /// A point in G1 for each public wire, the constant 1 first.
+    pub ic: Vec<Vec<u64>>,
+}
+
+/// Read first, so that another protocol's key is named as such and not by a field that it lacks.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with vk_alpha_1, vk_beta_2, vk_gamma_2, vk_delta_2 and IC")]
+struct Label {
+    protocol: Option<String>,
+}
+
+/// `vk_alphabeta_12` is left unread: the verifier works it out from α and β.
+#[derive(Deserialize)]
+struct JsonKey {
+    curve: String,
+    #[serde(rename = "nPublic")]
+    public_inputs: Option<Value>,
+    vk_alpha_1: Value,
+    vk_beta_2: Value,
+    vk_gamma_2: Value,
+    vk_delta_2: Value,
+    #[serde(rename = "IC")]
+    ic: Vec<Value>,
+}
+
+impl VerifyingKey {
+    /// Reads snarkjs' or bellperson's verifying key, or the one inside a proving key.
+    pub fn read(source: &Source) -> Result<Self> {
+        let is_text =
+            source.read(0, 64, "its start").is_ok_and(|start| start.is_ascii() && !start.contains(&0));
+        match FileKind::of(source) {
+            FileKind::Zkey => zkey::read_verifying_key(source),
+            // Other text is most likely JSON with something before it, and that reader says where.
+            _ if json::is_json(source) || is_text => Self::read_json(source),
+            _ => params::read_verifying_key(source),
+        }
+    }
+
+    /// How many public inputs a proof has, not counting the constant 1.
+    pub fn public_inputs(&self) -> usize {
+        self.ic.len() - 1
+    }
+
+    /// Whether γ = δ, as in a zkey that has had no phase-2 contribution. Anyone can then forge proofs.
+    pub fn is_forgeable(&self) -> bool {
+        self.gamma_g2 == self.delta_g2
+    }
+
+    fn read_json(source: &Source) -> Result<Self> {
+        match FileKind::of(source) {
+            FileKind::Proof => return Err(source.error("this is a proof, not a key")),
+            FileKind::PublicInputs => return Err(source.error("this is a list of public inputs, not a key")),
+            _ => {}
+        }
+        json::check_protocol(source, json::read::<Label>(source, KIND)?.protocol.as_deref())?;
+        let key: JsonKey = json::read(source, KIND)?;
+        let Some(takes) = key.ic.len().checked_sub(1) else {
+            return Err(source.error("its list IC is empty"));
+        };
+        if let Some(claim) =
+            key.public_inputs.as_ref().filter(|claim| json::natural(claim) != Some(takes.into()))
+        {
+            let claim = claim.to_string();
+            return Err(source.error(format_args!("nPublic is {claim:.20}, and its list IC needs {takes}")));
+        }
+        on_curve!(json::curve(source, &key.curve)?, C => key.decode::<C>(source))
+    }
+}
+
+impl JsonKey {
+    fn decode<C: Pairing>(&self, source: &Source) -> Result<VerifyingKey> {
+        let ic = |(index, value)| point::<C::G1>(source, &format!("point {index} of IC"), value);
+        Ok(VerifyingKey {
+            curve: C::KIND,
+            alpha_g1: point::<C::G1>(source, "vk_alpha_1", &self.vk_alpha_1)?,
+            beta_g2: point::<C::G2>(source, "vk_beta_2", &self.vk_beta_2)?,
+            gamma_g2: point::<C::G2>(source, "vk_gamma_2", &self.vk_gamma_2)?,
+            delta_g2: point::<C::G2>(source, "vk_delta_2", &self.vk_delta_2)?,
+            ic: self.ic.par_iter().enumerate().with_min_len(16).map(ic).collect::<Result<_>>()?,
+        })
+    }
+}
+
+fn point<P: CheckedPoint>(source: &Source, name: &str, value: &Value) -> Result<Vec<u64>> {
+    let checked = point_from_json::<P>(source, name, value)?.and_then(|point| point.finite()?.in_subgroup());
+    checked.map(|point| point.to_limbs()).map_err(|flaw| source.error(format_args!("{name} {flaw}")))
+}

@@ -1,0 +1,36 @@
+//! The files that proofrack reads and writes, and the shared memory that they are read into.
+//!
+//! A reader trusts no count before it has seen that the file is long enough for it, and never maps a
+//! file, which would raise SIGBUS if the file were cut. Every error names the file and the cause.
+
+pub mod curve;
+
+mod block;
+mod circuit;
+mod container;
+mod error;
+mod json;
+mod key;
+mod kind;
+mod output;
+mod proof;
+mod public;
+mod r1cs;
+mod sealed;
+mod source;
+mod witness;
+mod wtns;
+
+pub use circuit::{Circuit, CircuitSizes};
+pub use curve::CurveKind;
+pub use error::{Error, Result};
+pub use key::{ProvingKey, VerifyingKey};
+pub use kind::FileKind;
+pub use output::Output;
+pub use proof::Proof;
+pub use public::{public_inputs_json, read_public_inputs, read_scalars};
+pub use r1cs::{R1cs, WholeCircuit};
+pub use sealed::Sealed;
+pub use source::Source;
+pub use witness::{Witness, WitnessSizes};
+pub use wtns::Wtns;

@@ -1,0 +1,177 @@
+//! iden3 circuit files.
+
+mod scan;
+mod whole;
+
+pub use whole::WholeCircuit;
+
+use crate::block::Block;
+use crate::container::{Container, u32_at};
+use crate::curve::is_below;
+use crate::{Circuit, CurveKind, Result, Source, Witness, on_curve};
+use proofrack_plugin_api::Scalar;
+use proofrack_plugin_api::curve::{Curve, ScalarField};
+use scan::{Constraints, Row};
+use std::ops::Range;
+
+/// The section that says where custom gates are applied. Only PLONK can prove those.
+const CUSTOM_GATES: u32 = 5;
+
+/// An `.r1cs` file whose header has been read.
+pub struct R1cs {
+    source: Source,
+    curve: CurveKind,
+    modulus: Scalar,
+    wires: usize,
+    inputs: usize,
+    constraints: usize,
+    section: Range<u64>,
+}
+
+impl R1cs {
+    /// Reads the header.
+    pub fn open(source: Source) -> Result<Self> {
+        let container = Container::open(&source, b"r1cs", 1, "a circuit (.r1cs)")?;
+        let (curve, header) = container.header(28)?;
+        let [wires, outputs, public, constraints] = [0, 4, 8, 24].map(|at| u32_at(&header, at) as usize);
+        let (inputs, section) = (1 + outputs + public, container.section(2)?);
+        if container.has(CUSTOM_GATES) {
+            return Err(source.error("it uses custom gates, which Groth16 cannot prove"));
+        }
+        // Room is made for each wire. circom writes 8 bytes for each, and any tool more for one that is used.
+        if wires as u64 > source.bytes() {
+            return Err(
+                source.error(format_args!("it claims {wires} wires, which a file of its size cannot have"))
+            );
+        }
+        if inputs > wires {
+            return Err(
+                source.error(format_args!("it claims {inputs} public wires, but only {wires} in all"))
+            );
+        }
+        if constraints + inputs < 2 {
+            return Err(source.error("it has no constraints and no public inputs"));
+        }
+        Ok(Self { source, curve, modulus: curve.modulus(), wires, inputs, constraints, section })
+    }
+
+    /// The file.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// The curve whose scalars the coefficients are.
+    pub fn curve(&self) -> CurveKind {
+        self.curve
+    }
+
+    /// All wires.
+    pub fn wires(&self) -> usize {
+        self.wires
+    }
+
+    /// The public wires, with the constant 1.
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    /// The constraints, without the rows that bind the inputs.
+    pub fn constraints(&self) -> usize {
+        self.constraints
+    }
+
+    /// Reads A and B, on the current rayon pool. C is checked and not kept: no proof needs it.
+    pub fn read(&self) -> Result<Circuit> {
+        let blocks = self.map_runs(|first, run| self.read_block(first, run))?;
+        Circuit::join(self.wires, self.inputs, blocks)
+            .map_err(|cause| self.source.error(format_args!("no room for the circuit: {cause}")))
+    }
+
+    /// Reads A, B and C, on the current rayon pool.
+    pub fn read_whole(&self) -> Result<WholeCircuit> {
+        Ok(WholeCircuit::join(&self.map_runs(|first, run| self.read_block(first, run))?))
+    }
+
+    /// Reads the file again, to find the first constraint that a witness fails, counted from 0.
+    ///
+    /// # Panics
+    /// When the witness has another number of wires.
+    pub fn first_unsatisfied(&self, witness: &Witness) -> Result<Option<usize>> {
+        assert_eq!(witness.sizes().wires, self.wires);
+        on_curve!(self.curve, C => self.first_unsatisfied_in::<<C as Curve>::Scalar>(witness))
+    }
+
+    fn first_unsatisfied_in<F: ScalarField>(&self, witness: &Witness) -> Result<Option<usize>> {
+        let values: Vec<F> =
+            witness.view().expand().map_err(|cause| crate::Error::new(witness.name(), cause))?;
+        let failures = self.map_runs(|first, run| {
+            for (constraint, rows) in (first..).zip(run) {
+                rows.iter().try_for_each(|row| self.check(constraint, *row))?;
+                let term = |(wire, value): (u32, Scalar)| element::<F>(&value) * values[wire as usize];
+                let [a, b, c]: [F; 3] = rows.map(|row| row.terms().map(term).sum());
+                if a * b != c {
+                    return Ok(Some(constraint));
+                }
+            }
+            Ok(None)
+        })?;
+        Ok(failures.into_iter().flatten().next())
+    }
+
+    fn map_runs<T: Send>(
+        &self,
+        parse: impl Fn(usize, Constraints<'_>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        scan::map_runs(&self.source, self.section.clone(), self.constraints, parse)
+    }
+
+    fn read_block<const N: usize>(&self, first: usize, run: Constraints<'_>) -> Result<Block<N>> {
+        let (mut block, mut terms) = (Block::default(), Vec::new());
+        for (constraint, rows) in (first..).zip(run) {
+            rows.iter().try_for_each(|row| self.check(constraint, *row))?;
+            for (matrix, row) in rows[..N].iter().enumerate() {
+                terms.clear();
+                terms.extend(row.terms());
+                on_curve!(self.curve, C => simplify::<<C as Curve>::Scalar>(&mut terms));
+                block.push_row(matrix, &terms);
+            }
+        }
+        Ok(block)
+    }
+
+    fn check(&self, constraint: usize, row: Row<'_>) -> Result<()> {
+        for (wire, value) in row.terms() {
+            let cause = if wire as usize >= self.wires {
+                format!("uses wire {wire}, but there are only {}", self.wires)
+            } else if !is_below(&value, &self.modulus) {
+                "has a coefficient that is not below the field's modulus".to_owned()
+            } else {
+                continue;
+            };
+            return Err(self.source.error(format_args!("constraint {constraint} {cause}")));
+        }
+        Ok(())
+    }
+}
+
+fn element<F: ScalarField>(checked: &Scalar) -> F {
+    F::from_scalar(checked).expect("coefficients are checked before they are used")
+}
+
+/// Merges the terms of each wire and drops zeros: a key has no point for a wire whose terms cancel.
+fn simplify<F: ScalarField>(terms: &mut Vec<(u32, Scalar)>) {
+    if !terms.is_sorted_by(|left, right| left.0 < right.0) {
+        terms.sort_unstable_by_key(|(wire, _)| *wire);
+        terms.dedup_by(|next, kept| {
+            let repeats = next.0 == kept.0;
+            if repeats {
+                kept.1 = (element::<F>(&kept.1) + element::<F>(&next.1)).to_scalar();
+            }
+            repeats
+        });
+    }
+    terms.retain(|(_, value)| *value != Scalar::default());
+}
+
+#[cfg(test)]
+mod tests;

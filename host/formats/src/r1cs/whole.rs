@@ -1,0 +1,45 @@
+//! All three matrices of a circuit, which making a key needs.
+
+use crate::block::{Block, Dictionary, Rows};
+use proofrack_plugin_api::{Matrix, Scalar};
+use rayon::prelude::*;
+
+/// A, B and C, without the rows that bind the inputs. No term is zero, and no row repeats a wire.
+pub struct WholeCircuit {
+    coefficients: Vec<Scalar>,
+    /// The `row_ends` of each start with a 0, which makes them its offsets.
+    matrices: [Rows; 3],
+}
+
+impl WholeCircuit {
+    /// Joins blocks of constraints, in order.
+    pub(super) fn join(blocks: &[Block<3>]) -> Self {
+        let mut dictionary = Dictionary::default();
+        let intern = |block: &Block<3>| block.dictionary.values.iter().map(|v| dictionary.index(v)).collect();
+        let indices: Vec<Vec<u32>> = blocks.iter().map(intern).collect();
+        let mut matrices = [(); 3].map(|()| Rows { row_ends: vec![0], ..Rows::default() });
+        matrices.par_iter_mut().enumerate().for_each(|(matrix, all)| {
+            for (block, indices) in blocks.iter().zip(&indices) {
+                let (rows, before) = (&block.matrices[matrix], all.wires.len() as u64);
+                all.row_ends.extend(rows.row_ends.iter().map(|end| before + end));
+                all.wires.extend_from_slice(&rows.wires);
+                all.coefficients.extend(rows.coefficients.iter().map(|&index| indices[index as usize]));
+            }
+        });
+        Self { coefficients: dictionary.values, matrices }
+    }
+
+    /// The dictionary that the matrices index.
+    pub fn coefficients(&self) -> &[Scalar] {
+        &self.coefficients
+    }
+
+    /// A, B and C.
+    pub fn matrices(&self) -> [Matrix<'_>; 3] {
+        self.matrices.each_ref().map(|rows| Matrix {
+            row_offsets: &rows.row_ends,
+            wires: &rows.wires,
+            coefficients: &rows.coefficients,
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Memory that processes share and none can change.
+
+use memmap2::{Mmap, MmapMut, MmapOptions, UncheckedAdvice};
+use proofrack_plugin_api::Scalar;
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, memfd_create};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+
+const FIXED_LENGTH: SealFlags = SealFlags::SHRINK.union(SealFlags::GROW);
+
+/// Unmapping holds the process's lock on its mappings until every page is gone, and the next job's
+/// `mmap` would wait for it. So a large mapping first gives up its pages in pieces of this size.
+const RELEASED_AT_ONCE: usize = 2 << 20;
+
+/// A memfd that is being filled. It is not filled through a mapping: one that a forked child inherited
+/// would make sealing fail.
+pub(crate) struct Unsealed(File);
+
+impl Unsealed {
+    pub(crate) fn new(name: &str) -> io::Result<Self> {
+        Ok(Self(memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?.into()))
+    }
+
+    pub(crate) fn write<T: bytemuck::Pod>(&self, offset: usize, items: &[T]) -> io::Result<()> {
+        self.0.write_all_at(bytemuck::cast_slice(items), offset as u64)
+    }
+
+    pub(crate) fn write_scalars(&self, offset: usize, scalars: &[Scalar]) -> io::Result<()> {
+        // SAFETY: `Scalar` is `repr(C)`, and its only field is four limbs.
+        let limbs: &[[u64; 4]] =
+            unsafe { std::slice::from_raw_parts(scalars.as_ptr().cast(), scalars.len()) };
+        self.write(offset, limbs)
+    }
+
+    pub(crate) fn seal(self) -> io::Result<Sealed> {
+        fcntl_add_seals(&self.0, FIXED_LENGTH | SealFlags::WRITE)?;
+        Sealed::map(self.0.into())
+    }
+
+    /// Seals it against all but one mapping, through which it is overwritten when it is dropped.
+    pub(crate) fn seal_until_wiped(self) -> io::Result<Sealed> {
+        // SAFETY: no other process has the file yet, and this mapping is not touched before the drop.
+        let eraser = unsafe { MmapMut::map_mut(&self.0)? };
+        if fcntl_add_seals(&self.0, FIXED_LENGTH | SealFlags::FUTURE_WRITE).is_err() {
+            // Linux before 5.1 lacks that seal, and keeping plugins from writing matters more.
+            drop(eraser);
+            return self.seal();
+        }
+        let mut sealed = Sealed::map(self.0.into())?;
+        sealed.eraser = Some(eraser);
+        Ok(sealed)
+    }
+}
+
+/// A sealed memfd, mapped read-only.
+pub struct Sealed {
+    file: File,
+    map: Mmap,
+    eraser: Option<MmapMut>,
+}
+
+impl Drop for Sealed {
+    fn drop(&mut self) {
+        if let Some(eraser) = &mut self.eraser {
+            eraser.fill(0);
+        }
+        // A piece that is left, the last or one that fails, goes with the mapping.
+        for offset in (0..self.map.len() / RELEASED_AT_ONCE).map(|piece| piece * RELEASED_AT_ONCE) {
+            let (advice, bytes) = (UncheckedAdvice::DontNeed, RELEASED_AT_ONCE);
+            // SAFETY: the piece is inside both mappings, which nothing borrows or will use again.
+            unsafe {
+                let _ = self.map.unchecked_advise_range(advice, offset, bytes);
+                let _ = self.eraser.as_ref().map(|map| map.unchecked_advise_range(advice, offset, bytes));
+            }
+        }
+    }
+}
+
+impl Sealed {
+    /// Seals a copy of some bytes.
+    pub fn copy_of(name: &str, bytes: &[u8]) -> io::Result<Self> {
+        let memory = Unsealed::new(name)?;
+        memory.write(0, bytes)?;
+        memory.seal()
+    }
+
+    /// Seals a copy of a file, which never passes through the heap.
+    pub fn copy_of_file(name: &str, mut file: File) -> io::Result<Self> {
+        let mut memory = Unsealed::new(name)?;
+        io::copy(&mut file, &mut memory.0)?;
+        memory.seal()
+    }
+
+    /// Maps a memfd that another process sealed.
+    pub fn map(fd: OwnedFd) -> io::Result<Self> {
+        let seals = fcntl_get_seals(&fd)?;
+        if !seals.contains(FIXED_LENGTH) || !seals.intersects(SealFlags::WRITE | SealFlags::FUTURE_WRITE) {
+            return Err(io::Error::other("the shared memory is not sealed"));
+        }
+        let file = File::from(fd);
+        // The mapping is private because Linux before 6.7 refuses a shared one of a sealed file.
+        // SAFETY: the seals keep the contents and the length from changing, until the owner of a witness
+        // wipes it, which is after the calls that borrow it.
+        let map = unsafe { MmapOptions::new().map_copy_read_only(&file)? };
+        Ok(Self { file, map, eraser: None })
+    }
+
+    /// The contents.
+    pub fn bytes(&self) -> &[u8] {
+        &self.map
+    }
+
+    /// `count` items from byte `offset` on. Panics when they are misaligned or past the end.
+    pub(crate) fn items<T: bytemuck::Pod>(&self, offset: usize, count: usize) -> &[T] {
+        bytemuck::cast_slice(&self.map[offset..offset + count * size_of::<T>()])
+    }
+
+    /// As [`Sealed::items`], for scalars.
+    pub(crate) fn scalars(&self, offset: usize, count: usize) -> &[Scalar] {
+        let limbs: &[[u64; 4]] = self.items(offset, count);
+        // SAFETY: `Scalar` is `repr(C)`, and its only field is four limbs.
+        unsafe { std::slice::from_raw_parts(limbs.as_ptr().cast(), count) }
+    }
+}
+
+impl AsFd for Sealed {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sealed_memory_refuses_writes_and_unsealed_memory_is_not_mapped() {
+        let sealed = Sealed::copy_of("test", b"abc").unwrap();
+        assert!(sealed.file.write_all_at(b"x", 0).is_err());
+        assert!(sealed.file.set_len(1).is_err());
+        assert_eq!(sealed.bytes(), b"abc");
+        assert!(Sealed::map(Unsealed::new("test").unwrap().0.into()).is_err());
+    }
+
+    #[test]
+    fn dropping_one_large_mapping_leaves_the_contents_to_the_others() {
+        let bytes = vec![7; 2 * RELEASED_AT_ONCE + 5];
+        let sealed = Sealed::copy_of("test", &bytes).unwrap();
+        let other = Sealed::map(sealed.file.try_clone().unwrap().into()).unwrap();
+        assert!(sealed.bytes() == bytes);
+        drop(sealed);
+        assert!(other.bytes() == bytes);
+    }
+
+    #[test]
+    fn memory_that_is_to_be_wiped_is_read_only_to_others_and_zero_once_dropped() {
+        let memory = Unsealed::new("test").unwrap();
+        memory.write(0, b"abc").unwrap();
+        let sealed = memory.seal_until_wiped().unwrap();
+        let other = Sealed::map(sealed.file.try_clone().unwrap().into()).unwrap();
+        assert!(other.file.write_all_at(b"x", 0).is_err());
+        // SAFETY: the mapping is never used.
+        assert!(unsafe { MmapMut::map_mut(&other.file) }.is_err());
+        let read = || {
+            let mut bytes = [9; 3];
+            other.file.read_exact_at(&mut bytes, 0).map(|()| bytes).unwrap()
+        };
+        assert_eq!(&read(), b"abc");
+        drop(sealed);
+        assert_eq!(read(), [0; 3]);
+    }
+}

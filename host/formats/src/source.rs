@@ -1,0 +1,158 @@
+//! An open input file.
+
+use crate::{Error, Result};
+use rustix::fs::{MemfdFlags, memfd_create};
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{FileExt, FileTypeExt};
+use std::path::Path;
+
+/// A text file is read whole, so its size is limited.
+const MAX_TEXT_BYTES: u64 = 256 << 20;
+
+/// A file that is not empty, with the name that errors give it. Many threads may read it at once.
+pub struct Source {
+    name: String,
+    contents: Contents,
+    bytes: u64,
+}
+
+enum Contents {
+    File(File),
+    /// A witness that came over a network.
+    Memory(Vec<u8>),
+}
+
+impl Source {
+    /// Opens a file. A pipe is read to its end, into memory.
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        match File::open(path) {
+            Ok(file) => Self::new(name, file),
+            Err(cause) => Err(Error::new(name, format_args!("cannot be opened: {cause}"))),
+        }
+    }
+
+    /// Takes a file that is already open.
+    pub fn new(name: String, file: File) -> Result<Self> {
+        let file = seekable(file).map_err(|cause| Error::new(&name, cause))?;
+        match file.metadata().map_err(|cause| Error::new(&name, cause))?.len() {
+            0 => Err(Error::new(name, "the file is empty")),
+            bytes => Ok(Self { name, contents: Contents::File(file), bytes }),
+        }
+    }
+
+    /// It has no descriptor, so it must stay inside this crate.
+    pub(crate) fn in_memory(name: &str, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), bytes: bytes.len() as u64, contents: Contents::Memory(bytes) }
+    }
+
+    /// The name that errors give it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// An error in this file.
+    pub fn error(&self, cause: impl Display) -> Error {
+        Error::new(&self.name, cause)
+    }
+
+    /// Its length when it was opened.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Fails unless the file reaches `end`, where `what` ends.
+    pub(crate) fn require(&self, end: u64, what: impl Display) -> Result<()> {
+        if end <= self.bytes {
+            return Ok(());
+        }
+        let has = self.bytes;
+        Err(self.error(format_args!("the file is cut short: it has {has} bytes, and {what} needs {end}")))
+    }
+
+    pub(crate) fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        let read = match &self.contents {
+            Contents::File(file) => file.read_exact_at(out, offset),
+            Contents::Memory(bytes) => bytes.get(offset as usize..).unwrap_or_default().read_exact(out),
+        };
+        read.map_err(|cause| match cause.kind() {
+            ErrorKind::UnexpectedEof => self.error("the file was cut short while in use"),
+            _ => self.error(format_args!("cannot be read: {cause}")),
+        })
+    }
+
+    /// Reads `what`, after checking that the file holds it.
+    pub(crate) fn read(&self, offset: u64, bytes: u64, what: impl Display) -> Result<Vec<u8>> {
+        self.require(offset.saturating_add(bytes), what)?;
+        let mut out = vec![0; bytes as usize];
+        self.read_at(offset, &mut out)?;
+        Ok(out)
+    }
+
+    /// The whole file as text, from UTF-8 or, after a byte order mark, UTF-16.
+    pub fn text(&self, expected: &str) -> Result<String> {
+        if self.bytes > MAX_TEXT_BYTES {
+            return Err(self.is_not(expected));
+        }
+        let bytes = self.read(0, self.bytes, "its text")?;
+        let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+            String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+        };
+        let text = match bytes.as_slice() {
+            [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+            [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+            [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+        };
+        text.ok_or_else(|| self.is_not(format_args!("{expected} in UTF-8")))
+    }
+
+    /// What the file's first bytes say that it is.
+    pub(crate) fn kind(&self) -> Option<&'static str> {
+        let start = self.read(0, self.bytes.min(64), "its start").ok()?;
+        let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start).trim_ascii_start();
+        match start.as_slice() {
+            [b'r', b'1', b'c', b's', ..] => Some("a circuit (.r1cs)"),
+            [b'w', b't', b'n', b's', ..] => Some("a witness (.wtns)"),
+            [b'z', b'k', b'e', b'y', ..] => Some("a snarkjs key (.zkey)"),
+            _ if matches!(text, [b'{' | b'[', ..]) && text.is_ascii() => Some("JSON"),
+            _ => None,
+        }
+    }
+
+    /// The error for a file of another kind, most often one given in the wrong place.
+    pub(crate) fn is_not(&self, expected: impl Display) -> Error {
+        match self.kind() {
+            Some(kind) => self.error(format_args!("this is {kind}, not {expected}")),
+            None => self.error(format_args!("this is not {expected}")),
+        }
+    }
+}
+
+impl AsFd for Source {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match &self.contents {
+            Contents::File(file) => file.as_fd(),
+            Contents::Memory(_) => unreachable!("a source in memory is never handed out"),
+        }
+    }
+}
+
+fn seekable(mut file: File) -> io::Result<File> {
+    let kind = file.metadata()?.file_type();
+    if kind.is_file() {
+        Ok(file)
+    } else if kind.is_fifo() {
+        let mut copy = File::from(memfd_create("proofrack-pipe", MemfdFlags::CLOEXEC)?);
+        io::copy(&mut file, &mut copy)?;
+        Ok(copy)
+    } else {
+        Err(io::Error::other(if kind.is_dir() {
+            "this is a folder, not a file"
+        } else {
+            "this is not a file"
+        }))
+    }
+}

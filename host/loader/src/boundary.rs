@@ -1,0 +1,41 @@
+//! Conventions that every call across the boundary shares.
+
+use proofrack_plugin_api::abi::{self, Extension, HostContext, Message, Status};
+use proofrack_plugin_api::{Error, Result};
+use std::ffi::{CStr, c_char};
+
+/// Fills outputs before a call. No coordinate is all ones, so what a plugin leaves unwritten shows.
+pub(crate) const UNWRITTEN: u64 = u64::MAX;
+
+/// Fails when the plugin left `point` as it was before the call.
+pub(crate) fn check_written(point: &[u64], name: &str) -> Result<()> {
+    match point.iter().all(|&limb| limb == UNWRITTEN) {
+        true => Err(Error::failed(format!("the plugin reported success but did not write {name}"))),
+        false => Ok(()),
+    }
+}
+
+/// Makes a call, and turns its failure into an error with a known status and one line of text.
+pub(crate) fn outcome(call: impl FnOnce(*mut Message) -> Status) -> Result<()> {
+    let mut message = Message::default();
+    let status = call(&mut message);
+    if status == abi::STATUS_OK {
+        return Ok(());
+    }
+    let mut text = message.text().replace(char::is_control, " ");
+    if text.trim().is_empty() {
+        text = format!("the plugin failed with status {status} and no message");
+    }
+    Err(Error::new(if status > abi::STATUS_FAILED { abi::STATUS_FAILED } else { status }, text))
+}
+
+/// # Safety
+/// `text` must be null, or end with a NUL.
+pub(crate) unsafe fn text(text: *const c_char) -> Option<String> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+}
+
+pub(crate) extern "C" fn no_extension(_: *const HostContext, _: *const c_char) -> *const Extension {
+    std::ptr::null()
+}

@@ -1,0 +1,86 @@
+//! The context of one call: its priority, its stop flag and the phases that the plugin reports.
+
+use crate::boundary::{no_extension, text};
+use proofrack_plugin_api::Lane;
+use proofrack_plugin_api::abi::{self, HostContext};
+use std::ffi::c_char;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+/// Spans beyond this many are dropped, so that a plugin in a loop cannot fill the memory.
+const MAX_SPANS: usize = 1 << 16;
+
+/// A phase that a plugin reported.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The plugin's name for it.
+    pub name: String,
+    /// Where it ran. A lane that this version does not know counts as the CPU's.
+    pub lane: Lane,
+    /// When it began, on the clock of [`now_ns`](proofrack_plugin_api::now_ns).
+    pub start_ns: u64,
+    /// When it ended: never before it began.
+    pub end_ns: u64,
+}
+
+/// The context of a call. Share it with another thread to stop the call from there.
+#[derive(Debug)]
+pub struct Call {
+    priority: u32,
+    stop: AtomicBool,
+    spans: Mutex<Vec<Span>>,
+}
+
+impl Default for Call {
+    fn default() -> Self {
+        Self::new(abi::PRIORITY_NORMAL)
+    }
+}
+
+impl Call {
+    /// A context with one of the ABI's `PRIORITY_` values.
+    pub fn new(priority: u32) -> Self {
+        Self { priority, stop: AtomicBool::new(false), spans: Mutex::default() }
+    }
+
+    /// Tells the plugin that the result is no longer wanted. Only one that declares cancellation listens.
+    pub fn stop(&self) {
+        self.stop.store(true, Ordering::Relaxed);
+    }
+
+    /// Removes the phases reported so far.
+    pub fn take_spans(&self) -> Vec<Span> {
+        std::mem::take(&mut self.spans.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The form that crosses the boundary. It is valid while `self` stays borrowed.
+    pub(crate) fn to_abi(&self) -> abi::Call {
+        let context = std::ptr::from_ref(self).cast();
+        abi::Call { context, priority: self.priority, should_stop, span, extension: no_extension }
+    }
+}
+
+unsafe extern "C" fn should_stop(context: *const HostContext) -> u32 {
+    // SAFETY: the context is the `Call` that the running call borrows.
+    unsafe { &*context.cast::<Call>() }.stop.load(Ordering::Relaxed).into()
+}
+
+unsafe extern "C" fn span(
+    context: *const HostContext,
+    name: *const c_char,
+    lane: u32,
+    start_ns: u64,
+    end_ns: u64,
+) {
+    // SAFETY: the context is the `Call` that the running call borrows, and text ends with a NUL.
+    let (call, name) = unsafe { (&*context.cast::<Call>(), text(name).unwrap_or_default()) };
+    let lane = match lane {
+        abi::LANE_COPY => Lane::Copy,
+        abi::LANE_COMPUTE => Lane::Compute,
+        _ => Lane::Cpu,
+    };
+    let mut spans = call.spans.lock().unwrap_or_else(PoisonError::into_inner);
+    if spans.len() < MAX_SPANS {
+        spans.push(Span { name, lane, start_ns, end_ns: end_ns.max(start_ns) });
+    }
+}

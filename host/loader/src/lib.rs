@@ -1,0 +1,23 @@
+//! The host's side of the plugin ABI, in this process.
+//!
+//! A [`Plugin`] opens a [`Backend`], which turns a [`KeySource`] into a [`LoadedKey`], which proves.
+//! Each handle owns what it needs, so handles may be dropped in any order and used from any thread.
+//! The loader keeps the host's half of the contract: it checks what it lends, holds back calls beyond
+//! the plugin's declared concurrency, and lets no panic out of a callback.
+//!
+//! It cannot contain a plugin that crashes or hangs, and it does not check the points that come back.
+
+mod backend;
+mod boundary;
+mod call;
+mod gate;
+mod key;
+mod library;
+mod plugin;
+mod source;
+
+pub use backend::{Backend, Settings};
+pub use call::{Call, Span};
+pub use key::LoadedKey;
+pub use plugin::{Description, Plugin};
+pub use source::{KeyHeader, KeySource, KeyView};
