@@ -1,0 +1,164 @@
+//! The primes of each curve, and who multiplies modulo each. No other file knows one curve from another.
+
+use crate::field::{Field, Fp, Fp2, Prime, product_256};
+use bytemuck::Pod;
+use proofrack_plugin_api::curve::{Bls12, Bn254};
+use std::mem::MaybeUninit;
+
+/// The fields of a curve.
+pub(crate) trait Fields {
+    /// The coordinates of G1.
+    type G1: Field;
+    /// The coordinates of G2.
+    type G2: Field;
+    /// r, the order of both groups.
+    type Order: Prime<4>;
+}
+
+impl Fields for Bls12 {
+    type G1 = Fp<Bls12Base, 6>;
+    type G2 = Fp2<Bls12Base, 6>;
+    type Order = Bls12Scalar;
+}
+
+impl Fields for Bn254 {
+    type G1 = Fp<Bn254Base, 4>;
+    type G2 = Fp2<Bn254Base, 4>;
+    type Order = Bn254Scalar;
+}
+
+/// Evaluates an expression with a type name bound to the coordinates of one group of a known curve.
+macro_rules! in_group {
+    ($curve:expr, $in_g2:expr, $field:ident => $body:expr) => {{
+        use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
+        match ($curve == Bn254::ID, $in_g2) {
+            (false, false) => in_group!(@ Bls12, G1, $field => $body),
+            (false, true) => in_group!(@ Bls12, G2, $field => $body),
+            (true, false) => in_group!(@ Bn254, G1, $field => $body),
+            (true, true) => in_group!(@ Bn254, G2, $field => $body),
+        }
+    }};
+    (@ $curve:ty, $group:ident, $field:ident => $body:expr) => {{
+        type $field = <$curve as $crate::curves::Fields>::$group;
+        $body
+    }};
+}
+pub(crate) use in_group;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Bls12Base;
+
+/// blst has the same encoding, and picks ADX at run time.
+impl Prime<6> for Bls12Base {
+    const P: [u64; 6] = [
+        0xb9fe_ffff_ffff_aaab,
+        0x1eab_fffe_b153_ffff,
+        0x6730_d2a0_f6b0_f624,
+        0x6477_4b84_f385_12bf,
+        0x4b1b_a7b6_434b_acd7,
+        0x1a01_11ea_397f_e69a,
+    ];
+    const R: [u64; 6] = [
+        0x7609_0000_0002_fffd,
+        0xebf4_000b_c40c_0002,
+        0x5f48_9857_53c7_58ba,
+        0x77ce_5853_7052_5745,
+        0x5c07_1a97_a256_ec6d,
+        0x15f6_5ec3_fa80_e493,
+    ];
+
+    #[inline(always)]
+    fn product(left: &Fp<Self, 6>, right: &Fp<Self, 6>) -> Fp<Self, 6> {
+        binary(blst::blst_fp_mul, left, right)
+    }
+
+    #[inline(always)]
+    fn square(value: &Fp<Self, 6>) -> Fp<Self, 6> {
+        unary(blst::blst_fp_sqr, value)
+    }
+
+    fn inverse(value: &Fp<Self, 6>) -> Fp<Self, 6> {
+        unary(blst::blst_fp_inverse, value)
+    }
+
+    #[inline(always)]
+    fn product_2(left: &Fp2<Self, 6>, right: &Fp2<Self, 6>) -> Fp2<Self, 6> {
+        binary(blst::blst_fp2_mul, left, right)
+    }
+
+    #[inline(always)]
+    fn square_2(value: &Fp2<Self, 6>) -> Fp2<Self, 6> {
+        unary(blst::blst_fp2_sqr, value)
+    }
+}
+
+#[inline(always)]
+fn unary<F: Pod, B>(operation: unsafe extern "C" fn(*mut B, *const B), value: &F) -> F {
+    // SAFETY: the pointers are those of `through_blst`, and of an `F`.
+    through_blst(|out| unsafe { operation(out, (&raw const *value).cast()) })
+}
+
+#[inline(always)]
+fn binary<F: Pod, B>(operation: unsafe extern "C" fn(*mut B, *const B, *const B), left: &F, right: &F) -> F {
+    // SAFETY: the pointers are those of `through_blst`, and of two `F`s.
+    through_blst(|out| unsafe { operation(out, (&raw const *left).cast(), (&raw const *right).cast()) })
+}
+
+/// Lets one of blst's field operations write its result, a `B`, as an `F` of the same layout.
+#[inline(always)]
+fn through_blst<F: Pod, B>(write: impl FnOnce(*mut B)) -> F {
+    const { assert!(size_of::<F>() == size_of::<B>() && align_of::<F>() == align_of::<B>()) };
+    let mut out = MaybeUninit::<F>::uninit();
+    write(out.as_mut_ptr().cast());
+    // SAFETY: each operation writes all limbs of its result, and any limbs are an `F`.
+    unsafe { out.assume_init() }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Bls12Scalar;
+
+impl Prime<4> for Bls12Scalar {
+    const P: [u64; 4] =
+        [0xffff_ffff_0000_0001, 0x53bd_a402_fffe_5bfe, 0x3339_d808_09a1_d805, 0x73ed_a753_299d_7d48];
+    const R: [u64; 4] =
+        [0x0000_0001_ffff_fffe, 0x5884_b7fa_0003_4802, 0x998c_4fef_ecbc_4ff5, 0x1824_b159_acc5_056f];
+
+    #[inline(always)]
+    fn product(left: &Fp<Self, 4>, right: &Fp<Self, 4>) -> Fp<Self, 4> {
+        product_256(left, right)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Bn254Base;
+
+impl Prime<4> for Bn254Base {
+    const P: [u64; 4] =
+        [0x3c20_8c16_d87c_fd47, 0x9781_6a91_6871_ca8d, 0xb850_45b6_8181_585d, 0x3064_4e72_e131_a029];
+    const R: [u64; 4] =
+        [0xd35d_438d_c58f_0d9d, 0x0a78_eb28_f5c7_0b3d, 0x666e_a36f_7879_462c, 0x0e0a_77c1_9a07_df2f];
+
+    #[inline(always)]
+    fn product(left: &Fp<Self, 4>, right: &Fp<Self, 4>) -> Fp<Self, 4> {
+        product_256(left, right)
+    }
+
+    fn inverse(value: &Fp<Self, 4>) -> Fp<Self, 4> {
+        Fp::from_limbs(ff::Field::invert(&halo2curves::bn256::Fq(value.0)).unwrap_or(Default::default()).0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Bn254Scalar;
+
+impl Prime<4> for Bn254Scalar {
+    const P: [u64; 4] =
+        [0x43e1_f593_f000_0001, 0x2833_e848_79b9_7091, 0xb850_45b6_8181_585d, 0x3064_4e72_e131_a029];
+    const R: [u64; 4] =
+        [0xac96_341c_4fff_fffb, 0x36fc_7695_9f60_cd29, 0x666e_a36f_7879_462e, 0x0e0a_77c1_9a07_df2f];
+
+    #[inline(always)]
+    fn product(left: &Fp<Self, 4>, right: &Fp<Self, 4>) -> Fp<Self, 4> {
+        product_256(left, right)
+    }
+}

@@ -1,0 +1,162 @@
+//! Prime fields in the ABI's encoding, and their quadratic extensions.
+//!
+//! The curve libraries keep their coordinate fields private, or convert on every call. These types are
+//! plain limbs, so a key's points are used where the host decoded them. Nothing here is constant-time.
+
+mod limbs;
+mod montgomery;
+mod quadratic;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use montgomery::product_256;
+pub(crate) use quadratic::Fp2;
+
+use bytemuck::{Pod, Zeroable};
+use std::fmt::Debug;
+use std::marker::PhantomData;
+use std::ops::{Add, Mul, Sub};
+
+/// What a transform needs. The fields of the `ff` crate have it too.
+pub(crate) trait Ring:
+    Copy + Send + Sync + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+{
+}
+
+impl<T: Copy + Send + Sync + Add<Output = T> + Sub<Output = T> + Mul<Output = T>> Ring for T {}
+
+/// A field whose elements each have one representation.
+pub(crate) trait Field: Ring + Pod + PartialEq + Debug {
+    const ZERO: Self;
+    const ONE: Self;
+
+    fn square(self) -> Self;
+
+    /// The inverse of an element that is not zero.
+    fn inverse(self) -> Self;
+
+    fn is_zero(&self) -> bool;
+
+    /// The element, or zero. It takes no branch, because its callers' conditions are coin tosses.
+    fn keep_if(self, keep: bool) -> Self;
+
+    #[inline(always)]
+    fn negate_if(self, negate: bool) -> Self {
+        self.keep_if(!negate) - self.keep_if(negate)
+    }
+}
+
+/// A prime p below 2^(64·N − 1), with the products of Montgomery form, where x is kept as x·R mod p.
+pub(crate) trait Prime<const N: usize>: Copy + Debug + PartialEq + Send + Sync + 'static {
+    const P: [u64; N];
+    /// R = 2^(64·N) mod p.
+    const R: [u64; N];
+
+    fn product(left: &Fp<Self, N>, right: &Fp<Self, N>) -> Fp<Self, N>;
+
+    #[inline(always)]
+    fn square(value: &Fp<Self, N>) -> Fp<Self, N> {
+        Self::product(value, value)
+    }
+
+    /// By Fermat's theorem. A field that inverts in earnest brings something faster.
+    fn inverse(value: &Fp<Self, N>) -> Fp<Self, N> {
+        let two = std::array::from_fn(|limb| if limb == 0 { 2 } else { 0 });
+        value.power(&limbs::subtract(&Self::P, &two).0)
+    }
+
+    #[inline(always)]
+    fn product_2(left: &Fp2<Self, N>, right: &Fp2<Self, N>) -> Fp2<Self, N> {
+        quadratic::karatsuba(left, right)
+    }
+
+    #[inline(always)]
+    fn square_2(value: &Fp2<Self, N>) -> Fp2<Self, N> {
+        quadratic::complex_square(value)
+    }
+}
+
+/// An integer modulo a prime, in Montgomery form and below it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(transparent)]
+pub(crate) struct Fp<M, const N: usize>(pub(crate) [u64; N], PhantomData<M>);
+
+// SAFETY: the type is only its limbs. Limbs that are not reduced give wrong answers, and no worse.
+unsafe impl<M: Prime<N>, const N: usize> Zeroable for Fp<M, N> {}
+// SAFETY: as for `Zeroable`.
+unsafe impl<M: Prime<N>, const N: usize> Pod for Fp<M, N> {}
+
+impl<M: Prime<N>, const N: usize> Fp<M, N> {
+    /// The element whose Montgomery form is `limbs`. For the plain integer x, that is x/R.
+    #[inline(always)]
+    pub(crate) const fn from_limbs(limbs: [u64; N]) -> Self {
+        Self(limbs, PhantomData)
+    }
+
+    /// The element R, whose product with x/R is x.
+    pub(crate) fn radix() -> Self {
+        (Self::ONE + Self::ONE).power(&[64 * N as u64])
+    }
+
+    pub(crate) fn is_reduced(&self) -> bool {
+        limbs::subtract(&self.0, &M::P).1
+    }
+
+    /// The exponent's least significant limb comes first.
+    pub(crate) fn power(self, exponent: &[u64]) -> Self {
+        let bits = exponent.iter().rev().flat_map(|limb| (0..64).rev().map(move |bit| limb >> bit & 1 == 1));
+        let step = |power: Self, bit| if bit { power.square() * self } else { power.square() };
+        bits.skip_while(|bit| !bit).fold(Self::ONE, step)
+    }
+}
+
+impl<M: Prime<N>, const N: usize> Add for Fp<M, N> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self::from_limbs(limbs::subtract_modulo(&limbs::add(&self.0, &other.0), &M::P, &M::P))
+    }
+}
+
+impl<M: Prime<N>, const N: usize> Sub for Fp<M, N> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self::from_limbs(limbs::subtract_modulo(&self.0, &other.0, &M::P))
+    }
+}
+
+impl<M: Prime<N>, const N: usize> Mul for Fp<M, N> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        M::product(&self, &other)
+    }
+}
+
+impl<M: Prime<N>, const N: usize> Field for Fp<M, N> {
+    const ZERO: Self = Self::from_limbs([0; N]);
+    const ONE: Self = Self::from_limbs(M::R);
+
+    #[inline(always)]
+    fn square(self) -> Self {
+        M::square(&self)
+    }
+
+    fn inverse(self) -> Self {
+        M::inverse(&self)
+    }
+
+    #[inline(always)]
+    fn is_zero(&self) -> bool {
+        self.0.iter().all(|&limb| limb == 0)
+    }
+
+    #[inline(always)]
+    fn keep_if(self, keep: bool) -> Self {
+        Self::from_limbs(limbs::keep_if(&self.0, keep))
+    }
+}

@@ -1,0 +1,90 @@
+//! The reference Groth16 backend. It needs no driver, toolkit or lock file.
+//!
+//! `prover` is the protocol. It stands on `wires`, `quotient` and `ntt` for the polynomials, and on `msm`
+//! and `batch` for the sums of points. All of them are generic over the `field`s that `curves` lists.
+//! Each fast algorithm has its plain twin in its tests.
+
+mod batch;
+mod curves;
+mod digits;
+mod field;
+mod fixed_base;
+mod msm;
+mod ntt;
+mod pages;
+mod point;
+mod prover;
+mod quotient;
+mod wires;
+
+pub use msm::msm;
+pub use ntt::ntt;
+
+use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
+use proofrack_plugin_api::{
+    Backend, Call, Description, Error, FixedBase, Key, Lane, LazyPool, Proof, Result, Settings, Witness, abi,
+    crate_version,
+};
+use prover::Prover;
+
+/// Fails once the result is no longer wanted.
+pub type CheckStop<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+
+/// Proves on the CPU, with at most the threads that it was given. It has no options.
+pub struct CpuBackend {
+    pool: LazyPool,
+}
+
+/// A key with all of its points in memory.
+pub struct CpuKey<'host>(OnCurve<'host>);
+
+enum OnCurve<'host> {
+    Bls12(Prover<'host, Bls12>),
+    Bn254(Prover<'host, Bn254>),
+}
+
+impl Backend for CpuBackend {
+    type Key<'host> = CpuKey<'host>;
+
+    const DESCRIPTION: Description = Description {
+        name: c"cpu",
+        version: crate_version!(),
+        capabilities: abi::CAPABILITY_CANCELLATION
+            | abi::CAPABILITY_DEVICE_CHOICE
+            | abi::CAPABILITY_THREAD_BUDGET,
+        curves: Bls12::ID | Bn254::ID,
+        quotient_forms: abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE,
+        // H has a point for each row.
+        max_log_domain: msm::MAX_POINTS.ilog2(),
+        // One proof fills the pool. A second call lets a key load, or a small job pass, meanwhile.
+        concurrency: 2,
+    };
+
+    const HAS_FIXED_BASE: bool = true;
+
+    fn open(settings: Settings) -> Result<Self> {
+        match settings.options.keys().next() {
+            Some(name) => Err(Error::bad_input(format!("unknown option `{name}`: the CPU backend has none"))),
+            None => Ok(Self { pool: LazyPool::new(settings.threads) }),
+        }
+    }
+
+    fn load_key<'host>(&self, key: Key<'host>, call: Call<'_>) -> Result<CpuKey<'host>> {
+        self.pool.install(|| match key.curve() {
+            Bn254::ID => Prover::load(key, call).map(OnCurve::Bn254).map(CpuKey),
+            _ => Prover::load(key, call).map(OnCurve::Bls12).map(CpuKey),
+        })
+    }
+
+    fn prove(&self, key: &CpuKey<'_>, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
+        self.pool.install(|| match &key.0 {
+            OnCurve::Bls12(prover) => prover.prove(witness, call),
+            OnCurve::Bn254(prover) => prover.prove(witness, call),
+        })
+    }
+
+    fn fixed_base(&self, task: FixedBase<'_>, call: Call<'_>) -> Result<()> {
+        let _span = call.span(c"fixed base", Lane::Cpu);
+        self.pool.install(|| fixed_base::run(task, &|| call.check_stop()))
+    }
+}

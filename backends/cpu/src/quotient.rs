@@ -1,0 +1,177 @@
+//! The scalars of the H query, in six transforms.
+//!
+//! The rows come as plain integers and the scalars must leave as such. Read as field elements, those are
+//! the true values over R. Transforms are linear and keep that; a product of two has R² instead. So one
+//! more R in a constant factor does the work of all conversions.
+
+use crate::CheckStop;
+use crate::field::{Field, Fp, Prime};
+use crate::msm::Terms;
+use crate::ntt::{self, Domain};
+use crate::pages::Pages;
+use crate::wires::check_reduced;
+use proofrack_plugin_api::abi::{self, QuotientForm};
+use proofrack_plugin_api::{Error, Result, Scalar};
+use rayon::prelude::*;
+
+/// The values of one task, in a pass that does little to each.
+const TASK: usize = 1 << 11;
+
+type Values<M> = Pages<Fp<M, 4>>;
+
+pub(crate) struct Quotient<M> {
+    form: QuotientForm,
+    domain: Domain<Fp<M, 4>>,
+    /// g, g², g⁴, …
+    shifts: Vec<Fp<M, 4>>,
+    /// Their inverses.
+    over_shifts: Vec<Fp<M, 4>>,
+    /// 1/n
+    over_size: Fp<M, 4>,
+    /// 1/(gⁿ − 1)
+    over_vanishing: Fp<M, 4>,
+}
+
+/// One scalar for each point of H.
+pub(crate) struct Scalars<M> {
+    form: QuotientForm,
+    values: Values<M>,
+}
+
+impl<M: Prime<4>> Scalars<M> {
+    /// Coefficients stay in bit-reversed order. The last is that of xⁿ⁻¹, which is zero and has no point.
+    pub(crate) fn terms(&self) -> Terms<'_> {
+        let size = self.values.len();
+        // SAFETY: both types are four limbs and nothing else.
+        let scalars = unsafe { std::slice::from_raw_parts(self.values.as_ptr().cast::<Scalar>(), size) };
+        match self.form {
+            abi::QUOTIENT_MONOMIAL => Terms::BitReversed(&scalars[..size - 1], size.ilog2()),
+            _ => Terms::InOrder(scalars),
+        }
+    }
+}
+
+impl<M: Prime<4>> Quotient<M> {
+    pub(crate) fn new(form: QuotientForm, log_size: u32, root: &Scalar, shift: &Scalar) -> Result<Self> {
+        check_reduced::<M>(&[*root, *shift])?;
+        let [root, shift] = [root, shift].map(|plain| Fp::from_limbs(plain.limbs) * Fp::radix());
+        let size = 1u64 << log_size;
+        if root.power(&[size / 2]) != Fp::ZERO - Fp::ONE {
+            return Err(Error::bad_input(format!(
+                "the key's root of unity does not have order 2^{log_size}"
+            )));
+        }
+        let vanishing = shift.power(&[size]) - Fp::ONE;
+        if shift.is_zero() || vanishing.is_zero() {
+            return Err(Error::bad_input("the key's coset shift is zero or lies in the domain"));
+        }
+        let [shifts, over_shifts] =
+            [shift, shift.inverse()].map(|first| ntt::squares(first).take(log_size as usize).collect());
+        Ok(Self {
+            form,
+            shifts,
+            over_shifts,
+            over_size: (Fp::ONE + Fp::ONE).power(&[log_size.into()]).inverse(),
+            over_vanishing: vanishing.inverse(),
+            domain: Domain::new(log_size, Fp::ONE, root),
+        })
+    }
+
+    /// Takes the values of a and b on the domain, on which c = a∘b.
+    pub(crate) fn scalars(
+        &self,
+        mut a: Values<M>,
+        mut b: Values<M>,
+        stop: CheckStop<'_>,
+    ) -> Result<Scalars<M>> {
+        let (domain, monomial) = (&self.domain, self.form == abi::QUOTIENT_MONOMIAL);
+        let mut c: Values<M> = Pages::zeros(a.len(), "the quotient")?;
+        (&mut *c, &*a, &*b).into_par_iter().with_min_len(TASK).for_each(|(c, &a, &b)| *c = a * b);
+
+        let to_coset = |values: &mut [_]| stop().map(|()| domain.shift(values, self.over_size, &self.shifts));
+        let (a_moved, b_moved) = rayon::join(|| to_coset(&mut a), || to_coset(&mut b));
+        a_moved.and(b_moved)?;
+        a.par_iter_mut().zip(&*b).with_min_len(TASK).for_each(|(a, &b)| *a = *a * b);
+        drop(b);
+
+        let factor = if monomial {
+            // On the coset xⁿ = gⁿ, so a·b interpolates there to c + (gⁿ − 1)·h, and c need not visit it.
+            stop()?;
+            rayon::join(
+                || domain.interpolate_shifted(&mut a, Fp::ONE, &self.over_shifts),
+                || domain.interpolate(&mut c),
+            );
+            Fp::radix() * self.over_size * self.over_vanishing
+        } else {
+            to_coset(&mut c)?;
+            Fp::radix()
+        };
+        a.par_iter_mut().zip(&*c).with_min_len(TASK).for_each(|(a, &c)| *a = (*a - c) * factor);
+        Ok(Scalars { form: self.form, values: a })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::curves::Bls12Scalar;
+    use crate::ntt::tests::{horner, random, root};
+    use blstrs::Scalar as Fr;
+    use ff::Field as _;
+    use proofrack_plugin_api::curve::ScalarField;
+
+    const LOG_SIZE: u32 = 4;
+    const SIZE: usize = 1 << LOG_SIZE;
+
+    fn values(polynomial: &[Fr], shift: Fr) -> Vec<Fr> {
+        (0..SIZE as u64)
+            .map(|index| horner(polynomial, shift * root(LOG_SIZE).pow_vartime([index])))
+            .collect()
+    }
+
+    fn rows(polynomial: &[Fr]) -> Values<Bls12Scalar> {
+        let mut rows = Pages::zeros(SIZE, "a test").unwrap();
+        let plain =
+            values(polynomial, Fr::ONE).into_iter().map(|value| Fp::from_limbs(value.to_scalar().limbs));
+        rows.iter_mut().zip(plain).for_each(|(row, value)| *row = value);
+        rows
+    }
+
+    /// The quotient of the schoolbook product by xⁿ − 1, whose remainder is c.
+    fn divide_product(a: &[Fr], b: &[Fr]) -> Vec<Fr> {
+        let mut product = [Fr::ZERO; 2 * SIZE];
+        (0..SIZE).for_each(|i| (0..SIZE).for_each(|j| product[i + j] += a[i] * b[j]));
+        product[SIZE..2 * SIZE - 1].to_vec()
+    }
+
+    #[test]
+    fn both_forms_agree_with_long_division() {
+        let (a, b, shift) = (random(SIZE, 1), random(SIZE, 2), root(LOG_SIZE + 1));
+        let h = divide_product(&a, &b);
+        let vanishing = shift.pow_vartime([SIZE as u64]) - Fr::ONE;
+        let on_coset = values(&h, shift).iter().map(|h| h * vanishing).collect();
+        for (form, expected) in [(abi::QUOTIENT_MONOMIAL, h), (abi::QUOTIENT_COSET_LAGRANGE, on_coset)] {
+            let quotient = Quotient::new(form, LOG_SIZE, &root(LOG_SIZE).to_scalar(), &shift.to_scalar());
+            let scalars = quotient.unwrap().scalars(rows(&a), rows(&b), &|| Ok(())).unwrap();
+            let (terms, mut found) = (scalars.terms(), vec![Scalar::default(); expected.len()]);
+            (0..terms.len()).for_each(|term| found[terms.point(term) as usize] = *terms.scalar(term));
+            assert_eq!(found, expected.iter().map(Fr::to_scalar).collect::<Vec<_>>(), "form {form}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_root_or_shift_is_refused() {
+        let error = |root: Fr, shift: Fr| {
+            let quotient = Quotient::<Bls12Scalar>::new(
+                abi::QUOTIENT_MONOMIAL,
+                3,
+                &root.to_scalar(),
+                &shift.to_scalar(),
+            );
+            quotient.err().unwrap().to_string()
+        };
+        assert!(error(root(2), root(4)).contains("root of unity"));
+        assert!(error(root(3), root(3)).contains("coset shift"));
+        assert!(error(root(3), Fr::ZERO).contains("coset shift"));
+    }
+}

@@ -1,0 +1,110 @@
+//! The packed witness, used as it is: a wire that is 0 or 1 never costs a product.
+
+use crate::field::{Field, Fp, Prime};
+use crate::pages::Pages;
+use proofrack_plugin_api::{Bitmap, Error, Matrix, Result, Scalar, Witness};
+use rayon::prelude::*;
+
+/// The words of a bitmap, rows or values that are left to one thread: some tens of microseconds.
+const WORDS: usize = 256;
+const ROWS: usize = 1024;
+
+/// A set of wires that finds a wire's place among its members at once.
+pub(crate) struct Ranked<'a> {
+    words: &'a [u64],
+    before_word: Vec<u32>,
+}
+
+impl<'a> Ranked<'a> {
+    pub(crate) fn new(set: Bitmap<'a>) -> Self {
+        let step = |count: &mut u32, word: &u64| Some(std::mem::replace(count, *count + word.count_ones()));
+        Self { words: set.words(), before_word: set.words().iter().scan(0, step).collect() }
+    }
+
+    /// How many members come before a wire.
+    #[inline(always)]
+    fn rank(&self, wire: usize) -> u32 {
+        self.before_word[wire / 64] + (self.words[wire / 64] & !(u64::MAX << (wire % 64))).count_ones()
+    }
+
+    /// Maps each member that is also in `other`, in order.
+    fn map_common<T: Send>(&self, other: &[u64], map: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        let part = |(part, (ours, theirs)): (usize, (&[u64], &[u64]))| {
+            let common: Vec<u64> = ours.iter().zip(theirs).map(|(ours, theirs)| ours & theirs).collect();
+            Bitmap::new(&common).iter().map(|bit| map(64 * WORDS * part + bit)).collect::<Vec<_>>()
+        };
+        self.words.par_chunks(WORDS).zip(other.par_chunks(WORDS)).enumerate().flat_map_iter(part).collect()
+    }
+}
+
+/// A circuit's coefficients.
+pub(crate) struct Dictionary<'a, M> {
+    plain: &'a [Scalar],
+    montgomery: Vec<Fp<M, 4>>,
+}
+
+impl<'a, M: Prime<4>> Dictionary<'a, M> {
+    pub(crate) fn new(plain: &'a [Scalar]) -> Result<Self> {
+        check_reduced::<M>(plain)?;
+        let radix = Fp::radix();
+        let montgomery =
+            plain.par_iter().with_min_len(ROWS).map(|k| Fp::from_limbs(k.limbs) * radix).collect();
+        Ok(Self { plain, montgomery })
+    }
+}
+
+pub(crate) fn check_reduced<M: Prime<4>>(scalars: &[Scalar]) -> Result<()> {
+    match scalars.par_iter().with_min_len(16 * ROWS).all(|x| Fp::<M, 4>::from_limbs(x.limbs).is_reduced()) {
+        true => Ok(()),
+        false => Err(Error::bad_input("a scalar is not below the modulus")),
+    }
+}
+
+pub(crate) struct Wires<'a> {
+    ones: Bitmap<'a>,
+    wide: Ranked<'a>,
+    pub(crate) values: &'a [Scalar],
+}
+
+impl<'a> Wires<'a> {
+    pub(crate) fn new<M: Prime<4>>(witness: Witness<'a>) -> Result<Self> {
+        check_reduced::<M>(witness.values())?;
+        Ok(Self { ones: witness.ones(), wide: Ranked::new(witness.wide()), values: witness.values() })
+    }
+
+    /// The points of a query whose wires are 1.
+    pub(crate) fn ones_of(&self, query: &Ranked<'_>) -> Vec<u32> {
+        query.map_common(self.ones.words(), |wire| query.rank(wire))
+    }
+
+    /// The points of a query whose wires are neither 0 nor 1, each with the index of its value.
+    pub(crate) fn wide_of(&self, query: &Ranked<'_>) -> Vec<[u32; 2]> {
+        query.map_common(self.wide.words, |wire| [query.rank(wire), self.wide.rank(wire)])
+    }
+
+    /// The matrix times the wires, padded with zeros to `size` values. Their limbs are plain integers.
+    pub(crate) fn evaluate<M: Prime<4>>(
+        &self,
+        matrix: Matrix<'_>,
+        dictionary: &Dictionary<'_, M>,
+        size: usize,
+    ) -> Result<Pages<Fp<M, 4>>> {
+        let (mut rows, wide) = (Pages::zeros(size, "the values of the rows")?, Bitmap::new(self.wide.words));
+        let term = |(&wire, &coefficient): (&u32, &u32)| {
+            let (wire, coefficient) = (wire as usize, coefficient as usize);
+            if !wide.contains(wire) {
+                return Fp::from_limbs(dictionary.plain[coefficient].limbs).keep_if(self.ones.contains(wire));
+            }
+            dictionary.montgomery[coefficient]
+                * Fp::from_limbs(self.values[self.wide.rank(wire) as usize].limbs)
+        };
+        rows.par_iter_mut().zip(matrix.row_offsets.par_windows(2)).with_min_len(ROWS).for_each(
+            |(row, ends)| {
+                let terms = ends[0] as usize..ends[1] as usize;
+                let terms = matrix.wires[terms.clone()].iter().zip(&matrix.coefficients[terms]);
+                *row = terms.map(term).fold(Fp::ZERO, |sum, term| sum + term);
+            },
+        );
+        Ok(rows)
+    }
+}
