@@ -1,0 +1,188 @@
+//! The kernels' arguments. Each struct mirrors the one of the same name in `cuda/`, which documents it.
+
+use crate::driver::Address;
+use crate::msm::Windows;
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct RankedSet {
+    pub words: Address,
+    pub ranks: Address,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Witness {
+    pub ones: Address,
+    pub wide: RankedSet,
+    pub values: Address,
+}
+
+#[repr(C)]
+pub struct SparseArgs {
+    pub row_offsets: Address,
+    pub wires: Address,
+    pub coefficients: Address,
+    pub plain: Address,
+    pub montgomery: Address,
+    pub long_rows: Address,
+    pub witness: Witness,
+    pub out: Address,
+    pub rows: u32,
+    pub long_row_count: u32,
+    pub log_domain: u32,
+}
+
+#[repr(C)]
+pub struct NttArgs {
+    pub data: Address,
+    pub twiddles: Address,
+    pub log_domain: u32,
+    pub first_stage: u32,
+    pub stages: u32,
+    pub on_coset: u32,
+}
+
+#[repr(C)]
+pub struct TwiddleArgs {
+    pub twiddles: Address,
+    pub squares: Address,
+    pub log_domain: u32,
+}
+
+#[repr(C)]
+pub struct PointwiseArgs {
+    pub x: Address,
+    pub y: Address,
+    pub out: Address,
+    pub weights: Address,
+    pub log_domain: u32,
+    pub reversed: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ScanArgs {
+    pub counters: Address,
+    pub offsets: Address,
+    pub tile_totals: Address,
+    pub count: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct BinArgs {
+    pub counters: Address,
+    pub digits: Address,
+    pub scalars: Address,
+    pub wires: Address,
+    pub members: RankedSet,
+    pub windows: Windows,
+    pub scalar_count: u32,
+    pub point_count: u32,
+    pub bin_bits: u32,
+    pub bins: u32,
+    pub tile_scalars: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct BucketArgs {
+    pub counters: Address,
+    pub entries: Address,
+    pub digits: Address,
+    pub digit_count: Address,
+    pub bin_bits: u32,
+}
+
+#[repr(C)]
+pub struct OnesArgs {
+    pub counters: Address,
+    pub entries: Address,
+    pub ones: Address,
+    pub members: RankedSet,
+    pub words: u32,
+}
+
+#[repr(C)]
+pub struct ListArgs {
+    pub set: RankedSet,
+    pub wires: Address,
+    pub words: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Buckets {
+    pub offsets: Address,
+    pub count: u32,
+    pub segments: u32,
+}
+
+#[repr(C)]
+pub struct AccumulateArgs {
+    pub buckets: Buckets,
+    pub entries: Address,
+    pub points: Address,
+    pub pieces: Address,
+}
+
+#[repr(C)]
+pub struct Transposed {
+    pub buckets: Buckets,
+    pub rows: Address,
+}
+
+#[repr(C)]
+pub struct TransposeArgs {
+    pub to: Transposed,
+    pub entries: Address,
+}
+
+#[repr(C)]
+pub struct AffineArgs {
+    pub entries: Transposed,
+    pub points: Address,
+    pub pieces: Address,
+    pub slots: Address,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ReduceArgs {
+    pub buckets: Buckets,
+    pub pieces: Address,
+    pub has_many: Address,
+    pub lines: Address,
+    pub results: Address,
+    pub sets: u32,
+    pub row_bits: u32,
+    pub column_bits: u32,
+    pub level: u32,
+    pub affine: u32,
+}
+
+#[repr(C)]
+pub struct ShiftArgs {
+    pub from: Address,
+    pub to: Address,
+    pub count: u32,
+    pub bits: u32,
+}
+
+#[repr(C)]
+pub struct FixedBaseArgs {
+    pub table: Address,
+    pub scalars: Address,
+    pub out: Address,
+    pub count: u32,
+}
+
+#[repr(C)]
+pub struct SpreadArgs {
+    pub from: Address,
+    pub to: Address,
+    pub wires: Address,
+    pub members: RankedSet,
+    pub count: u32,
+}

@@ -1,0 +1,178 @@
+//! Finding devices, and a context on one.
+
+use super::cuda;
+use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute as Attribute};
+use proofrack_plugin_api::{Device, DeviceMemory, Error, Result};
+use std::ffi::CStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The first compute capability whose tensor cores multiply 16×32 tiles of bytes.
+const OLDEST_ARCH: u32 = 80;
+/// CUDA 12.0, as the driver counts.
+const OLDEST_DRIVER: i32 = 12_000;
+
+/// Starts the driver, and returns its version and its number of devices.
+fn start() -> Result<(i32, u32)> {
+    let (mut version, mut count) = (0, 0);
+    // SAFETY: loading the driver runs only its own constructors, and both outputs are writable.
+    unsafe {
+        if !sys::is_culib_present() {
+            return Err(Error::unavailable(
+                "no NVIDIA driver (libcuda.so.1 is missing): install version 525 or later",
+            ));
+        }
+        cuda!(cuInit(0)).map_err(|cause| {
+            Error::unavailable(format!(
+                "{cause}: check that nvidia-smi shows a card, and CUDA_VISIBLE_DEVICES"
+            ))
+        })?;
+        cuda!(cuDriverGetVersion(&mut version))?;
+        cuda!(cuDeviceGetCount(&mut count))?;
+    }
+    if version < OLDEST_DRIVER {
+        return Err(Error::unavailable(
+            "the NVIDIA driver is older than CUDA 12: install version 525 or later",
+        ));
+    }
+    Ok((version, count as u32))
+}
+
+fn handle(index: u32) -> Result<CUdevice> {
+    let mut device = 0;
+    // SAFETY: the driver has started, and the output is writable.
+    unsafe { cuda!(cuDeviceGet(&mut device, index as i32)) }.map(|()| device)
+}
+
+fn attribute(device: CUdevice, attribute: Attribute) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: the driver has started, and the output is writable.
+    unsafe { cuda!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value as u32)
+}
+
+/// The compute capability, as in `sm_90`.
+fn arch(device: CUdevice) -> Result<u32> {
+    let major = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    Ok(10 * major + attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+}
+
+fn describe(index: u32) -> Result<Device> {
+    let device = handle(index)?;
+    let (mut name, mut uuid, mut memory) = ([0u8; 256], sys::CUuuid { bytes: [0; 16] }, 0);
+    // SAFETY: each output is writable, and the name is given one byte less than it has.
+    unsafe {
+        cuda!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
+        cuda!(cuDeviceGetUuid_v2(&mut uuid, device))?;
+        cuda!(cuDeviceTotalMem_v2(&mut memory, device))?;
+    }
+    let hex = format!("{:032x}", u128::from_be_bytes(bytemuck::cast(uuid.bytes)));
+    let arch = arch(device)?;
+    Ok(Device {
+        index,
+        name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
+        uuid: Some(["GPU", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")),
+        memory_bytes: memory as u64,
+        problem: (arch < OLDEST_ARCH)
+            .then(|| format!("sm_{arch} is too old: use a card of compute capability 8.0 (Ampere) or later")),
+    })
+}
+
+/// Every device that the driver shows.
+pub fn describe_devices() -> Result<Vec<Device>> {
+    (0..start()?.1).map(describe).collect()
+}
+
+/// A device's primary context, with the account of what this backend holds on it.
+pub struct Context {
+    device: CUdevice,
+    raw: sys::CUcontext,
+    /// The compute capability, as in `sm_90`.
+    pub arch: u32,
+    /// The number of multiprocessors.
+    pub processors: u32,
+    /// The newest major version of CUDA that the driver runs.
+    pub cuda_major: u32,
+    budget: u64,
+    held: AtomicU64,
+    peak: AtomicU64,
+}
+
+// SAFETY: the driver API is thread-safe, and a context may be current on many threads.
+unsafe impl Send for Context {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Context {}
+
+impl Context {
+    /// Opens a device, or the first usable one. Buffers will be refused past `budget` bytes.
+    pub fn open(index: Option<u32>, budget: Option<u64>) -> Result<Arc<Self>> {
+        let (version, devices) = (start()?.0, describe_devices()?);
+        let chosen = match index {
+            Some(index) => devices.get(index as usize),
+            None => devices.iter().min_by_key(|device| device.problem.is_some()),
+        };
+        let chosen = chosen.ok_or_else(|| {
+            let (index, count) = (index.unwrap_or(0), devices.len());
+            Error::unavailable(format!("there is no CUDA device {index}: the driver shows {count}"))
+        })?;
+        if let Some(problem) = &chosen.problem {
+            return Err(Error::unavailable(format!("{}: {problem}", chosen.name)));
+        }
+        let device = handle(chosen.index)?;
+        let (arch, mut raw) = (arch(device)?, std::ptr::null_mut());
+        let processors = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        // SAFETY: the output is writable, and `drop` releases the context.
+        unsafe { cuda!(cuDevicePrimaryCtxRetain(&mut raw, device))? };
+        let (cuda_major, budget) = (version as u32 / 1000, budget.unwrap_or(u64::MAX));
+        let (held, peak) = Default::default();
+        Ok(Arc::new(Self { device, raw, arch, processors, cuda_major, budget, held, peak }))
+    }
+
+    /// Makes this the calling thread's context.
+    pub(super) fn enter(&self) -> Result<()> {
+        // SAFETY: the context is retained.
+        unsafe { cuda!(cuCtxSetCurrent(self.raw)) }
+    }
+
+    /// The bytes that can still be allocated, within the budget.
+    pub fn room(&self) -> Result<u64> {
+        let (mut free, mut total) = (0, 0);
+        self.enter()?;
+        // SAFETY: both outputs are writable.
+        unsafe { cuda!(cuMemGetInfo_v2(&mut free, &mut total))? };
+        Ok(self.budget.saturating_sub(self.held()).min(free as u64))
+    }
+
+    /// The account of its buffers.
+    pub fn memory(&self) -> Result<DeviceMemory> {
+        let peak_bytes = self.peak.load(Ordering::Relaxed);
+        Ok(DeviceMemory { held_bytes: self.held(), peak_bytes, free_bytes: self.room()? })
+    }
+
+    fn held(&self) -> u64 {
+        self.held.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn reserve(&self, bytes: u64) -> Result<()> {
+        let within = |held: u64| held.checked_add(bytes).filter(|&total| total <= self.budget);
+        let before =
+            self.held.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within).map_err(|held| {
+                let budget = self.budget;
+                Error::out_of_memory(format!(
+                    "{bytes} more bytes, with {held} in use, pass the `memory` option's {budget}"
+                ))
+            })?;
+        self.peak.fetch_max(before + bytes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub(super) fn release(&self, bytes: u64) {
+        self.held.fetch_sub(bytes, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: every handle of this context holds an `Arc` of it, so none is left.
+        let _ = unsafe { cuda!(cuDevicePrimaryCtxRelease_v2(self.device)) };
+    }
+}

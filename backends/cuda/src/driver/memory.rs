@@ -1,0 +1,117 @@
+//! Device memory, and pinned host memory.
+
+use super::{Context, cuda};
+use cudarc::driver::sys;
+use proofrack_plugin_api::{Error, Result};
+use std::sync::Arc;
+
+/// A pointer as a kernel takes it. The default is null.
+#[repr(transparent)]
+#[derive(Clone, Copy, Default)]
+pub struct Address(pub(super) u64);
+
+impl Address {
+    /// The address that many bytes further on.
+    pub fn plus(self, bytes: usize) -> Self {
+        Self(self.0 + bytes as u64)
+    }
+}
+
+/// Uninitialised device memory. Dropping it waits for all work on the device, so that work which
+/// was queued while it lived never outlives it.
+pub struct Buffer {
+    context: Arc<Context>,
+    address: Address,
+    bytes: usize,
+}
+
+impl Buffer {
+    /// Allocates within the context's budget.
+    pub fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        context.enter()?;
+        context.reserve(bytes as u64)?;
+        let mut address = Address::default();
+        // SAFETY: the output is writable. The driver refuses a size of 0.
+        if let Err(cause) = unsafe { cuda!(cuMemAlloc_v2(&mut address.0, bytes.max(1))) } {
+            context.release(bytes as u64);
+            return Err(Error::new(cause.status(), format!("{cause}, for {bytes} bytes")));
+        }
+        Ok(Self { context: context.clone(), address, bytes })
+    }
+
+    /// Where it starts.
+    pub fn address(&self) -> Address {
+        self.address
+    }
+
+    /// Where a range starts.
+    ///
+    /// # Panics
+    /// When the range is not inside the buffer.
+    pub fn range(&self, offset: usize, bytes: usize) -> Address {
+        assert!(offset + bytes <= self.bytes, "a range ends past its device buffer");
+        self.address.plus(offset)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let _ = self.context.enter();
+        // SAFETY: the memory is ours, and no work is left that could use it.
+        let _ = unsafe { (cuda!(cuCtxSynchronize()), cuda!(cuMemFree_v2(self.address.0))) };
+        self.context.release(self.bytes as u64);
+    }
+}
+
+/// Page-locked host memory, which copies and kernels reach directly. It starts as zeros.
+///
+/// Whoever hands its address to the device must wait for that work before touching it again.
+pub struct Pinned {
+    context: Arc<Context>,
+    start: *mut u64,
+    words: usize,
+}
+
+// SAFETY: it is plain memory with one owner.
+unsafe impl Send for Pinned {}
+// SAFETY: a shared reference only reads.
+unsafe impl Sync for Pinned {}
+
+impl Pinned {
+    /// Allocates at least one word.
+    pub fn new(context: &Arc<Context>, words: usize) -> Result<Self> {
+        context.enter()?;
+        let mut start = std::ptr::null_mut();
+        // SAFETY: the output is writable, and on success it points to that many aligned words.
+        unsafe {
+            cuda!(cuMemHostAlloc(&mut start, 8 * words.max(1), sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
+            start.cast::<u64>().write_bytes(0, words);
+        }
+        Ok(Self { context: context.clone(), start: start.cast(), words })
+    }
+
+    /// Where it starts. Host and device share one address space.
+    pub fn address(&self) -> Address {
+        Address(self.start as u64)
+    }
+
+    /// The memory.
+    pub fn words(&self) -> &[u64] {
+        // SAFETY: the allocation has this many initialised words.
+        unsafe { std::slice::from_raw_parts(self.start, self.words) }
+    }
+
+    /// The memory.
+    pub fn words_mut(&mut self) -> &mut [u64] {
+        // SAFETY: as for `words`, with the only reference.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.words) }
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        let _ = self.context.enter();
+        // SAFETY: the memory is ours, and no work is left that could use it.
+        let _ = unsafe { (cuda!(cuCtxSynchronize()), cuda!(cuMemFreeHost(self.start.cast()))) };
+    }
+}

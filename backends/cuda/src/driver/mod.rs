@@ -1,0 +1,52 @@
+//! Owning handles over the CUDA driver API, as cudarc loads it at run time.
+//!
+//! Each handle keeps its context alive and makes it current before a call, so any thread may use it.
+
+mod device;
+mod memory;
+mod module;
+mod stream;
+
+pub use device::{Context, describe_devices};
+pub use memory::{Address, Buffer, Pinned};
+pub use module::{Kernel, Module};
+pub use stream::{Event, Stream};
+
+use cudarc::driver::sys::{self, CUresult};
+use proofrack_plugin_api::{Error, Result, abi};
+use std::ffi::CStr;
+
+/// Calls the driver. An error names the call.
+macro_rules! cuda {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*) as u32)
+    };
+}
+use cuda;
+
+fn check(function: &str, code: u32) -> Result<()> {
+    let status = match code {
+        0 => return Ok(()),
+        2 => abi::STATUS_OUT_OF_MEMORY,
+        // No driver or device that works, a busy one, or no machine code that it can run.
+        3 | 34 | 35 | 46 | 100 | 101 | 209 | 222 | 802..=804 => abi::STATUS_UNAVAILABLE,
+        // An ECC error or a kernel's fault, after which every call in this process fails.
+        214 | 700 | 702 | 710 | 714..=719 | 999 => abi::STATUS_DEVICE_LOST,
+        _ => abi::STATUS_FAILED,
+    };
+    Err(Error::new(status, format!("{function} failed with {} ({code})", error_name(code))))
+}
+
+fn error_name(code: u32) -> String {
+    // A newer driver has codes that cudarc's enum lacks, so the code stays an integer.
+    type GetName = unsafe extern "C" fn(u32, *mut *const std::ffi::c_char) -> CUresult;
+    let mut name = std::ptr::null();
+    // SAFETY: a call has just returned, so the driver is loaded. The type is the documented one, and
+    // the name that it gives is static text.
+    unsafe {
+        if let Ok(get_name) = sys::culib().get::<GetName>(b"cuGetErrorName") {
+            get_name(code, &mut name);
+        }
+        if name.is_null() { "an unknown error".into() } else { CStr::from_ptr(name).to_string_lossy().into() }
+    }
+}

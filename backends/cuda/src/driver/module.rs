@@ -1,0 +1,130 @@
+//! Loaded machine code, and launches.
+
+use super::{Context, Stream, cuda};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+use proofrack_plugin_api::{Error, Result};
+use std::ffi::CString;
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+/// Kernels that are loaded on a device.
+pub struct Module {
+    context: Arc<Context>,
+    raw: sys::CUmodule,
+}
+
+// SAFETY: the driver API is thread-safe.
+unsafe impl Send for Module {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Module {}
+
+impl Module {
+    /// Loads a cubin or a fat binary.
+    ///
+    /// # Safety
+    /// `image` must be a compiler's whole output: the driver takes no length.
+    pub unsafe fn load(context: &Arc<Context>, image: &[u8]) -> Result<Arc<Self>> {
+        let mut aligned = vec![0u64; image.len() / 8 + 1];
+        bytemuck::cast_slice_mut(&mut aligned)[..image.len()].copy_from_slice(image);
+        let mut raw = null_mut();
+        context.enter()?;
+        // SAFETY: the caller's promise. The driver keeps its own copy.
+        unsafe { cuda!(cuModuleLoadData(&mut raw, aligned.as_ptr().cast()))? };
+        Ok(Arc::new(Self { context: context.clone(), raw }))
+    }
+
+    /// Finds a kernel whose one parameter is an `Args`, and whose blocks get `shared(threads)` more bytes.
+    /// This also makes a lazy driver load it.
+    pub fn kernel<Args>(
+        self: &Arc<Self>,
+        name: &str,
+        shared: impl Fn(usize) -> usize,
+    ) -> Result<Kernel<Args>> {
+        let c_name = CString::new(name).map_err(|cause| Error::failed(cause.to_string()))?;
+        let (mut raw, mut threads, mut blocks) = (null_mut(), 0, 0);
+        self.context.enter()?;
+        // SAFETY: the module is loaded, and each output is writable.
+        let shared_bytes = unsafe {
+            cuda!(cuModuleGetFunction(&mut raw, self.raw, c_name.as_ptr()))?;
+            cuda!(cuFuncGetAttribute(&mut threads, Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, raw))?;
+            let shared_bytes = shared(threads as usize) as u32;
+            if shared_bytes > 0 {
+                let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                cuda!(cuFuncSetAttribute(raw, limit, shared_bytes as i32))?;
+            }
+            cuda!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                raw,
+                threads,
+                shared_bytes as usize
+            ))?;
+            shared_bytes
+        };
+        let (block_threads, blocks) = (threads as usize, blocks as usize * self.context.processors as usize);
+        Ok(Kernel {
+            _module: self.clone(),
+            raw,
+            shared_bytes,
+            block_threads,
+            wave_threads: blocks * block_threads,
+            args: PhantomData,
+        })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let _ = self.context.enter();
+        // SAFETY: no `Kernel` of it is left, and none is running.
+        let _ = unsafe { (cuda!(cuCtxSynchronize()), cuda!(cuModuleUnload(self.raw))) };
+    }
+}
+
+/// One kernel.
+pub struct Kernel<Args> {
+    _module: Arc<Module>,
+    raw: sys::CUfunction,
+    shared_bytes: u32,
+    /// The size of its blocks, as its source states it.
+    pub block_threads: usize,
+    /// How many of its threads the device runs at once.
+    pub wave_threads: usize,
+    args: PhantomData<fn(Args)>,
+}
+
+// SAFETY: the driver API is thread-safe.
+unsafe impl<Args> Send for Kernel<Args> {}
+// SAFETY: as for `Send`.
+unsafe impl<Args> Sync for Kernel<Args> {}
+
+impl<Args> Kernel<Args> {
+    /// Queues enough blocks for `threads` threads, which may be none.
+    ///
+    /// # Safety
+    /// Each address in `args` must be in a live `Buffer` or `Pinned`, with the length and content that
+    /// the kernel's source expects, and no other stream or thread may write there meanwhile.
+    pub unsafe fn launch(&self, stream: &Stream, threads: usize, mut args: Args) -> Result<()> {
+        let (blocks, size) = (threads.div_ceil(self.block_threads) as u32, self.block_threads as u32);
+        if blocks == 0 {
+            return Ok(());
+        }
+        let mut list = [(&raw mut args).cast()];
+        // SAFETY: the caller's promise. The driver copies the arguments before it returns.
+        unsafe {
+            cuda!(cuLaunchKernel(
+                self.raw,
+                blocks,
+                1,
+                1,
+                size,
+                1,
+                1,
+                self.shared_bytes,
+                stream.enter()?,
+                list.as_mut_ptr(),
+                null_mut()
+            ))
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A curve's kernels, loaded from the embedded machine code or compiled on first use.
+
+use crate::args::*;
+use crate::driver::{Context, Kernel, Module};
+use crate::nvrtc::Nvrtc;
+use proofrack_plugin_api::{Result, abi};
+use std::sync::Arc;
+use std::thread;
+
+/// The threads of a warp.
+pub const WARP: usize = 32;
+/// The points that one thread of `shift_points` or `multiply_base` makes.
+pub const AFFINE_BATCH: usize = 16;
+/// The size of `Stage` in `msm/tile.cuh`.
+const STAGE_BYTES: usize = 96 << 10;
+
+/// One compilation of a file in `cuda/`. Its kernels' names start with its own.
+pub struct Unit {
+    pub name: &'static str,
+    pub source: &'static str,
+    /// Empty in a build without nvcc.
+    fatbin: &'static [u8],
+}
+
+/// Every part for every curve.
+pub const UNITS: &[Unit] = include!(concat!(env!("OUT_DIR"), "/units.rs"));
+
+fn load_unit(context: &Arc<Context>, name: &str) -> Result<Arc<Module>> {
+    let unit = UNITS.iter().find(|unit| unit.name == name).expect("the build script lists every curve");
+    if !unit.fatbin.is_empty() {
+        // SAFETY: this is nvcc's output.
+        match unsafe { Module::load(context, unit.fatbin) } {
+            Err(cause) if cause.status() == abi::STATUS_UNAVAILABLE => {
+                log::info!("the embedded kernels do not suit this card or driver: {cause}");
+            }
+            loaded => return loaded,
+        }
+    }
+    // SAFETY: this is NVRTC's output, or a copy of it whose checksum matched.
+    unsafe { Module::load(context, &Nvrtc::find(context.cuda_major)?.cubin(unit.source, context.arch)?) }
+}
+
+/// Fails when no kernels can be had for the card, at the cost of the quickest unit.
+pub fn probe(context: &Arc<Context>) -> Result<()> {
+    load_unit(context, UNITS[0].name).map(drop)
+}
+
+/// Defines a struct of kernels, each found by its field's name, with its `large_shared` bytes if any: a
+/// function of the threads in a block and the bytes of a point's coordinate.
+macro_rules! kernels {
+    ($(#[$doc:meta])* $name:ident { $($kernel:ident: $args:ty $(= $shared:expr)?,)* }) => {
+        $(#[$doc])*
+        pub struct $name {
+            $(pub $kernel: Kernel<$args>,)*
+        }
+
+        impl $name {
+            fn find(module: &Arc<Module>, unit: &str, coordinate: usize) -> Result<Self> {
+                Ok(Self { $($kernel: {
+                    let shared: &[fn(usize, usize) -> usize] = &[$($shared)?];
+                    let bytes = |threads| shared.first().map_or(0, |bytes| bytes(threads, coordinate));
+                    module.kernel(&format!("{unit}_{}", stringify!($kernel)), bytes)?
+                },)* })
+            }
+        }
+    };
+}
+
+kernels! {
+    /// The kernels of `scalar.cu`.
+    ScalarKernels {
+        sparse_product: SparseArgs,
+        make_twiddles: TwiddleArgs,
+        forward_pass: NttArgs,
+        inverse_pass: NttArgs,
+        multiply_pointwise: PointwiseArgs,
+        combine: PointwiseArgs,
+        list_members: ListArgs,
+        count_bins: BinArgs,
+        fill_bins: BinArgs = |_, _| STAGE_BYTES,
+        count_buckets: BucketArgs,
+        fill_buckets: BucketArgs = |_, _| STAGE_BYTES,
+        sort_ones: OnesArgs,
+        transpose_entries: TransposeArgs,
+        total_tiles: ScanArgs,
+        scan_tiles: ScanArgs,
+    }
+}
+
+kernels! {
+    /// The kernels of `group.cu`.
+    GroupKernels {
+        accumulate: AccumulateArgs = |threads, coordinate| threads * (4 * coordinate + 20),
+        accumulate_affine: AffineArgs = |threads, coordinate| threads * (6 * coordinate + 20),
+        join_few: ReduceArgs,
+        join_runs: ReduceArgs,
+        join_many: ReduceArgs,
+        sum_lines: ReduceArgs,
+        sum_bits: ReduceArgs,
+        shift_points: ShiftArgs,
+        multiply_base: FixedBaseArgs,
+        spread_points: SpreadArgs,
+    }
+}
+
+/// All kernels of one curve.
+pub struct Kernels {
+    pub scalar: ScalarKernels,
+    g1: GroupKernels,
+    g2: GroupKernels,
+}
+
+impl Kernels {
+    /// Loads them, compiling on up to `threads` threads. `curve` is its namespace in the kernels' source.
+    pub fn load(context: &Arc<Context>, curve: &str, field_bytes: usize, threads: usize) -> Result<Self> {
+        let units = ["scalar", "g1", "g2"].map(|part| format!("{curve}_{part}"));
+        let mut modules = Vec::new();
+        for batch in units.chunks(threads) {
+            thread::scope(|scope| {
+                let loads: Vec<_> =
+                    batch.iter().map(|unit| scope.spawn(|| load_unit(context, unit))).collect();
+                modules.extend(loads.into_iter().map(|load| load.join().expect("loading does not panic")));
+            });
+        }
+        let modules: Vec<_> = modules.into_iter().collect::<Result<_>>()?;
+        Ok(Self {
+            scalar: ScalarKernels::find(&modules[0], &units[0], 0)?,
+            g1: GroupKernels::find(&modules[1], &units[1], field_bytes)?,
+            g2: GroupKernels::find(&modules[2], &units[2], 2 * field_bytes)?,
+        })
+    }
+
+    /// The kernels of one group.
+    pub fn group(&self, in_g2: bool) -> &GroupKernels {
+        if in_g2 { &self.g2 } else { &self.g1 }
+    }
+}

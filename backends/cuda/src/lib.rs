@@ -1,0 +1,141 @@
+//! The CUDA backend: the whole proof on the device, from a key that stays there.
+//!
+//! `prove` is the protocol. It stands on `quotient` and `msm`, which queue the kernels of `cuda/`, and
+//! they on `driver`. All are generic over the curve, which only this file names.
+
+mod args;
+mod driver;
+mod fixed_base;
+mod gpu;
+mod job;
+mod kernels;
+mod key;
+mod msm;
+mod nvrtc;
+mod options;
+mod pool;
+mod prove;
+mod quotient;
+mod transfer;
+mod wires;
+
+use driver::Context;
+use gpu::{Errand, Gpu};
+use kernels::Kernels;
+use key::{JOBS_IN_FLIGHT, ResidentKey};
+use options::Options;
+use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
+use proofrack_plugin_api::{
+    Backend, Call, Description, Device, DeviceMemory, Error, FixedBase, Key, LazyPool, Proof, Result,
+    Settings, Witness, abi, crate_version,
+};
+use prove::Prover;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// Each curve, its namespace in the kernels' source, and the bytes of its base field.
+const CURVES: [(abi::CurveId, &str, usize); 2] = [(Bls12::ID, "bls12_381", 48), (Bn254::ID, "bn254", 32)];
+
+/// Proves on one NVIDIA card of compute capability 8.0 or later.
+pub struct CudaBackend {
+    gpu: Gpu,
+    /// For each of `CURVES`, once a key needs them.
+    kernels: [Mutex<Option<Arc<Kernels>>>; 2],
+    thread_budget: usize,
+    threads: LazyPool,
+    options: Options,
+}
+
+/// A key on the device.
+pub struct CudaKey {
+    kernels: Arc<Kernels>,
+    resident: AnyKey,
+}
+
+enum AnyKey {
+    Bls12(Box<ResidentKey<Bls12>>),
+    Bn254(Box<ResidentKey<Bn254>>),
+}
+
+impl CudaBackend {
+    fn kernels(&self, curve: abi::CurveId) -> Result<Arc<Kernels>> {
+        let index = CURVES
+            .iter()
+            .position(|&(id, ..)| id == curve)
+            .ok_or_else(|| Error::unsupported("this curve"))?;
+        let mut loaded = self.kernels[index].lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kernels) = &*loaded {
+            return Ok(Arc::clone(kernels));
+        }
+        let kernels = Kernels::load(&self.gpu.context, CURVES[index].1, CURVES[index].2, self.thread_budget)?;
+        Ok(Arc::clone(loaded.insert(Arc::new(kernels))))
+    }
+}
+
+impl Backend for CudaBackend {
+    type Key<'host> = CudaKey;
+
+    const DESCRIPTION: Description = Description {
+        name: c"cuda",
+        version: crate_version!(),
+        capabilities: abi::CAPABILITY_CANCELLATION
+            | abi::CAPABILITY_DEVICE_CHOICE
+            | abi::CAPABILITY_THREAD_BUDGET,
+        curves: Bls12::ID | Bn254::ID,
+        quotient_forms: abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE,
+        // Beyond this, H's digits outnumber a 32-bit index.
+        max_log_domain: 28,
+        concurrency: JOBS_IN_FLIGHT,
+    };
+
+    const HAS_FIXED_BASE: bool = true;
+
+    fn open(settings: Settings) -> Result<Self> {
+        let options = Options::parse(&settings.options)?;
+        if settings.devices.len() > 1 {
+            return Err(Error::bad_input("a CUDA backend takes one device: configure a backend for each"));
+        }
+        let context = Context::open(settings.devices.first().copied(), options.memory)?;
+        kernels::probe(&context)?;
+        let (gpu, threads) =
+            (Gpu::new(context, settings.threads, options.serial)?, LazyPool::new(settings.threads));
+        Ok(Self { gpu, kernels: Default::default(), thread_budget: settings.threads, threads, options })
+    }
+
+    fn load_key<'host>(&self, key: Key<'host>, call: Call<'_>) -> Result<CudaKey> {
+        let kernels = self.kernels(key.curve())?;
+        let (errand, options) = (Errand::new(&self.gpu, &kernels)?, &self.options);
+        let resident = self.threads.install(|| match key.curve() {
+            Bn254::ID => ResidentKey::load(&errand, key, options, call).map(Box::new).map(AnyKey::Bn254),
+            _ => ResidentKey::load(&errand, key, options, call).map(Box::new).map(AnyKey::Bls12),
+        })?;
+        Ok(CudaKey { kernels, resident })
+    }
+
+    fn prove(&self, key: &CudaKey, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
+        let (gpu, kernels, threads) = (&self.gpu, &*key.kernels, &self.threads);
+        match &key.resident {
+            AnyKey::Bls12(key) => Prover { gpu, kernels, threads, key }.prove(witness, call),
+            AnyKey::Bn254(key) => Prover { gpu, kernels, threads, key }.prove(witness, call),
+        }
+    }
+
+    fn devices() -> Result<Vec<Device>> {
+        driver::describe_devices()
+    }
+
+    fn device_memory(&self) -> Result<DeviceMemory> {
+        self.gpu.context.memory()
+    }
+
+    fn fixed_base(&self, task: FixedBase<'_>, call: Call<'_>) -> Result<()> {
+        let kernels = self.kernels(task.curve)?;
+        let errand = Errand::new(&self.gpu, &kernels)?;
+        let multiply = match (task.curve, task.in_g2) {
+            (Bn254::ID, false) => fixed_base::multiply::<<Bn254 as Curve>::G1>,
+            (Bn254::ID, true) => fixed_base::multiply::<<Bn254 as Curve>::G2>,
+            (_, false) => fixed_base::multiply::<<Bls12 as Curve>::G1>,
+            (_, true) => fixed_base::multiply::<<Bls12 as Curve>::G2>,
+        };
+        self.threads.install(|| multiply(&errand, task, call))
+    }
+}

@@ -1,0 +1,38 @@
+//! The constants of the cost model: nanoseconds of a whole H100. Other cards scale them all about alike.
+//!
+//! They are fitted to the phases that `proofrack bench` prints with the option `overlap = false`.
+
+use proofrack_plugin_api::abi::{CURVE_BLS12_381, CurveId};
+
+/// Counting and placing one entry.
+pub const SORT_NS: f64 = 0.02;
+
+/// The costs of one group.
+#[derive(Clone, Copy, Debug)]
+pub struct Costs {
+    /// Adding one entry to its bucket in XYZZ form.
+    pub add: f64,
+    /// The same in affine form, without the inversion.
+    pub affine_add: f64,
+    /// One inversion.
+    pub invert: f64,
+    /// Joining one more piece to its bucket.
+    pub join: f64,
+    /// Taking one bucket through the reduction.
+    pub bucket: f64,
+    /// Doubling one point for a table, with its share of the way back to affine form.
+    pub double: f64,
+}
+
+impl Costs {
+    /// Those of a curve's G1 or G2.
+    pub fn of(curve: CurveId, in_g2: bool) -> Self {
+        let [add, affine_add, invert, join, bucket, double] = match (curve == CURVE_BLS12_381, in_g2) {
+            (true, false) => [0.327, 0.237, 1.45, 0.55, 1.4, 0.28],
+            (true, true) => [1.085, 0.688, 1.55, 1.4, 4.6, 0.9],
+            (false, false) => [0.176, 0.147, 0.7, 0.27, 0.7, 0.13],
+            (false, true) => [0.52, 0.39, 0.7, 0.7, 2.1, 0.42],
+        };
+        Self { add, affine_add, invert, join, bucket, double }
+    }
+}

@@ -1,0 +1,274 @@
+//! Chooses tables and windows from a cost model. Nothing here touches a device.
+
+use super::costs::{Costs, SORT_NS};
+use super::{Segments, Windows};
+use crate::options::{MOST_COPIES, Overrides, WIDEST_WINDOW};
+use proofrack_plugin_api::{Error, Result};
+
+/// The proofs that an open-ended key is taken to serve.
+const MANY_PROOFS: u64 = 10_000;
+/// A larger table must save this share of its MSM's time, or the memory is better left to other keys.
+const LEAST_GAIN: f64 = 0.01;
+/// An entry keeps one bit for its sign.
+const MOST_TABLE_POINTS: usize = 1 << 31;
+
+/// What is known of an MSM when its key loads.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// The points of each query.
+    pub points: usize,
+    /// The queries that share the sort.
+    pub queries: usize,
+    pub point_bytes: usize,
+    pub in_g2: bool,
+    pub costs: Costs,
+    pub scalar_bits: u32,
+    /// The share of scalars that is expected to be neither 0 nor 1.
+    pub wide_share: f64,
+    /// How many threads of `accumulate` the device runs at once, and the size of its blocks.
+    pub wave_threads: usize,
+    pub block_threads: usize,
+    /// The same for `accumulate_affine`.
+    pub affine_wave_threads: usize,
+    pub overrides: Overrides,
+}
+
+impl Shape {
+    /// The bytes of a bucket's sum.
+    pub fn sum_bytes(&self) -> usize {
+        2 * self.point_bytes
+    }
+
+    fn proof_ns(&self, windows: Windows, wide: usize) -> f64 {
+        let entries = wide * windows.digits();
+        let reduce_ns = windows.reachable_buckets() as f64 * self.costs.bucket;
+        let sum_ns = self.accumulate_ns(entries, self.segments(entries)) + reduce_ns;
+        entries as f64 * SORT_NS + self.queries as f64 * sum_ns
+    }
+
+    /// The windows that a table allows, narrowest first.
+    fn choices(&self, copies: u32) -> impl Iterator<Item = Windows> {
+        let widths = self.overrides.window.map_or(1..=WIDEST_WINDOW, |width| width..=width);
+        widths.map(move |width| Windows::new(self.scalar_bits, copies, width))
+    }
+
+    fn fastest(&self, choices: impl Iterator<Item = Windows>, wide: usize) -> Option<Windows> {
+        choices.min_by(|&a, &b| self.proof_ns(a, wide).total_cmp(&self.proof_ns(b, wide)))
+    }
+
+    /// The layout with that many copies, if its indices fit 32 bits.
+    fn layout(&self, copies: u32) -> Option<Layout> {
+        let countable = |windows: &Windows| self.points * windows.digits() < u32::MAX as usize;
+        let full = self.fastest(self.choices(copies).filter(countable), self.points)?;
+        let narrower = || self.choices(copies).filter(|windows| windows.bucket_bits <= full.bucket_bits);
+        (self.points * copies as usize <= MOST_TABLE_POINTS).then_some(Layout {
+            shape: *self,
+            full,
+            entries: self.points * full.digits(),
+            buckets: narrower().map(|windows| windows.buckets()).max()?,
+            lines: narrower().map(|windows| windows.lines()).max()?,
+        })
+    }
+}
+
+/// An MSM's table, and the room in its scratch memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub shape: Shape,
+    /// The windows for a proof in which every scalar is wide.
+    pub full: Windows,
+    pub entries: usize,
+    pub buckets: usize,
+    pub lines: usize,
+}
+
+impl Layout {
+    /// The fastest windows that fit, for a proof with that many wide scalars.
+    pub fn windows(&self, wide: usize) -> Windows {
+        let entries = |windows: &Windows| wide * windows.digits() + (self.shape.points - wide);
+        let fits = |windows: &Windows| {
+            windows.bucket_bits <= self.full.bucket_bits && entries(windows) <= self.entries
+        };
+        self.shape.fastest(self.shape.choices(self.full.copies).filter(fits), wide).unwrap_or(self.full)
+    }
+
+    /// The segments for a proof's entries. The faster form can flip back and forth as they grow, so the
+    /// affine one is only taken where there is room for its slots.
+    pub fn segments(&self, entries: usize) -> Segments {
+        match self.shape.segments(self.entries).slots {
+            Some(_) => self.shape.segments(entries),
+            None => self.shape.xyzz_segments(entries),
+        }
+    }
+
+    /// The most pieces that any proof makes.
+    pub fn pieces(&self) -> usize {
+        self.buckets + self.segments(self.entries).count().max(self.shape.xyzz_segments(self.entries).count())
+    }
+
+    /// The room for digits between the two sorts, or for the transposed entries with their two rows more.
+    pub fn digit_bytes(&self) -> usize {
+        4 * self.entries + 4 * self.entries.max(2 * self.segments(self.entries).count())
+    }
+
+    /// The most memory that any proof's slots take: each has a cursor and three coordinates.
+    pub fn slot_bytes(&self) -> usize {
+        let most = self.segments(self.entries);
+        most.slots.map_or(0, |_| most.count() * (16 + self.shape.point_bytes / 2 * 3))
+    }
+
+    fn table_bytes(&self) -> u64 {
+        let Shape { points, queries, point_bytes, .. } = self.shape;
+        (points * queries * point_bytes * self.full.copies as usize) as u64
+    }
+
+    fn bytes(&self) -> u64 {
+        let scratch = 4 * self.entries
+            + self.digit_bytes()
+            + 9 * self.buckets
+            + self.shape.sum_bytes() * (self.pieces() + self.lines);
+        self.table_bytes() + (scratch + self.slot_bytes()) as u64
+    }
+
+    /// The time of one proof, with its share of making the table.
+    fn amortised_ns(&self, proofs: u64) -> f64 {
+        let Self { shape, full, .. } = self;
+        let wide = (shape.points as f64 * shape.wide_share) as usize;
+        let doublings = (shape.points * (full.stride * (full.copies - 1)) as usize) as f64;
+        shape.proof_ns(self.windows(wide), wide)
+            + shape.queries as f64 * doublings * shape.costs.double / proofs as f64
+    }
+}
+
+/// Lays out a key's MSMs in `room` bytes, of which `optional_room` at most go to tables that only
+/// make proofs faster. It grows whichever table saves most time for each byte, until none pays.
+pub fn plan(shapes: &[Shape], proofs: Option<u64>, room: u64, optional_room: u64) -> Result<Vec<Layout>> {
+    let smallest = |shape: &Shape| {
+        let too_large =
+            || Error::unsupported(format!("an MSM of {} points needs indices past 32 bits", shape.points));
+        shape.layout(shape.overrides.copies.unwrap_or(1)).ok_or_else(too_large)
+    };
+    let mut layouts: Vec<Layout> = shapes.iter().map(smallest).collect::<Result<_>>()?;
+    let total = |layouts: &[Layout]| layouts.iter().map(Layout::bytes).sum::<u64>();
+    let needed = total(&layouts);
+    if needed > room {
+        let (needed, room) = (needed.div_ceil(1 << 20), room >> 20);
+        return Err(Error::out_of_memory(format!(
+            "the key's points need {needed} MiB of the device, and {room} are left"
+        )));
+    }
+    let (limit, proofs) = (room.min(needed.saturating_add(optional_room)), proofs.unwrap_or(MANY_PROOFS));
+    loop {
+        let spare = limit - total(&layouts);
+        let growths =
+            layouts.iter().enumerate().filter_map(|(index, now)| Some((index, growth(now, proofs, spare)?)));
+        match growths.max_by(|(_, (_, a)), (_, (_, b))| a.total_cmp(b)) {
+            Some((index, (layout, _))) => layouts[index] = layout,
+            None => return Ok(layouts),
+        }
+    }
+}
+
+/// The larger table that saves most for each byte, with that rate.
+fn growth(now: &Layout, proofs: u64, spare: u64) -> Option<(Layout, f64)> {
+    let copies = now.full.copies + 1..=now.shape.overrides.copies.unwrap_or(MOST_COPIES);
+    let before = now.amortised_ns(proofs);
+    copies
+        .filter_map(|copies| now.shape.layout(copies))
+        .map(|next| (next, before - next.amortised_ns(proofs)))
+        .filter(|(next, gain)| next.bytes() <= now.bytes() + spare && *gain > LEAST_GAIN * before)
+        .map(|(next, gain)| (next, gain / (next.table_bytes() - now.table_bytes()) as f64))
+        .max_by(|(_, a), (_, b)| a.total_cmp(b))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GIB: u64 = 1 << 30;
+
+    fn shape(log_points: u32) -> Shape {
+        Shape {
+            points: 1 << log_points,
+            queries: 1,
+            point_bytes: 96,
+            in_g2: false,
+            costs: Costs::of(proofrack_plugin_api::abi::CURVE_BLS12_381, false),
+            scalar_bits: 255,
+            wide_share: 1.0,
+            wave_threads: 132 * 384,
+            block_threads: 128,
+            affine_wave_threads: 132 * 384,
+            overrides: Overrides::default(),
+        }
+    }
+
+    fn copies(shape: Shape, proofs: Option<u64>, room: u64) -> u32 {
+        plan(&[shape], proofs, room, room).unwrap()[0].full.copies
+    }
+
+    #[test]
+    fn tables_are_made_only_when_proofs_repay_them() {
+        assert_eq!(copies(shape(22), Some(1), 80 * GIB), 1);
+        assert!(copies(shape(22), None, 80 * GIB) > 4);
+    }
+
+    #[test]
+    fn a_plan_stays_within_its_room_or_says_what_it_needs() {
+        for room in [10, 11, 12, 20, 40].map(|gib| gib * GIB) {
+            let layouts = plan(&[shape(24), shape(22)], None, room, u64::MAX).unwrap();
+            assert!(layouts.iter().map(Layout::bytes).sum::<u64>() <= room);
+        }
+        let refusal = plan(&[shape(24)], None, GIB, GIB).unwrap_err().to_string();
+        assert!(refusal.contains("MiB of the device, and 1024 are left"), "{refusal}");
+    }
+
+    #[test]
+    fn overrides_replace_the_model() {
+        let shape =
+            Shape { overrides: Overrides { copies: Some(3), window: Some(17), form: None }, ..shape(20) };
+        let layout = plan(&[shape], Some(1), GIB, 0).unwrap()[0];
+        assert_eq!(
+            layout.windows(5),
+            Windows { copies: 3, stride: 85, sets: 5, bucket_bits: 16, long_copies: 3 }
+        );
+    }
+
+    #[test]
+    fn every_proof_fits_the_scratch_memory() {
+        for (log_points, proofs) in (0..=27).flat_map(|log| [(log, Some(1)), (log, None)]) {
+            let layout = plan(&[shape(log_points)], proofs, 140 * GIB, 140 * GIB).unwrap()[0];
+            let points = layout.shape.points;
+            assert!(layout.entries < u32::MAX as usize && points * layout.full.copies as usize <= 1 << 31);
+            for wide in (0..=log_points + 1).map(|halvings| points >> halvings) {
+                let windows = layout.windows(wide);
+                let entries = wide * windows.digits() + points - wide;
+                assert!(entries <= layout.entries && windows.lines() <= layout.lines);
+                let segments = layout.segments(entries);
+                assert!(windows.buckets() + segments.count() <= layout.pieces());
+                assert!(segments.slots.is_none() || segments.count() * 160 <= layout.slot_bytes());
+            }
+        }
+    }
+
+    #[test]
+    fn a_smaller_proof_fits_even_where_the_faster_form_flips_back() {
+        let costs = Costs::of(proofrack_plugin_api::abi::CURVE_BN254, true);
+        let shape = Shape { costs, wave_threads: 108 * 384, affine_wave_threads: 108 * 256, ..shape(18) };
+        let (base, is_affine) = (shape.layout(1).unwrap(), |entries| shape.segments(entries).slots.is_some());
+        let sizes = || (100_000..5_000_000).step_by(1000);
+        assert!(sizes().any(|entries| is_affine(entries - 1000) && !is_affine(entries)));
+        for layout in sizes().map(|entries| Layout { entries, ..base }) {
+            for segments in (0..40).map(|fewer| layout.segments(layout.entries - 1000 * fewer)) {
+                assert!(layout.buckets + segments.count() <= layout.pieces());
+                assert!(segments.slots.is_none() || segments.count() * 160 <= layout.slot_bytes());
+            }
+        }
+    }
+
+    #[test]
+    fn few_wide_scalars_get_narrow_windows() {
+        let layout = plan(&[shape(22)], None, 80 * GIB, 80 * GIB).unwrap()[0];
+        assert!(layout.windows(100).bucket_bits < 10 && layout.windows(1 << 22).bucket_bits > 16);
+    }
+}

@@ -1,0 +1,190 @@
+//! Queues the sort of an MSM's digits: into bins, and then into buckets.
+
+use super::{Layout, Segments, Windows};
+use crate::args::{BinArgs, BucketArgs, Buckets, OnesArgs, RankedSet, ScanArgs, TransposeArgs, Transposed};
+use crate::driver::{Address, Buffer, Stream};
+use crate::gpu::Errand;
+use crate::kernels::ScalarKernels;
+use crate::wires::DeviceWitness;
+use proofrack_plugin_api::Result;
+
+/// The counters that one thread of the scan takes, as in `msm/scan.cuh`.
+const SCAN_RUN: usize = 8;
+/// As in `msm/tile.cuh`.
+const TILE_DIGITS: usize = 8192;
+/// As in `msm/tile.cuh`.
+const TILE_KEYS: usize = 4096;
+/// The counters start with the spare word and those of the bins, so that one call clears them all.
+const WORDS_BEFORE_BUCKETS: usize = 32 + TILE_KEYS;
+
+/// The scalars of one proof.
+#[derive(Clone, Copy)]
+pub enum Scalars<'a> {
+    /// One for each point.
+    Dense(Address),
+    /// One for each wire.
+    Wires(&'a DeviceWitness),
+}
+
+/// A sort that has been queued.
+#[derive(Clone, Copy)]
+pub struct Sorted {
+    /// How it cut the scalars.
+    pub windows: Windows,
+    pub(super) buckets: Buckets,
+    pub(super) segments: Segments,
+    /// Transposed, for the affine form.
+    pub(super) entries: Address,
+    /// A word that the sort leaves at 0.
+    pub(super) spare_word: Address,
+}
+
+/// The scratch memory of a sort.
+pub(super) struct Sorter {
+    counters: Buffer,
+    bin_offsets: Buffer,
+    offsets: Buffer,
+    tile_totals: Buffer,
+    /// Once the digits are sorted, it takes the transposed entries.
+    digits: Buffer,
+    entries: Buffer,
+}
+
+/// log₂ of the buckets in a bin. Both sorts then have about as many keys, and so as long runs.
+fn bin_bits(buckets: usize) -> u32 {
+    let bits = buckets.next_power_of_two().ilog2();
+    (bits / 2).max(bits.saturating_sub(TILE_KEYS.ilog2()))
+}
+
+impl Sorter {
+    pub(super) fn new(errand: &Errand<'_>, layout: &Layout) -> Result<Self> {
+        let tile = SCAN_RUN * errand.kernels.scalar.scan_tiles.block_threads;
+        Ok(Self {
+            counters: errand.allocate(4 * (WORDS_BEFORE_BUCKETS + layout.buckets))?,
+            bin_offsets: errand.allocate(4 * (TILE_KEYS + 1))?,
+            offsets: errand.allocate(4 * (layout.buckets + 1))?,
+            tile_totals: errand.allocate(4 * layout.buckets.div_ceil(tile))?,
+            digits: errand.allocate(layout.digit_bytes())?,
+            entries: errand.allocate(4 * layout.entries)?,
+        })
+    }
+
+    /// # Safety
+    /// As for [`Msm::sort`](super::Msm::sort), with the layout that this was made for.
+    pub(super) unsafe fn sort(
+        &self,
+        kernels: &ScalarKernels,
+        stream: &Stream,
+        layout: &Layout,
+        members: RankedSet,
+        scalars: Scalars<'_>,
+    ) -> Result<Sorted> {
+        let points = layout.shape.points;
+        let (values, wires, count, ones) = match scalars {
+            Scalars::Dense(values) => (values, Address::default(), points, 0),
+            Scalars::Wires(witness) => {
+                (witness.args().values, witness.wide_wires(), witness.wide_count, witness.one_count)
+            }
+        };
+        let windows = layout.windows(count.min(points));
+        let (buckets, digit_limit) = (windows.buckets(), count.min(points) * windows.digits());
+        let (bin_bits, tile_scalars) = (bin_bits(buckets), TILE_DIGITS / windows.digits());
+        let (bins, spare_word) = (buckets.div_ceil(1 << bin_bits), self.counters.address());
+        let (counters, digits, entries) =
+            (spare_word.plus(4 * WORDS_BEFORE_BUCKETS), self.digits.address(), self.entries.address());
+        let into_bins = BinArgs {
+            counters: spare_word.plus(4 * (WORDS_BEFORE_BUCKETS - TILE_KEYS)),
+            digits,
+            scalars: values,
+            wires,
+            members,
+            windows,
+            scalar_count: count as u32,
+            point_count: points as u32,
+            bin_bits,
+            bins: bins as u32,
+            tile_scalars: tile_scalars as u32,
+        };
+        let digit_count = self.bin_offsets.range(4 * bins, 4);
+        let into_buckets = BucketArgs { counters, entries, digits, digit_count, bin_bits };
+        let [bin_threads, bucket_threads] = [count.div_ceil(tile_scalars), digit_limit.div_ceil(TILE_DIGITS)]
+            .map(|tiles| tiles * kernels.fill_bins.block_threads);
+
+        stream.clear(&self.counters, WORDS_BEFORE_BUCKETS + buckets)?;
+        // SAFETY: the layout chose windows whose buckets and entries fit the scratch memory.
+        unsafe {
+            if digit_limit > 0 {
+                kernels.count_bins.launch(stream, bin_threads, into_bins)?;
+                self.scan(kernels, stream, into_bins.counters, &self.bin_offsets, bins)?;
+                kernels.fill_bins.launch(stream, bin_threads, into_bins)?;
+            }
+            kernels.count_buckets.launch(stream, bucket_threads, into_buckets)?;
+            sort_ones(kernels, stream, scalars, members, counters, Address::default())?;
+            self.scan(kernels, stream, counters, &self.offsets, buckets)?;
+            kernels.fill_buckets.launch(stream, bucket_threads, into_buckets)?;
+            sort_ones(kernels, stream, scalars, members, counters, entries)?;
+        }
+        let segments = layout.segments((digit_limit + ones.min(points)).min(layout.entries));
+        let buckets = Buckets {
+            offsets: self.offsets.address(),
+            count: buckets as u32,
+            segments: segments.count() as u32,
+        };
+        if segments.slots.is_some() {
+            let args = TransposeArgs { to: Transposed { buckets, rows: digits }, entries };
+            // SAFETY: the layout sized `digits` for this too.
+            unsafe { kernels.transpose_entries.launch(stream, segments.count(), args)? };
+        }
+        let entries = if segments.slots.is_some() { digits } else { entries };
+        Ok(Sorted { windows, buckets, segments, entries, spare_word })
+    }
+
+    /// Turns `count` sizes into offsets, both in place and in `offsets`.
+    unsafe fn scan(
+        &self,
+        kernels: &ScalarKernels,
+        stream: &Stream,
+        counters: Address,
+        offsets: &Buffer,
+        count: usize,
+    ) -> Result<()> {
+        let (offsets, tile_totals) = (offsets.range(0, 4 * (count + 1)), self.tile_totals.address());
+        let (args, threads) =
+            (ScanArgs { counters, offsets, tile_totals, count: count as u32 }, count.div_ceil(SCAN_RUN));
+        // SAFETY: the caller gives `count` counters, which are no more than the layout's buckets.
+        unsafe {
+            if threads > kernels.scan_tiles.block_threads {
+                kernels.total_tiles.launch(stream, threads, args)?;
+            }
+            kernels.scan_tiles.launch(stream, threads, args)
+        }
+    }
+}
+
+/// Counts the wires that are 1, or with `entries` places them.
+unsafe fn sort_ones(
+    kernels: &ScalarKernels,
+    stream: &Stream,
+    scalars: Scalars<'_>,
+    members: RankedSet,
+    counters: Address,
+    entries: Address,
+) -> Result<()> {
+    let Scalars::Wires(witness) = scalars else { return Ok(()) };
+    let args =
+        OnesArgs { counters, entries, ones: witness.args().ones, members, words: witness.words() as u32 };
+    // SAFETY: the witness and the members are bitmaps of the same length.
+    unsafe { kernels.sort_ones.launch(stream, witness.words(), args) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bins_always_fit_a_tile() {
+        for buckets in (0..28).flat_map(|bits| [1, 3, 11].map(|sets: usize| sets << bits)) {
+            assert!(buckets.div_ceil(1 << bin_bits(buckets)) <= TILE_KEYS);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The backend's `options` table.
+
+use proofrack_plugin_api::{Error, Result};
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+/// The widest window. Its 2^23 buckets already take gigabytes.
+pub const WIDEST_WINDOW: u32 = 24;
+/// The most copies in a table. More would leave windows too narrow to pay.
+pub const MOST_COPIES: u32 = 32;
+
+/// The form of the points in bucket accumulation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Xyzz,
+    Affine,
+}
+
+/// Choices that replace the cost model's, for one kind of MSM.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Overrides {
+    /// The multiples of each point in the table. 1 is no precomputation.
+    pub copies: Option<u32>,
+    /// The most bits in a window.
+    pub window: Option<u32>,
+    /// How buckets are filled.
+    pub form: Option<Form>,
+}
+
+/// All options.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Options {
+    /// The device memory that all keys together may take.
+    pub memory: Option<u64>,
+    /// Whether a proof's phases run one at a time, so that each shows its own cost.
+    pub serial: bool,
+    /// For H.
+    pub quotient: Overrides,
+    /// For A, B and L.
+    pub witness: Overrides,
+}
+
+impl Options {
+    /// Reads the table, and refuses what it does not know.
+    pub fn parse(table: &BTreeMap<String, String>) -> Result<Self> {
+        let mut options = Self::default();
+        for (name, value) in table {
+            let refuse =
+                |wanted: String| Error::bad_input(format!("option `{name}` is `{value}`: it takes {wanted}"));
+            let within = |range: RangeInclusive<u32>| {
+                let number = value.parse().ok().filter(|number| range.contains(number));
+                number.map(Some).ok_or_else(|| refuse(format!("{} to {}", range.start(), range.end())))
+            };
+            match name.as_str() {
+                "memory" => {
+                    options.memory =
+                        Some(bytes(value).ok_or_else(|| refuse("a size such as \"16 GiB\"".into()))?);
+                }
+                "quotient_copies" => options.quotient.copies = within(1..=MOST_COPIES)?,
+                "quotient_window" => options.quotient.window = within(1..=WIDEST_WINDOW)?,
+                "witness_copies" => options.witness.copies = within(1..=MOST_COPIES)?,
+                "witness_window" => options.witness.window = within(1..=WIDEST_WINDOW)?,
+                "accumulation" => {
+                    options.quotient.form = Some(match value.as_str() {
+                        "xyzz" => Form::Xyzz,
+                        "affine" => Form::Affine,
+                        _ => return Err(refuse("\"xyzz\" or \"affine\"".into())),
+                    });
+                    options.witness.form = options.quotient.form;
+                }
+                "overlap" => {
+                    options.serial = !value.parse::<bool>().map_err(|_| refuse("true or false".into()))?
+                }
+                _ => {
+                    return Err(Error::bad_input(format!(
+                        "unknown option `{name}`: the CUDA backend has memory, quotient_copies, \
+                         quotient_window, witness_copies, witness_window, accumulation and overlap"
+                    )));
+                }
+            }
+        }
+        Ok(options)
+    }
+}
+
+fn bytes(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit: u64 = match unit.trim().to_ascii_lowercase().as_str() {
+        "" | "b" => 1,
+        "kib" => 1 << 10,
+        "mib" => 1 << 20,
+        "gib" => 1 << 30,
+        "tib" => 1 << 40,
+        "tb" => 1_000_000_000_000,
+        "kb" => 1_000,
+        "mb" => 1_000_000,
+        "gb" => 1_000_000_000,
+        _ => return None,
+    };
+    number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|&number| number > 0.0)
+        .map(|number| (number * unit as f64) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(name: &str, value: &str) -> Result<Options> {
+        Options::parse(&[(name.to_owned(), value.to_owned())].into())
+    }
+
+    #[test]
+    fn sizes_take_binary_and_decimal_units() {
+        for (text, bytes) in
+            [("4096", 4096), ("16 GiB", 16 << 30), ("1.5gb", 1_500_000_000), ("64MiB", 64 << 20)]
+        {
+            assert_eq!(parse("memory", text).unwrap().memory, Some(bytes));
+        }
+    }
+
+    #[test]
+    fn a_wrong_option_is_named() {
+        for (name, value) in [
+            ("memory", "lots"),
+            ("memory", "-1"),
+            ("witness_window", "25"),
+            ("accumulation", "fast"),
+            ("overlap", "0"),
+            ("speed", "1"),
+        ] {
+            assert!(parse(name, value).unwrap_err().to_string().contains(name));
+        }
+    }
+}

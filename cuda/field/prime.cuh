@@ -1,0 +1,81 @@
+// A prime field in Montgomery form, with R = 2^(32·LIMBS).
+//
+// `P` gives LIMBS, BITS, LOOSE, modulus() and one(), which is R mod p; for `inverse`, radix_cubed() too.
+// The modulus leaves the top bit free. With three bits free a field may be LOOSE: its values are only
+// kept below 2p, which spares each product its last subtraction. Products are in lane.cuh and tensor.cuh.
+#pragma once
+#include "integer.cuh"
+
+template <class P> struct Fp {
+    using Params = P;
+    static constexpr int LIMBS = P::LIMBS;
+    using Narrow = Integer<LIMBS>;
+    using Wide = Integer<2 * LIMBS>;
+
+    static_assert(P::BITS + (P::LOOSE ? 3 : 1) <= 32 * LIMBS, "the modulus leaves too few bits free");
+
+    // Below `bound()`.
+    Narrow value;
+
+    static DEVICE Fp zero() { return {}; }
+    static DEVICE Fp one() { return {P::one()}; }
+
+    // −1/p modulo 2^32, by Newton's iteration.
+    static CONSTEXPR u32 montgomery_factor() {
+        u32 inverse = 1;
+        for (int i = 0; i < 5; i++) inverse *= 2 - P::modulus()[0] * inverse;
+        return 0 - inverse;
+    }
+
+    // p·2^bits, modulo R.
+    static CONSTEXPR Narrow shifted_modulus(int bits) {
+        Narrow p = P::modulus();
+        for (int i = LIMBS - 1; i >= 0; i--) p[i] = (u64(p[i]) << 32 | (i > 0 ? p[i - 1] : 0)) << bits >> 32;
+        return p;
+    }
+
+    static DEVICE Narrow bound() {
+        constexpr Narrow multiple = shifted_modulus(P::LOOSE);
+        return multiple;
+    }
+
+    // From any value below 2p.
+    static DEVICE Fp from_loose(const Narrow &value) { return P::LOOSE ? Fp{value} : Fp{value}.canonical(); }
+
+    // The same element, with its value below p.
+    DEVICE Fp canonical() const { return below(value, P::modulus()); }
+
+    DEVICE bool is_zero() const { return value.is_zero() || (P::LOOSE && (value - P::modulus()).is_zero()); }
+
+    // A cheap test that is true for 0, and for two values in 2^32 besides.
+    DEVICE bool may_be_zero() const { return value[0] == 0 || value[0] == P::modulus()[0]; }
+
+    DEVICE Fp operator+(const Fp &other) const { return below(value + other.value, bound()); }
+    DEVICE Fp operator-(const Fp &other) const { return {(value - other.value).plus_if_negative(bound())}; }
+    DEVICE Fp operator-() const { return zero() - *this; }
+    DEVICE Fp twice() const { return *this + *this; }
+
+private:
+    // For a value below twice the limit.
+    static DEVICE Fp below(const Narrow &value, const Narrow &limit) {
+        const Narrow less = value - limit;
+        return {select(less.is_negative(), value, less)};
+    }
+};
+
+// Fp[u] / (u² + 1). The modulus leaves two top bits free, so a sum may go into a product unreduced.
+template <class P> struct Fp2 {
+    using Params = P;
+    Fp<P> c0, c1;
+
+    static DEVICE Fp2 zero() { return {}; }
+    static DEVICE Fp2 one() { return {Fp<P>::one(), Fp<P>::zero()}; }
+
+    DEVICE Fp2 canonical() const { return {c0.canonical(), c1.canonical()}; }
+    DEVICE bool is_zero() const { return c0.is_zero() && c1.is_zero(); }
+    DEVICE bool may_be_zero() const { return c0.may_be_zero() && c1.may_be_zero(); }
+    DEVICE Fp2 operator+(const Fp2 &other) const { return {c0 + other.c0, c1 + other.c1}; }
+    DEVICE Fp2 operator-(const Fp2 &other) const { return {c0 - other.c0, c1 - other.c1}; }
+    DEVICE Fp2 operator-() const { return {-c0, -c1}; }
+    DEVICE Fp2 twice() const { return *this + *this; }
+};

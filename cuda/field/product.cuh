@@ -1,0 +1,62 @@
+// Products in Fp and Fp2, over any way of doing a Montgomery reduction.
+//
+// A `Reducer` has `Fp<P> reduce(Wide t)`, which gives t/R mod p for any t below 0.99·p·R.
+#pragma once
+#include "prime.cuh"
+
+template <class Reducer> struct Products : Reducer {
+    using P = typename Reducer::Params;
+    using Wide = typename Fp<P>::Wide;
+    using Reducer::reduce;
+
+    DEVICE Fp<P> mul(const Fp<P> &a, const Fp<P> &b) const { return reduce(wide_product(a.value, b.value)); }
+
+    DEVICE Fp<P> square(const Fp<P> &a) const { return reduce(wide_square(a.value)); }
+
+    // a·b − c·d, with one reduction.
+    DEVICE Fp<P> cross(const Fp<P> &a, const Fp<P> &b, const Fp<P> &c, const Fp<P> &d) const {
+        return reduce(wide_product(a.value, b.value) + wide_product(Fp<P>::bound() - c.value, d.value));
+    }
+
+    // Karatsuba: three products and two reductions.
+    DEVICE Fp2<P> mul(const Fp2<P> &a, const Fp2<P> &b) const {
+        Wide real = wide_product(a.c0.value, b.c0.value), imaginary = wide_product(a.c1.value, b.c1.value);
+        Wide both = real + imaginary;
+        Fp<P> c0 = reduce(plus_multiple_of_p(real - imaginary));
+        return {c0, reduce(wide_product(a.c0.value + a.c1.value, b.c0.value + b.c1.value) - both)};
+    }
+
+private:
+    // Adds p·R/2, which is above any product, and so makes a difference of two products positive.
+    static DEVICE Wide plus_multiple_of_p(Wide t) {
+        constexpr int N = P::LIMBS;
+        constexpr Integer<N> p = P::modulus(), low = Fp<P>::shifted_modulus(31);
+        Chain chain;
+        UNROLL for (int i = 0; i <= N; i++) t[N - 1 + i] = chain.add(t[N - 1 + i], i < N ? low[i] : p[N - 1] >> 1);
+        return t;
+    }
+};
+
+// The products as calls: inlined, a point addition would not fit the instruction cache.
+template <class Math> struct Called {
+    Math math;
+
+    template <class F> DEVICE F mul(const F &a, const F &b) const { return call_mul(math, a, b); }
+    template <class P> DEVICE Fp<P> square(const Fp<P> &a) const { return call_square(math, a); }
+
+    // A product takes sums that are not reduced.
+    template <class P> DEVICE Fp2<P> square(const Fp2<P> &a) const {
+        return {mul(Fp<P>{a.c0.value + a.c1.value}, a.c0 - a.c1), mul(Fp<P>{a.c0.value + a.c0.value}, a.c1)};
+    }
+
+    // In Fp2, sharing a reduction would keep more values alive than a thread has registers.
+    template <class F> DEVICE F cross(const F &a, const F &b, const F &c, const F &d) const {
+        if constexpr (sizeof(F) == sizeof(typename Math::Wide)) return mul(a, b) - mul(c, d);
+        else return call_cross(math, a, b, c, d);
+    }
+
+private:
+    template <class F> static DEVICE_CALL F call_mul(Math math, F a, F b) { return math.mul(a, b); }
+    template <class F> static DEVICE_CALL F call_square(Math math, F a) { return math.square(a); }
+    template <class F> static DEVICE_CALL F call_cross(Math math, F a, F b, F c, F d) { return math.cross(a, b, c, d); }
+};

@@ -1,0 +1,38 @@
+// The sorted form of an MSM, which the sort writes and the sums read.
+#pragma once
+#include "../platform.cuh"
+
+// An entry is the index of a point in its table, with this bit set when the point is subtracted.
+constexpr u32 NEGATED = 1u << 31;
+
+// Bucket b has the entries from offsets[b] up to offsets[b + 1].
+//
+// The list of entries is cut into equal segments, one for each thread, whatever the buckets' sizes.
+// What a segment holds of a bucket is a piece, and its sum is stored at index bucket + segment.
+struct Buckets {
+    const u32 *offsets;
+    u32 count;
+    u32 segments;
+
+    DEVICE u32 entries() const { return offsets[count]; }
+
+    DEVICE u32 segment_length() const { return entries() / segments + 1; }
+
+    DEVICE u32 first_segment(u32 bucket) const { return offsets[bucket] / segment_length(); }
+
+    // For a bucket that is not empty.
+    DEVICE u32 piece_count(u32 bucket) const {
+        return (offsets[bucket + 1] - 1) / segment_length() + 1 - first_segment(bucket);
+    }
+
+    // The bucket that holds an entry, which is known to be no earlier than bucket `low`.
+    DEVICE u32 find(u32 entry, u32 low) const {
+        if (offsets[low + 1] > entry) return low;
+        for (u32 high = count; high - low > 1;) {
+            u32 middle = (low + high) / 2;
+            if (offsets[middle] <= entry) low = middle;
+            else high = middle;
+        }
+        return low;
+    }
+};

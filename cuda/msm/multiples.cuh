@@ -1,0 +1,80 @@
+// Kernels that make affine points: a key's tables, and the multiples of one base.
+#pragma once
+#include "../curve/point.cuh"
+#include "../field/inverse.cuh"
+#include "../witness.cuh"
+
+// The points that share one inversion.
+constexpr u32 AFFINE_BATCH = 16;
+
+// Writes out[i] = make(i) in affine form, for this thread's share of `count` points.
+template <class F, class Make> DEVICE void write_affine(Affine<F> *out, u32 count, Make make) {
+    const CompactMathOf<F> math{};
+    const u32 threads = gridDim.x * blockDim.x;
+    F z[AFFINE_BATCH], before[AFFINE_BATCH], product = F::one();
+    u32 made = 0;
+    NO_UNROLL for (u32 i = thread_index(); i < count && made < AFFINE_BATCH; i += threads, made++) {
+        const Jacobian<F> point = make(i);
+        const bool infinite = point.z.is_zero();
+        out[i] = infinite ? Affine<F>{} : Affine<F>{point.x, point.y};
+        z[made] = infinite ? F::one() : point.z;
+        before[made] = product;
+        product = math.mul(product, z[made]);
+    }
+    if (made == 0) return;
+    product = inverse(product);
+    NO_UNROLL while (made-- > 0) {
+        const F over_z = math.mul(product, before[made]), over_zz = math.square(over_z);
+        product = math.mul(product, z[made]);
+        Affine<F> &point = out[thread_index() + made * threads];
+        point = {math.mul(point.x, over_zz).canonical(), math.mul(point.y, math.mul(over_zz, over_z)).canonical()};
+    }
+}
+
+template <class F> struct ShiftArgs {
+    const Affine<F> *from;
+    Affine<F> *to;
+    u32 count, bits;
+};
+
+// to[i] = 2^bits · from[i]. One thread for each AFFINE_BATCH points.
+template <class F> DEVICE void shift_points(const ShiftArgs<F> &args) {
+    write_affine(args.to, args.count, [&](u32 i) {
+        Jacobian<F> point = Jacobian<F>::from(args.from[i]);
+        NO_UNROLL for (u32 bit = 0; bit < args.bits; bit++) point = point.twice(CompactMathOf<F>());
+        return point;
+    });
+}
+
+template <class F> struct FixedBaseArgs {
+    // Point 256·k + d is d·256^k times the base.
+    const Affine<F> *table;
+    const Integer<8> *scalars;
+    Affine<F> *out;
+    u32 count;
+};
+
+// out[i] = scalars[i] · base. One thread for each AFFINE_BATCH scalars.
+template <class F> DEVICE void multiply_base(const FixedBaseArgs<F> &args) {
+    write_affine(args.out, args.count, [&](u32 i) {
+        Integer<8> scalar = args.scalars[i];
+        Xyzz<F> sum = Xyzz<F>::infinity();
+        NO_UNROLL for (u32 k = 0; k < 32; k++, scalar = scalar >> 8) sum.add(args.table[256 * k + scalar[0] % 256]);
+        return sum.to_jacobian();
+    });
+}
+
+template <class F> struct SpreadArgs {
+    const Affine<F> *from;
+    Affine<F> *to;
+    // The wire of each point in `from`, and the wires of `to`.
+    const u32 *wires;
+    RankedSet members;
+    u32 count;
+};
+
+// Moves a query's points to their places in a larger set of wires. One thread for each point.
+template <class F> DEVICE void spread_points(const SpreadArgs<F> &args) {
+    const u32 i = thread_index();
+    if (i < args.count) args.to[args.members.rank(args.wires[i])] = args.from[i];
+}

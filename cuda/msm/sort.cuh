@@ -1,0 +1,139 @@
+// Sorts an MSM's signed digits by bucket, in two counting sorts: into bins of neighbouring buckets, and
+// then within the bins. Each counts, and after a scan places. The order within a bucket varies from run
+// to run, and the bucket's sum does not.
+#pragma once
+#include "../witness.cuh"
+#include "buckets.cuh"
+#include "tile.cuh"
+
+// How a scalar is cut into digits.
+//
+// The table holds `copies` multiples of each point, `stride` bits apart. The bits of one stride make
+// `sets` windows whose widths differ by at most 1, the wider ones first. Each has a set of
+// 2^bucket_bits buckets, shared by all copies, in which bucket b is for the digits ±(b + 1).
+// From copy `long_copies` on, the stride and its last window are a bit shorter. So no bit is left over,
+// which would make the top digit small and crowd a few buckets.
+struct Windows {
+    u32 copies, stride, sets, bucket_bits, long_copies;
+};
+
+struct BinArgs {
+    // One for each bin.
+    u32 *counters;
+    Digit *digits;
+    const Integer<8> *scalars;
+    // The wire of each scalar. With none, scalar i belongs to point i.
+    const u32 *wires;
+    // The wires that have a point.
+    RankedSet members;
+    Windows windows;
+    u32 scalar_count;
+    // The points in one copy.
+    u32 point_count;
+    // A bin has 2^bin_bits buckets, and there are at most TILE_KEYS bins.
+    u32 bin_bits, bins;
+    // The scalars of one block. Their digits fit a tile.
+    u32 tile_scalars;
+};
+
+// Visits the digits of a scalar that are not 0.
+template <class P, class Visit> DEVICE void cut_scalar(const BinArgs &args, u32 index, Visit visit) {
+    const Windows &windows = args.windows;
+    Integer<8> scalar = args.scalars[index];
+    u32 point = index;
+    if (args.wires) {
+        const u32 wire = args.wires[index];
+        if (!args.members.contains(wire)) return;
+        point = args.members.rank(wire);
+    }
+    // s·P = (r − s)·(−P). The smaller of the two leaves the top bit free for the last digit's carry.
+    const Integer<8> opposite = P::modulus() - scalar;
+    const bool flipped = (opposite - scalar).is_negative();
+    scalar = select(flipped, opposite, scalar);
+
+    const u32 narrow = windows.stride / windows.sets, wide_sets = windows.stride % windows.sets;
+    u32 carry = 0;
+    NO_UNROLL for (u32 copy = 0; copy < windows.copies; copy++, point += args.point_count) {
+        NO_UNROLL for (u32 set = 0; set < windows.sets; set++) {
+            const bool shortened = copy >= windows.long_copies && set + 1 == windows.sets;
+            const u32 width = narrow + (set < wide_sets) - shortened, range = 1u << width;
+            const u32 digit = (scalar[0] & (range - 1)) + carry;
+            scalar = scalar >> width;
+            carry = digit > range / 2;
+            const u32 size = carry ? range - digit : digit, sign = bool(carry) != flipped ? NEGATED : 0;
+            if (size != 0) visit(Digit{(set << windows.bucket_bits) + size - 1, point | sign});
+        }
+    }
+}
+
+// The first sort. One block for each tile of scalars.
+template <class P, bool PLACE> DEVICE void sort_into_bins(const BinArgs &args) {
+    const u32 first = blockIdx.x * args.tile_scalars, count = lesser(args.tile_scalars, args.scalar_count - first);
+    const Keys keys{args.counters, args.bin_bits, 0, args.bins};
+    const auto each = [&](auto visit) {
+        for (u32 i = threadIdx.x; i < count; i += TILE_THREADS) cut_scalar<P>(args, first + i, visit);
+    };
+    if constexpr (PLACE) place_tile(keys, each, [&](u32 place, const Digit &digit) { args.digits[place] = digit; });
+    else count_tile(keys, each);
+}
+
+struct BucketArgs {
+    // One for each bucket.
+    u32 *counters;
+    u32 *entries;
+    // The result of the first sort.
+    const Digit *digits;
+    const u32 *digit_count;
+    u32 bin_bits;
+};
+
+// The second sort. One block for each tile that the digits may fill.
+template <bool PLACE> DEVICE void sort_into_buckets(const BucketArgs &args) {
+    constexpr u32 OWN_DIGITS = TILE_DIGITS / TILE_THREADS;
+    const u32 first = blockIdx.x * TILE_DIGITS;
+    if (first >= *args.digit_count) return;
+    const u32 count = lesser(TILE_DIGITS, *args.digit_count - first), in_bin = (1u << args.bin_bits) - 1;
+    const Digit *digits = args.digits + first;
+    Digit own[OWN_DIGITS];
+    UNROLL for (u32 i = 0; i < OWN_DIGITS; i++) own[i] = digits[lesser(i * TILE_THREADS + threadIdx.x, count - 1)];
+    const u32 lowest = digits[0].bucket & ~in_bin, highest = digits[count - 1].bucket | in_bin;
+    const Keys keys{args.counters + lowest, 0, lowest, lesser(highest - lowest + 1, TILE_KEYS)};
+    const auto each = [&](auto visit) {
+        UNROLL for (u32 i = 0; i < OWN_DIGITS; i++)
+            if (i * TILE_THREADS + threadIdx.x < count) visit(own[i]);
+    };
+    if constexpr (PLACE) place_tile(keys, each, [&](u32 place, const Digit &digit) { args.entries[place] = digit.entry; });
+    else count_tile(keys, each);
+}
+
+struct OnesArgs {
+    u32 *counters;
+    u32 *entries;
+    const u64 *ones;
+    RankedSet members;
+    u32 words;
+};
+
+// A wire that is 1 is an entry of bucket 0. With no `entries` this only counts.
+// One thread for each word of the bitmap.
+DEVICE void sort_ones(const OnesArgs &args) {
+    const u32 word = thread_index();
+    u64 ones = word < args.words ? args.ones[word] & args.members.words[word] : 0;
+    u32 place = claim_places(args.counters, __popcll(ones));
+    if (!args.entries) return;
+    for (; ones != 0; ones &= ones - 1) args.entries[place++] = args.members.rank(64 * word + __ffsll(ones) - 1);
+}
+
+struct ListArgs {
+    RankedSet set;
+    u32 *wires;
+    u32 words;
+};
+
+// Lists the members of a set. One thread for each word of the bitmap.
+DEVICE void list_members(const ListArgs &args) {
+    const u32 word = thread_index();
+    if (word >= args.words) return;
+    u32 *out = args.wires + args.set.ranks[word];
+    for (u64 rest = args.set.words[word]; rest != 0; rest &= rest - 1) *out++ = 64 * word + __ffsll(rest) - 1;
+}

@@ -1,0 +1,100 @@
+// The number-theoretic transform, on the domain ⟨ω⟩ of size n or on its coset g⟨ω⟩, where g² = ω.
+//
+// Forward: coefficients in natural order to values in bit-reversed order. Inverse: the way back,
+// times n. Stage s splits each of its 2^s blocks, a polynomial modulo x^(2m) − t², into its
+// remainders modulo x^m − t and x^m + t. So a block has one twiddle t, and the coset costs nothing:
+// it is the other half of the tree for x^(2n) − 1.
+//
+// Twiddle k is g^(k with its log n bits reversed). Block k of stage s uses twiddle k on the domain,
+// and twiddle 2^s + k on the coset. Twiddles are in Montgomery form, so the data keeps its own form.
+#pragma once
+#include "../field/lane.cuh"
+
+constexpr u32 NTT_THREADS = 256, NTT_TILE_BITS = 10;
+
+template <class P> struct NttArgs {
+    // Vectors, one after the other. All get the same transform.
+    Fp<P> *data;
+    const Fp<P> *twiddles;
+    u32 log_domain;
+    // The stages that this pass does.
+    u32 first_stage, stages;
+    u32 on_coset;
+};
+
+// Shared memory for one tile, with the halves of each element apart, so that neighbouring lanes
+// touch neighbouring quads.
+template <class P> struct NttTile {
+    Quad half[2][1 << NTT_TILE_BITS];
+
+    // Spreads the accesses of the last three stages, whose lanes skip slots, over all banks.
+    static DEVICE u32 swizzle(u32 slot) { return slot ^ (slot & 8 ? 7 : 0); }
+
+    DEVICE Fp<P> get(u32 slot) const {
+        Fp<P> element;
+        UNROLL for (int i = 0; i < 2; i++) {
+            const Quad quad = half[i][swizzle(slot)];
+            UNROLL for (int j = 0; j < 4; j++) element.value[4 * i + j] = quad.word[j];
+        }
+        return element;
+    }
+
+    DEVICE void put(u32 slot, const Fp<P> &element) {
+        const Integer<8> &v = element.value;
+        UNROLL for (int i = 0; i < 2; i++) half[i][swizzle(slot)] = {{v[4 * i], v[4 * i + 1], v[4 * i + 2], v[4 * i + 3]}};
+    }
+};
+
+template <bool INVERSE, class P> DEVICE void butterfly(Fp<P> &low, Fp<P> &high, const Fp<P> *twiddles, u32 k) {
+    if (INVERSE) {
+        const Fp<P> sum = low + high;
+        // Between two powers of two, 1/twiddle[k] is minus the twiddle at the mirror image of k.
+        high = k == 0 ? low - high : (high - low) * twiddles[k ^ (0x7fffffffu >> __clz(k))];
+        low = sum;
+    } else {
+        const Fp<P> product = high * twiddles[k];
+        high = low - product;
+        low = low + product;
+    }
+}
+
+// Runs some stages. One block for each tile: 2^stages rows, of as many adjacent columns as fit.
+template <bool INVERSE, class P> DEVICE void ntt_pass(const NttArgs<P> &args) {
+    __shared__ NttTile<P> tile;
+    const u32 tile_bits = lesser(NTT_TILE_BITS, args.log_domain), column_bits = tile_bits - args.stages;
+    const u32 stride_bits = args.log_domain - args.first_stage - args.stages, spare_bits = stride_bits - column_bits;
+    const u32 group = blockIdx.x >> spare_bits, block = group & ((1u << args.first_stage) - 1);
+    Fp<P> *data = args.data + (u64(group) << (args.stages + stride_bits)) + ((blockIdx.x & ((1u << spare_bits) - 1)) << column_bits);
+    const auto index = [&](u32 slot) { return (slot >> column_bits << stride_bits) + (slot & ((1u << column_bits) - 1)); };
+
+    NO_UNROLL for (u32 step = 0; step < args.stages; step++) {
+        const u32 stage = INVERSE ? args.stages - 1 - step : step, gap_bits = tile_bits - 1 - stage, gap = 1u << gap_bits;
+        const u32 first_twiddle = ((args.on_coset << args.first_stage) + block) << stage;
+        NO_UNROLL for (u32 pair = threadIdx.x; pair < 1u << (tile_bits - 1); pair += NTT_THREADS) {
+            const u32 slot = 2 * pair - (pair & (gap - 1));
+            Fp<P> low, high;
+            if (step == 0) low = data[index(slot)], high = data[index(slot + gap)];
+            else low = tile.get(slot), high = tile.get(slot + gap);
+            butterfly<INVERSE>(low, high, args.twiddles, first_twiddle + (pair >> gap_bits));
+            if (step + 1 == args.stages) data[index(slot)] = low, data[index(slot + gap)] = high;
+            else tile.put(slot, low), tile.put(slot + gap, high);
+        }
+        __syncthreads();
+    }
+}
+
+template <class P> struct TwiddleArgs {
+    Fp<P> *twiddles;
+    // g^(2^i) in Montgomery form, for each i below log_domain.
+    const Fp<P> *squares;
+    u32 log_domain;
+};
+
+// One thread for each twiddle.
+template <class P> DEVICE void make_twiddles(const TwiddleArgs<P> &args) {
+    if (thread_index() >> args.log_domain) return;
+    Fp<P> twiddle = Fp<P>::one();
+    for (u32 rest = reverse_bits(thread_index(), args.log_domain); rest != 0; rest &= rest - 1)
+        twiddle = twiddle * args.squares[__ffs(rest) - 1];
+    args.twiddles[thread_index()] = twiddle;
+}

@@ -1,0 +1,27 @@
+// The kernels over the scalar field. Compile with -DCURVE=<a namespace of curves.cuh>.
+#include "curves.cuh"
+#include "msm/sort.cuh"
+#include "msm/transpose.cuh"
+#include "quotient/ntt.cuh"
+#include "quotient/pointwise.cuh"
+#include "quotient/sparse.cuh"
+
+#define SCALAR(name) KERNEL_NAME(CURVE, scalar, name)
+
+using Scalar = CURVE::Scalar;
+
+KERNEL(SCALAR(sparse_product), 128, 8, SparseArgs<Scalar>, sparse_product)
+KERNEL(SCALAR(make_twiddles), 128, 8, TwiddleArgs<Scalar>, make_twiddles)
+KERNEL(SCALAR(forward_pass), NTT_THREADS, 4, NttArgs<Scalar>, ntt_pass<false>)
+KERNEL(SCALAR(inverse_pass), NTT_THREADS, 4, NttArgs<Scalar>, ntt_pass<true>)
+KERNEL(SCALAR(multiply_pointwise), 128, 8, PointwiseArgs<Scalar>, multiply_pointwise)
+KERNEL(SCALAR(combine), 128, 8, PointwiseArgs<Scalar>, combine)
+KERNEL(SCALAR(list_members), 128, 8, ListArgs, list_members)
+KERNEL(SCALAR(count_bins), TILE_THREADS, 3, BinArgs, (sort_into_bins<Scalar, false>))
+KERNEL(SCALAR(fill_bins), TILE_THREADS, 2, BinArgs, (sort_into_bins<Scalar, true>))
+KERNEL(SCALAR(count_buckets), TILE_THREADS, 2, BucketArgs, sort_into_buckets<false>)
+KERNEL(SCALAR(fill_buckets), TILE_THREADS, 2, BucketArgs, sort_into_buckets<true>)
+KERNEL(SCALAR(sort_ones), 128, 8, OnesArgs, sort_ones)
+KERNEL(SCALAR(transpose_entries), 128, 8, TransposeArgs, transpose_entries)
+KERNEL(SCALAR(total_tiles), SCAN_THREADS, 4, ScanArgs, total_tiles)
+KERNEL(SCALAR(scan_tiles), SCAN_THREADS, 4, ScanArgs, scan_tiles)

@@ -1,0 +1,49 @@
+//! Compiles the kernels with the C++ compiler, and links them into a stand-in `libcuda` and `libnvrtc`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, thread};
+
+const CURVES: [&str; 2] = ["bls12_381", "bn254"];
+const PARTS: [(&str, &str); 3] = [("scalar", "scalar.cu"), ("g1", "group.cu"), ("g2", "group.cu")];
+
+fn compiler() -> Command {
+    let mut command = Command::new(env::var_os("CXX").unwrap_or("c++".into()));
+    command.args(["-std=c++17", "-O2", "-fPIC", "-fno-strict-aliasing", "-fvisibility=hidden"]);
+    command
+}
+
+fn run(command: &mut Command) {
+    let status =
+        command.status().unwrap_or_else(|cause| panic!("the emulator needs a C++ compiler: {cause}"));
+    assert!(status.success(), "{command:?} failed");
+}
+
+fn link(out: &Path, name: &str, inputs: &[PathBuf]) {
+    run(compiler()
+        .args(["-shared", &format!("-Wl,-soname,{name}")])
+        .args(inputs)
+        .arg("-o")
+        .arg(out.join(name)));
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=driver");
+    println!("cargo::rerun-if-changed=../../cuda");
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let mut inputs: Vec<PathBuf> = vec!["driver/driver.cpp".into(), "driver/fibers.cpp".into()];
+    thread::scope(|scope| {
+        for (curve, (part, file)) in CURVES.iter().flat_map(|curve| PARTS.map(|part| (curve, part))) {
+            let (object, mut command) = (out.join(format!("{curve}_{part}.o")), compiler());
+            command.args([format!("-DCURVE={curve}"), format!("-DGROUP={part}")]);
+            command
+                .args(["-include", "driver/builtins.h", "-x", "c++", "-c"])
+                .arg(Path::new("../../cuda").join(file));
+            command.arg("-o").arg(&object);
+            inputs.push(object);
+            scope.spawn(move || run(&mut command));
+        }
+    });
+    link(&out, "libcuda.so", &inputs);
+    link(&out, "libnvrtc.so.12", &["driver/nvrtc.cpp".into()]);
+}
