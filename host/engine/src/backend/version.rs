@@ -1,0 +1,135 @@
+//! A backend's settings and code: what a swap replaces.
+
+use crate::config::{BackendEntry, DeviceChoice};
+use crate::library::Code;
+use crate::worker::{Placement, Starting, Worker};
+use crate::{BackendReport, Cause, Device, Fault, Isolation, Program};
+use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+pub(crate) struct Version {
+    pub(super) entry: BackendEntry,
+    program: Program,
+    /// Kept once found, so that a restarted worker runs the same bytes.
+    code: OnceLock<Code>,
+    /// Whether a wrong or malformed proof has been pinned on it.
+    pub(super) lied: AtomicBool,
+}
+
+/// The part of a backend's devices and threads that one worker gets.
+#[derive(Clone)]
+pub(super) struct Share {
+    pub(super) devices: Vec<DeviceChoice>,
+    threads: Option<usize>,
+    first_core: usize,
+}
+
+impl Version {
+    pub(crate) fn new(entry: BackendEntry, program: Program) -> Arc<Self> {
+        Arc::new(Self { entry, program, code: OnceLock::new(), lied: AtomicBool::new(false) })
+    }
+
+    pub(super) fn code(&self) -> Result<&Code, Fault> {
+        match self.code.get() {
+            Some(code) => Ok(code),
+            None => Code::find(&self.entry, &self.program).map(|code| self.code.get_or_init(|| code)),
+        }
+    }
+
+    /// The code, without looking for it.
+    pub(super) fn known_code(&self) -> Option<&Code> {
+        self.code.get()
+    }
+
+    /// Whether `next` has other settings or bytes. It fails when those cannot replace these.
+    pub(super) fn differs_from(&self, next: &Self) -> Result<bool, Fault> {
+        let same_entry = self.entry == next.entry;
+        let (old, new) = match (self.code(), next.code()) {
+            (Err(_), Err(_)) if same_entry => return Ok(false),
+            (old, new) => (old.ok(), new?),
+        };
+        let same_code = old.is_some_and(|old| old.is_same(new));
+        if let (Some(Code::Library(old)), Code::Library(new)) = (old, new)
+            && !same_code
+            && next.entry.isolation == Isolation::None
+            && !new.origin_folders.is_empty()
+            && old.report.path == new.report.path
+        {
+            let message =
+                "a library that is loaded in place cannot be swapped: give the new one another name";
+            return Err(Fault::new(Cause::Unavailable, message));
+        }
+        Ok(!(same_entry && same_code))
+    }
+
+    /// One for each worker.
+    pub(super) fn shares(&self) -> Vec<Share> {
+        /// Plugins that must be held to some cores are held to different ones, as far as there are any.
+        static NEXT_CORE: AtomicUsize = AtomicUsize::new(0);
+        let BackendEntry { devices, spread, threads, .. } = &self.entry;
+        let (groups, threads): (Vec<_>, _) = if *spread || devices.len() <= 1 {
+            (vec![devices.clone()], *threads)
+        } else {
+            let all = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+            (devices.chunks(1).map(Vec::from).collect(), Some((all / devices.len()).max(1)))
+        };
+        let first_core = || NEXT_CORE.fetch_add(threads.unwrap_or(0), Ordering::Relaxed);
+        groups.into_iter().map(|devices| Share { devices, threads, first_core: first_core() }).collect()
+    }
+
+    fn load(&self) -> Result<Starting, Fault> {
+        Starting::new(&self.entry, self.code()?, &self.program.worker)
+    }
+
+    pub(super) fn start(&self, share: &Share) -> Result<Worker, Fault> {
+        // Listing may start a driver, after which devices can no longer be hidden from it. So it has a
+        // process of its own.
+        let by_uuid = share.devices.iter().any(|device| matches!(device, DeviceChoice::Uuid(_)));
+        let listed = if by_uuid { self.load()?.devices()? } else { Vec::new() };
+        let devices =
+            share.devices.iter().map(|device| index_of(device, &listed)).collect::<Result<_, _>>()?;
+        let placement = Placement { devices, threads: share.threads, first_core: share.first_core };
+        self.load()?.open(&self.entry, placement)
+    }
+
+    pub(super) fn inspect(&self) -> BackendReport {
+        let mut report = BackendReport {
+            name: self.entry.name.clone(),
+            isolation: self.entry.isolation,
+            library: None,
+            built_in: false,
+            plugin: None,
+            devices: Vec::new(),
+            problem: None,
+        };
+        report.problem = self.fill_in(&mut report).err();
+        report
+    }
+
+    fn fill_in(&self, report: &mut BackendReport) -> Result<(), Fault> {
+        report.library = self.code()?.library().cloned();
+        report.built_in = report.library.is_none();
+        let starting = self.load()?;
+        report.plugin = Some(starting.plugin().clone());
+        report.devices = starting.devices()?;
+        if self.entry.devices.is_empty() {
+            let placement = Placement { devices: Vec::new(), threads: self.entry.threads, first_core: 0 };
+            return starting.open(&self.entry, placement).map(drop);
+        }
+        self.shares().iter().try_for_each(|share| self.start(share).map(drop))
+    }
+}
+
+fn index_of(choice: &DeviceChoice, listed: &[Device]) -> Result<u32, Fault> {
+    let uuid = match choice {
+        DeviceChoice::Index(index) => return Ok(*index),
+        DeviceChoice::Uuid(uuid) => uuid,
+    };
+    let has_it = |device: &&Device| device.uuid.as_ref().is_some_and(|its| its.eq_ignore_ascii_case(uuid));
+    listed.iter().find(has_it).map(|device| device.index).ok_or_else(|| {
+        let message =
+            format!("the plugin sees no device with the UUID {uuid}; `proofrack backends` lists them");
+        Fault::new(Cause::Unavailable, message)
+    })
+}

@@ -1,0 +1,120 @@
+use super::*;
+use proofrack_formats::CurveKind;
+
+const BACKENDS: &str = "[backends.main]\nlibrary = 'a.so'\n[backends.backup]\nlibrary = 'b.so'\n";
+
+fn parse(text: &str) -> Result<Config, String> {
+    file::parse(text, Path::new("/etc/rack"), &Program::with_worker(Path::new("worker"), Vec::new()))
+}
+
+fn key(name: Option<&str>, constraints: usize) -> KeyShape {
+    KeyShape { name: name.map(String::from), curve: CurveKind::Bls12_381, constraints }
+}
+
+#[test]
+fn with_no_routes_backends_are_tried_in_the_order_of_the_file() {
+    assert_eq!(parse(BACKENDS).unwrap().route(&key(None, 1), Priority::Low).unwrap(), ["main", "backup"]);
+}
+
+#[test]
+fn the_first_route_whose_conditions_all_hold_is_taken() {
+    let routes = "
+        [keys.output]
+        key = 'output.params'
+        [[routes]]
+        keys = ['output']
+        priorities = ['high', 'urgent']
+        backends = ['main']
+        [[routes]]
+        curves = ['bls12-381']
+        max_constraints = 100
+        backends = ['backup']
+        [[routes]]
+        min_constraints = 200
+        backends = ['backup', 'main']";
+    let config = parse(&format!("{BACKENDS}{routes}")).unwrap();
+    let route = |name, constraints, priority| config.route(&key(name, constraints), priority);
+    assert_eq!(route(Some("output"), 100, Priority::High).unwrap(), ["main"]);
+    assert_eq!(route(Some("output"), 100, Priority::Normal).unwrap(), ["backup"]);
+    assert_eq!(route(None, 200, Priority::High).unwrap(), ["backup", "main"]);
+    assert_eq!(
+        route(None, 101, Priority::High).unwrap_err().to_string(),
+        "no route in the config matches an unnamed key on BLS12-381 with 101 constraints, at high priority"
+    );
+}
+
+#[test]
+fn a_mistake_is_reported_with_its_line() {
+    for (rest, expected) in [
+        ("thread = 4", "line 5: unknown field `thread`"),
+        ("\nthreads = 0", "line 6: invalid value: integer `0`, expected a whole number from 1"),
+        ("isolation = 'vm'", "line 5: unknown variant `vm`"),
+        ("[backend.x]", "line 5: unknown field `backend`"),
+        ("[backends.'a b']\nlibrary = 'c.so'", "line 5: the name \"a b\""),
+        ("[keys.k]\nkey = 'k'\nvk = 'v'", "line 7: unknown field `vk`"),
+        ("[keys.k]\nkey = 'k'\nname = 'v'", "line 7: unknown field `name`"),
+        ("[[routes]]\nbackends = []", "line 6: a route needs at least one backend"),
+        ("[[routes]]\nbackends = [\n'main',\n'gpu']", "line 8: no backend is named \"gpu\""),
+        ("[[routes]]\nbackends = ['main', 'main']", "line 6: the route names backend \"main\" twice"),
+        ("[[routes]]\nbackends = ['main']\nkeys = ['k']", "line 7: no key is named \"k\""),
+        ("[[routes]]\nbackends = ['main']\nmin_constraints = 2\nmax_constraints = 1", "line 7: min_"),
+        ("devices = [0, 1, 0]", "line 5: `devices` names this device twice"),
+        ("devices = ['1']", "line 5: invalid value: string \"1\", expected a device's number"),
+        ("sha256 = 'abc'", "line 5: `sha256` must be 64"),
+        ("key_memory = '1,5 GiB'", "line 5: invalid value: string \"1,5 GiB\", expected a size"),
+        ("[service]\nmax_body = 0", "line 6: invalid value: integer `0`, expected a size"),
+        ("[service]\nport = 1", "line 6: unknown field `port`"),
+        ("[service]\npreload = ['k']", "line 5: `preload` names \"k\""),
+        ("[[routes]]\nbackends = ['main']\ncandidate = { backend = 'main', share = 1 }", "line 7: the route"),
+        (
+            "[[routes]]\nbackends = ['main']\ncandidate = { backend = 'backup', share = 10 }",
+            "line 7: a share",
+        ),
+        ("[nats]\nfarm = 'a.b'", "line 5: `farm` must be"),
+        ("[nats]\nuser = 'a'", "line 5: `user` and `password_file` go together"),
+        ("[nats]\nlease_ms = 15", "line 5: `lease_ms` must be at least 1000"),
+        ("[nats]\npassword = 'a'", "line 6: unknown field `password`"),
+        ("devices = [0", "line 5: "),
+    ] {
+        let error = parse(&format!("{BACKENDS}{rest}")).unwrap_err();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_character_that_only_looks_like_a_space_is_pointed_out() {
+    let error = parse(&format!("{BACKENDS}threads =\u{a0}4")).unwrap_err();
+    assert!(error.starts_with("line 5: ") && error.contains("U+00A0"), "{error}");
+}
+
+#[test]
+fn paths_are_relative_to_the_file_and_options_reach_the_plugin_as_text() {
+    let rest = "options = { mode = 'fast', window = 16, tables = true }\n[keys.k]\nkey = 'k.params'\nr1cs = '/k.r1cs'";
+    let config = parse(&format!("{BACKENDS}{rest}")).unwrap();
+    assert_eq!(config.backends[1].options.values().collect::<Vec<_>>(), ["fast", "true", "16"]);
+    let files = config.key(Path::new("k")).unwrap();
+    assert_eq!(
+        (&*files.key, files.r1cs.as_deref()),
+        (Path::new("/etc/rack/k.params"), Some(Path::new("/k.r1cs")))
+    );
+}
+
+#[test]
+fn a_candidate_gets_its_share_evenly() {
+    let route = "[[routes]]\nbackends = ['main']\ncandidate = { backend = 'backup', share = 0.25 }";
+    let config = parse(&format!("{BACKENDS}{route}")).unwrap();
+    let chosen = (0..12).filter(|_| config.candidate(&key(None, 1), Priority::Low) == Some("backup"));
+    assert_eq!(chosen.collect::<Vec<_>>(), [0, 4, 8]);
+}
+
+#[test]
+fn sizes_have_units_and_the_services_paths_are_relative_to_the_file() {
+    let table = "[service]\nlisten = 'unix:s'\ntoken_file = 't'\nmax_body = '3mib'\nmax_queued = 77";
+    let Config { service, backends, .. } =
+        parse(&format!("{BACKENDS}key_memory = ' 2.5 GB'\n{table}")).unwrap();
+    assert_eq!(
+        (backends[1].key_memory, service.max_body, service.max_queued),
+        (Some(2_500_000_000), Size(3 << 20), Size(77))
+    );
+    assert_eq!((&*service.listen, service.token_file), ("unix:/etc/rack/s", Some("/etc/rack/t".into())));
+}

@@ -1,0 +1,178 @@
+//! A proving key with its circuit, as the host holds it.
+
+use crate::Verifier;
+use proofrack_formats::{Circuit, CurveKind, Error, ProvingKey, R1cs, Result, Source, VerifyingKey, Witness};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The files of a key: an entry of the config's `keys` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `key` and `r1cs`")]
+pub struct KeyFiles {
+    /// The name that routes match, for a key in the config.
+    #[serde(skip)]
+    pub name: Option<String>,
+    /// The zkey or the parameter file.
+    pub key: PathBuf,
+    /// The circuit, which a parameter file does not hold. Beside a zkey, it lets an error name the
+    /// constraint that a witness fails.
+    pub r1cs: Option<PathBuf>,
+    /// The verifying key that the deployed verifier uses. A key with another one is refused.
+    pub verifying_key: Option<PathBuf>,
+}
+
+impl KeyFiles {
+    /// Reads the files' headers, and checks that they agree. This takes no time to speak of.
+    pub fn open(&self) -> Result<OpenKey> {
+        let file = ProvingKey::open(Source::open(&self.key)?)?;
+        self.check_pin(file.verifying_key())?;
+        let r1cs = self.r1cs.as_deref().map(|path| R1cs::open(Source::open(path)?)).transpose()?;
+        file.check_circuit(r1cs.as_ref())?;
+        let constraints = r1cs.as_ref().map(R1cs::constraints).or(file.constraints()).unwrap_or_default();
+        let shape = KeyShape { name: self.name.clone(), curve: file.curve(), constraints };
+        Ok(OpenKey { shape, file, r1cs })
+    }
+
+    /// Each file that it names.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.key].into_iter().chain(&self.r1cs).chain(&self.verifying_key)
+    }
+
+    /// Reads only the verifying key.
+    pub fn read_verifying_key(&self) -> Result<VerifyingKey> {
+        let key = read_verifying_key(&self.key)?;
+        self.check_pin(&key)?;
+        Ok(key)
+    }
+
+    fn check_pin(&self, found: &VerifyingKey) -> Result<()> {
+        if found.is_forgeable() {
+            let key = self.key.display();
+            log::warn!("{key}: gamma equals delta, so anyone can forge proofs: the key has had no phase 2");
+        }
+        match &self.verifying_key {
+            Some(pin) if read_verifying_key(pin)? != *found => {
+                let cause = format!("its verifying key is not the pinned one, {}", pin.display());
+                Err(Error::new(self.key.display(), cause))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn read_verifying_key(path: &Path) -> Result<VerifyingKey> {
+    VerifyingKey::read(&Source::open(path)?)
+}
+
+/// What routes know of a key.
+#[derive(Clone, Debug)]
+pub struct KeyShape {
+    /// Its name in the config.
+    pub name: Option<String>,
+    /// Its curve.
+    pub curve: CurveKind,
+    /// Its circuit's constraints.
+    pub constraints: usize,
+}
+
+/// A key whose headers have been read: enough to choose its backend, and start it while the rest is read.
+pub struct OpenKey {
+    shape: KeyShape,
+    file: ProvingKey,
+    r1cs: Option<R1cs>,
+}
+
+impl OpenKey {
+    /// What routes know of it.
+    pub fn shape(&self) -> &KeyShape {
+        &self.shape
+    }
+
+    /// As [`Key::digest`].
+    pub fn digest(&self) -> [u8; 32] {
+        digest(&self.file, &self.shape)
+    }
+
+    /// Reads the circuit, on the current rayon pool. `expected_proofs` tells backends whether
+    /// precomputation will pay; `None` is an open-ended number.
+    pub fn read(self, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let Self { shape, file, r1cs } = self;
+        let circuit = file.read_circuit(r1cs.as_ref())?;
+        let verifier = Verifier::new(file.verifying_key());
+        let id = Arc::new(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        Ok(Key { id, shape, file, r1cs, circuit, verifier, expected_proofs })
+    }
+}
+
+/// A key that jobs can use. Once it is dropped, a worker frees its copy before it loads another key.
+pub struct Key {
+    /// Workers hold this weakly, to see when the key is gone.
+    pub(crate) id: Arc<u64>,
+    pub(crate) file: ProvingKey,
+    pub(crate) r1cs: Option<R1cs>,
+    pub(crate) circuit: Circuit,
+    pub(crate) expected_proofs: Option<NonZero<u64>>,
+    shape: KeyShape,
+    verifier: Verifier,
+}
+
+impl Key {
+    /// What routes know of it.
+    pub fn shape(&self) -> &KeyShape {
+        &self.shape
+    }
+
+    /// SHA-256 of its verifying key and its sizes. It is the same on every machine and under any file
+    /// name, and differs between ceremonies and contributions. It does not cover the queries' points.
+    pub fn digest(&self) -> [u8; 32] {
+        digest(&self.file, &self.shape)
+    }
+
+    /// Its verifier.
+    pub fn verifier(&self) -> &Verifier {
+        &self.verifier
+    }
+
+    /// log₂ of its domain.
+    pub fn log_domain(&self) -> u32 {
+        self.file.log_domain()
+    }
+
+    /// The public wires, with the constant 1.
+    pub fn inputs(&self) -> usize {
+        self.circuit.sizes().inputs
+    }
+
+    /// All wires.
+    pub fn wires(&self) -> usize {
+        self.circuit.sizes().wires
+    }
+
+    pub(crate) fn check_fit(&self, witness: &Witness) -> Result<()> {
+        let sizes = witness.sizes();
+        let circuit = self.r1cs.as_ref().map_or(self.file.source(), R1cs::source).name();
+        let cause = if sizes.curve != self.shape.curve {
+            format!("it was made for {}, and {circuit} for {}", sizes.curve, self.shape.curve)
+        } else if sizes.wires != self.wires() {
+            format!("it has {} wires, and {circuit} has {}", sizes.wires, self.wires())
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(witness.name(), cause))
+    }
+}
+
+fn digest(file: &ProvingKey, shape: &KeyShape) -> [u8; 32] {
+    let VerifyingKey { curve, alpha_g1, beta_g2, gamma_g2, delta_g2, ic } = file.verifying_key();
+    let form = [curve.id(), file.quotient_form(), file.log_domain()].map(u64::from);
+    let sizes = [shape.constraints, file.wires(), file.inputs()].map(|size| size as u64);
+    let points = [alpha_g1, beta_g2, gamma_g2, delta_g2].into_iter().chain(ic).flatten();
+    let words = form.iter().chain(&sizes).chain(points);
+    let start = Sha256::new_with_prefix("proofrack key 1");
+    words.fold(start, |hash, word| hash.chain_update(word.to_le_bytes())).finalize().into()
+}

@@ -1,0 +1,90 @@
+//! What inspecting a backend finds.
+
+use crate::{Fault, Isolation};
+use proofrack_plugin_api::abi;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// A backend, as far as it could be started.
+#[derive(Clone, Debug, Serialize)]
+pub struct BackendReport {
+    /// Its name in the config.
+    pub name: String,
+    /// Where it runs.
+    pub isolation: Isolation,
+    /// Its shared library. A built-in backend has none, and neither has one whose library is missing.
+    pub library: Option<LibraryReport>,
+    /// Whether it is the copy that is linked into this program.
+    pub built_in: bool,
+    /// What the plugin says of itself, if it loaded.
+    pub plugin: Option<PluginReport>,
+    /// The devices that the plugin sees.
+    pub devices: Vec<Device>,
+    /// Why it cannot be used, and the cure.
+    pub problem: Option<Fault>,
+}
+
+/// A shared library.
+#[derive(Clone, Debug, Serialize)]
+pub struct LibraryReport {
+    /// Where it was found.
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    /// The digest of the bytes that run, in hexadecimal.
+    pub sha256: String,
+}
+
+fn lossy<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+/// A plugin's description.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PluginReport {
+    /// Its own name.
+    pub name: String,
+    /// Its own version.
+    pub version: String,
+    /// The curves that it proves on.
+    pub curves: Vec<String>,
+    /// log₂ of the largest domain that it handles.
+    pub max_log_domain: u32,
+    /// How many jobs it takes at once.
+    pub concurrency: u32,
+}
+
+impl From<proofrack_loader::Description> for PluginReport {
+    fn from(plugin: proofrack_loader::Description) -> Self {
+        let known = [(abi::CURVE_BLS12_381, "bls12-381"), (abi::CURVE_BN254, "bn254")];
+        let curves = known.into_iter().filter(|(id, _)| plugin.curves & id != 0);
+        Self {
+            curves: curves.map(|(_, name)| name.into()).collect(),
+            name: plugin.name,
+            version: plugin.version,
+            max_log_domain: plugin.max_log_domain,
+            concurrency: plugin.concurrency,
+        }
+    }
+}
+
+/// A device that a plugin sees.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Device {
+    /// The number that selects it in the config.
+    pub index: u32,
+    /// The model's name.
+    pub name: String,
+    /// A name that survives renumbering.
+    pub uuid: Option<String>,
+    /// All of its memory.
+    pub memory_bytes: u64,
+    /// Why it cannot be used, and the cure.
+    pub problem: Option<String>,
+}
+
+impl From<proofrack_plugin_api::Device> for Device {
+    fn from(device: proofrack_plugin_api::Device) -> Self {
+        let proofrack_plugin_api::Device { index, name, uuid, memory_bytes, problem } = device;
+        Self { index, name, uuid, memory_bytes, problem }
+    }
+}

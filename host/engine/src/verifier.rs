@@ -1,0 +1,250 @@
+//! Checks a backend's points, blinds them, and verifies the result.
+//!
+//! A proof is valid when e(A, B) · e(−α, β) · e(Σ xᵢ·ICᵢ, −γ) · e(C, −δ) = 1. For random t ≠ 0 and u,
+//! (A/t, t·(B + uδ), C + uA) is valid exactly when (A, B, C) is. Its first two points are uniform and
+//! the equation fixes the third, so it is distributed like any other proof of the statement.
+
+use ff::Field;
+use group::prime::PrimeCurveAffine;
+use group::{Curve as _, Group};
+use pairing::{MillerLoopResult, MultiMillerLoop};
+use proofrack_formats::curve::{CheckedPoint, Flaw, Miller, Pairing};
+use proofrack_formats::{Proof, VerifyingKey, on_curve};
+use proofrack_plugin_api::curve::{Point, ScalarField};
+use proofrack_plugin_api::{Proof as Unblinded, Scalar};
+use rand::rngs::OsRng;
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+/// Why an unblinded proof was not published.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Rejection {
+    /// The named point is no element of its group, or one that a proof cannot have.
+    Malformed(&'static str, Flaw),
+    /// The pairing check failed.
+    Invalid,
+}
+
+/// Turns one unblinded proof into a verified one, with help from a pool.
+pub(crate) type Blinder<'a> = Box<dyn FnOnce(&Unblinded, &ThreadPool) -> Result<Proof, Rejection> + 'a>;
+
+/// A verifying key, with all that does not depend on a proof worked out.
+pub struct Verifier(Box<dyn AnyCurve>);
+
+impl Verifier {
+    /// Prepares a key.
+    pub fn new(key: &VerifyingKey) -> Self {
+        Self(on_curve!(key.curve, C => Box::new(Prepared::<C>::new(key))))
+    }
+
+    /// Whether a proof is valid for some public inputs, given without the constant 1.
+    pub fn verify(&self, proof: &Proof, public_inputs: &[Scalar]) -> bool {
+        self.0.verify(proof, public_inputs)
+    }
+
+    /// Does the part of the work that needs no proof, so that it can overlap the backend's.
+    pub(crate) fn blinder(&self, public_inputs: &[Scalar]) -> Blinder<'_> {
+        self.0.blinder(public_inputs)
+    }
+}
+
+trait AnyCurve: Send + Sync {
+    fn verify(&self, proof: &Proof, public_inputs: &[Scalar]) -> bool;
+    fn blinder(&self, public_inputs: &[Scalar]) -> Blinder<'_>;
+}
+
+type Lines<C> = <<C as Pairing>::Engine as MultiMillerLoop>::G2Prepared;
+
+fn miller<C: Pairing>(left: C::G1, right: &Lines<C>) -> Miller<C> {
+    C::Engine::multi_miller_loop(&[(&left, right)])
+}
+
+fn is_one<C: Pairing>([first, second, third]: [Miller<C>; 3]) -> bool {
+    C::combine(C::combine(first, second), third).final_exponentiation().is_identity().into()
+}
+
+struct Prepared<C: Pairing> {
+    alpha_beta: Miller<C>,
+    minus_gamma: Lines<C>,
+    minus_delta: Lines<C>,
+    delta: C::G2,
+    ic: Vec<C::G1>,
+}
+
+impl<C: Pairing> Prepared<C> {
+    fn new(key: &VerifyingKey) -> Self {
+        let [beta, gamma, delta] = [&key.beta_g2, &key.gamma_g2, &key.delta_g2].map(|p| C::G2::from_limbs(p));
+        Self {
+            alpha_beta: miller::<C>(-C::G1::from_limbs(&key.alpha_g1), &beta.into()),
+            minus_gamma: (-gamma).into(),
+            minus_delta: (-delta).into(),
+            delta,
+            ic: key.ic.iter().map(|point| C::G1::from_limbs(point)).collect(),
+        }
+    }
+
+    /// The two pairings that do not depend on the proof, or `None` for inputs that do not fit the key.
+    fn statement(&self, inputs: &[Scalar]) -> Option<Miller<C>> {
+        let (constant, points) = self.ic.split_first().filter(|(_, rest)| rest.len() == inputs.len())?;
+        let term = |(point, input): (&C::G1, _)| Some(*point * C::Scalar::from_scalar(input).ok()?);
+        // A few inputs are done before another thread could wake.
+        let sum: Option<<C::G1 as PrimeCurveAffine>::Curve> =
+            points.par_iter().zip(inputs).with_min_len(4).map(term).sum();
+        Some(C::combine(
+            self.alpha_beta,
+            miller::<C>((sum? + constant.to_curve()).to_affine(), &self.minus_gamma),
+        ))
+    }
+}
+
+impl<C: Pairing> AnyCurve for Prepared<C> {
+    fn verify(&self, proof: &Proof, public_inputs: &[Scalar]) -> bool {
+        proof.points::<C>().zip(self.statement(public_inputs)).is_some_and(|((a, b, c), statement)| {
+            is_one::<C>([statement, miller::<C>(a, &b.into()), miller::<C>(c, &self.minus_delta)])
+        })
+    }
+
+    fn blinder(&self, public_inputs: &[Scalar]) -> Blinder<'_> {
+        let (t, t_inverse) = loop {
+            let t = C::Scalar::random(OsRng);
+            if let Some(inverse) = Option::from(t.invert()) {
+                break (t, inverse);
+            }
+        };
+        let u = C::Scalar::random(OsRng);
+        let (tu_delta, statement) = (self.delta * (t * u), self.statement(public_inputs));
+        let blinding = Blinding { key: self, t, t_inverse, u, tu_delta, statement };
+        Box::new(move |unblinded, pool| blinding.apply(unblinded, pool))
+    }
+}
+
+struct Blinding<'a, C: Pairing> {
+    key: &'a Prepared<C>,
+    t: C::Scalar,
+    t_inverse: C::Scalar,
+    u: C::Scalar,
+    tu_delta: <C::G2 as PrimeCurveAffine>::Curve,
+    statement: Option<Miller<C>>,
+}
+
+fn named<P>(name: &'static str, point: Result<P, Flaw>) -> Result<P, Rejection> {
+    point.map_err(|flaw| Rejection::Malformed(name, flaw))
+}
+
+impl<C: Pairing> Blinding<'_, C> {
+    /// The calling thread takes the longest chain: B, its pairing, and the final exponentiation.
+    fn apply(&self, unblinded: &Unblinded, pool: &ThreadPool) -> Result<Proof, Rejection> {
+        let a = named("A", C::G1::from_untrusted_limbs(&unblinded.a).and_then(C::G1::finite))?;
+        let b = named("B", C::G2::from_untrusted_limbs(&unblinded.b).and_then(C::G2::finite))?;
+        let c = named("C", C::G1::from_untrusted_limbs(&unblinded.c))?;
+
+        // A pairing ignores a component of small order, which could carry witness bits through blinding.
+        let subgroups = || {
+            named("A", a.in_subgroup())?;
+            named("B", b.in_subgroup())?;
+            named("C", c.in_subgroup())
+        };
+        let blind_a = || (a * self.t_inverse).to_affine();
+        let blind_b = || {
+            let b = (b * self.t + self.tu_delta).to_affine();
+            (b, Lines::<C>::from(b))
+        };
+        let pair_a_b = || {
+            let ((b, lines), a) = beside(pool, blind_b, blind_a);
+            (a, b, miller::<C>(a, &lines))
+        };
+        let pair_c = || {
+            let c = (a * self.u + c.to_curve()).to_affine();
+            (c, miller::<C>(c, &self.key.minus_delta))
+        };
+        let (((a, b, a_b), subgroups), (c, c_delta)) =
+            beside(pool, || beside(pool, pair_a_b, subgroups), pair_c);
+        subgroups?;
+        match self.statement {
+            Some(statement) if is_one::<C>([statement, a_b, c_delta]) => Ok(Proof::new::<C>(a, b, c)),
+            _ => Err(Rejection::Invalid),
+        }
+    }
+}
+
+/// Runs `here` on this thread while the pool runs `there`. `join` would move both, and wait for that.
+fn beside<A, B: Send>(
+    pool: &ThreadPool,
+    here: impl FnOnce() -> A,
+    there: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let mut far = None;
+    let near = pool.in_place_scope(|scope| {
+        scope.spawn(|_| far = Some(there()));
+        here()
+    });
+    (near, far.expect("a scope waits for its tasks"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proofrack_formats::CurveKind;
+
+    fn times<P: Point>(scalar: u64) -> Vec<u64> {
+        (P::generator() * P::Scalar::from(scalar)).to_affine().to_limbs()
+    }
+
+    /// With α = 2, β = 3, γ = 5, δ = 7 and IC = (1, 4), the input 2 needs A·B = 6 + 9·5 + 7·C.
+    fn example<C: Pairing>() -> (Verifier, Unblinded, [Scalar; 1]) {
+        let key = VerifyingKey {
+            curve: C::KIND,
+            alpha_g1: times::<C::G1>(2),
+            beta_g2: times::<C::G2>(3),
+            gamma_g2: times::<C::G2>(5),
+            delta_g2: times::<C::G2>(7),
+            ic: vec![times::<C::G1>(1), times::<C::G1>(4)],
+        };
+        (
+            Verifier::new(&key),
+            Unblinded { a: times::<C::G1>(8), b: times::<C::G2>(9), c: times::<C::G1>(3) },
+            [2.into()],
+        )
+    }
+
+    fn blind(verifier: &Verifier, proof: &Unblinded, inputs: &[Scalar]) -> Result<Proof, Rejection> {
+        verifier.blinder(inputs)(proof, &rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap())
+    }
+
+    #[test]
+    fn blinding_changes_every_point_each_time_and_keeps_the_proof_valid() {
+        fn claim<C: Pairing>() {
+            let (verifier, unblinded, inputs) = example::<C>();
+            let [first, second] = [(); 2].map(|()| blind(&verifier, &unblinded, &inputs).unwrap());
+            assert!(verifier.verify(&first, &inputs) && verifier.verify(&second, &inputs));
+            let [first, second] = [first, second].map(|proof| proof.points::<C>().unwrap());
+            assert!(first.0 != second.0 && first.1 != second.1 && first.2 != second.2);
+        }
+        CurveKind::ALL.into_iter().for_each(|curve| on_curve!(curve, C => claim::<C>()));
+    }
+
+    #[test]
+    fn a_proof_is_valid_for_its_own_inputs_only() {
+        fn claim<C: Pairing>() {
+            let (verifier, unblinded, inputs) = example::<C>();
+            let proof = blind(&verifier, &unblinded, &inputs).unwrap();
+            for others in [&[3.into()][..], &[], &[2.into(), 0.into()]] {
+                assert!(!verifier.verify(&proof, others));
+                assert_eq!(blind(&verifier, &unblinded, others), Err(Rejection::Invalid));
+            }
+        }
+        CurveKind::ALL.into_iter().for_each(|curve| on_curve!(curve, C => claim::<C>()));
+    }
+
+    #[test]
+    fn the_identity_is_refused_as_a_or_b() {
+        fn claim<C: Pairing>() {
+            let (verifier, good, inputs) = example::<C>();
+            let no_a = Unblinded { a: times::<C::G1>(0), ..good.clone() };
+            let no_b = Unblinded { b: times::<C::G2>(0), ..good };
+            assert_eq!(blind(&verifier, &no_a, &inputs), Err(Rejection::Malformed("A", Flaw::Infinity)));
+            assert_eq!(blind(&verifier, &no_b, &inputs), Err(Rejection::Malformed("B", Flaw::Infinity)));
+        }
+        CurveKind::ALL.into_iter().for_each(|curve| on_curve!(curve, C => claim::<C>()));
+    }
+}

@@ -1,0 +1,133 @@
+//! Loads keys into a worker, and evicts others to make room.
+
+use super::Slot;
+use super::lent::lend;
+use super::protocol::{Reply, Request};
+use super::residents::Lease;
+use crate::timeline::Timeline;
+use crate::{Cause, Fault, Key, Priority, Stage, lock};
+
+/// A tenth of a device stays free for what plugins and drivers take while they prove.
+const TENTHS_FOR_KEYS: u64 = 9;
+
+/// What a load does when the device is full.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Room {
+    /// It evicts other keys.
+    Make,
+    /// It fails.
+    AsItIs,
+}
+
+/// H, and a point for each wire in A, L and B, whose points are twice as large.
+fn point_bytes(key: &Key) -> u64 {
+    ((1 << key.log_domain()) + 4 * key.wires() as u64) * 8 * key.shape().curve.g1_limbs() as u64
+}
+
+impl Slot {
+    /// Loads a key unless the worker has it, and returns its bytes.
+    pub(crate) fn preload(&self, key: &Key, priority: Priority, room: Room) -> Result<u64, Fault> {
+        self.lease(key, priority, room, &mut Timeline::default(), &drop).map(|lease| lease.bytes)
+    }
+
+    pub(crate) fn evict(&self, key: &Key) -> Result<(), Fault> {
+        let _loading = lock(&self.worker.loading);
+        self.evict_by_id(*key.id)
+    }
+
+    pub(crate) fn drop_abandoned_keys(&self) -> Result<(), Fault> {
+        let _loading = lock(&self.worker.loading);
+        self.drop_keys(self.worker.keys.take_abandoned())
+    }
+
+    pub(super) fn lease(
+        &self,
+        key: &Key,
+        priority: Priority,
+        room: Room,
+        timeline: &mut Timeline,
+        report: &dyn Fn(Stage),
+    ) -> Result<Lease<'_>, Fault> {
+        let keys = &self.worker.keys;
+        if let Some(lease) = keys.lease(key) {
+            return Ok(lease);
+        }
+        // One load at a time: jobs that arrive together load a key once, and its memory can be measured.
+        let _loading = lock(&self.worker.loading);
+        if let Some(lease) = keys.lease(key) {
+            return Ok(lease);
+        }
+        timeline.time("load key", |timeline| {
+            self.drop_keys(keys.take_abandoned())?;
+            let may_evict = room == Room::Make && !keys.is_too_large(key);
+            if may_evict {
+                self.trim(key, keys.earlier_bytes(key).unwrap_or_else(|| point_bytes(key)), room)?;
+            }
+            let bytes = loop {
+                match self.load(key, priority, timeline, report) {
+                    Err(fault) if fault.cause == Cause::OutOfMemory && may_evict => {
+                        match keys.next_to_go(key) {
+                            Some(other) => self.evict_by_id(other)?,
+                            None => {
+                                keys.too_large(key);
+                                return Err(fault);
+                            }
+                        }
+                    }
+                    outcome => break outcome?,
+                }
+            };
+            let lease = keys.loaded(key, bytes);
+            self.trim(key, 0, room).map(|()| lease)
+        })
+    }
+
+    /// Evicts other keys until `more` bytes are within the budget.
+    fn trim(&self, spared: &Key, more: u64, room: Room) -> Result<(), Fault> {
+        let (keys, device) = (&self.worker.keys, self.worker.device_memory().filter(|_| room == Room::Make));
+        let on_device = device.map(|device| keys.loaded_bytes().saturating_add(device.free_bytes));
+        let budget = self.worker.entry.key_memory.or(on_device.map(|bytes| bytes / 10 * TENTHS_FOR_KEYS));
+        while budget.is_some_and(|budget| keys.loaded_bytes().saturating_add(more) > budget) {
+            let Some(other) = keys.next_to_go(spared) else { break };
+            self.evict_by_id(other)?;
+        }
+        Ok(())
+    }
+
+    fn evict_by_id(&self, key: u64) -> Result<(), Fault> {
+        self.drop_keys(self.worker.keys.evict(key).then_some(key))
+    }
+
+    fn drop_keys(&self, keys: impl IntoIterator<Item = u64>) -> Result<(), Fault> {
+        let (link, channel) = self.parts();
+        for key in keys {
+            link.send(channel, &Request::DropKey { key }, &[])?;
+            link.receive(channel, self.worker.load_deadline("drop a key", 0))?;
+            self.usage()?;
+        }
+        Ok(())
+    }
+
+    fn load(
+        &self,
+        key: &Key,
+        priority: Priority,
+        timeline: &mut Timeline,
+        report: &dyn Fn(Stage),
+    ) -> Result<u64, Fault> {
+        let ((link, channel), (about, attached), before) = (self.parts(), lend(key), self.usage()?.device);
+        let deadline = self.worker.load_deadline("load the key", key.log_domain());
+        link.send(channel, &Request::LoadKey { key: *key.id, priority, about }, &attached)?;
+        report(Stage::LoadingKey { percent: 0 });
+        loop {
+            match link.receive(channel, deadline)?.0 {
+                Reply::Progress { percent } => report(Stage::LoadingKey { percent }),
+                Reply::Done { spans } => break timeline.extend(spans),
+                _ => return Err(link.garbled()),
+            }
+        }
+        let taken =
+            before.zip(self.usage()?.device).map(|(old, new)| new.held_bytes.saturating_sub(old.held_bytes));
+        Ok(taken.unwrap_or_else(|| point_bytes(key)))
+    }
+}

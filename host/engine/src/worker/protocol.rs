@@ -1,0 +1,61 @@
+//! What the host and a worker say to each other.
+
+use super::lent::AboutKey;
+use crate::{Device, Fault, PluginReport, Priority, Span, Usage};
+use proofrack_formats::WitnessSizes;
+use proofrack_plugin_api::abi::CurveId;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A request on the control socket.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Control {
+    /// Takes the linked backend that stands in for this library. The reply is `Loaded`.
+    LoadBuiltin { library: String },
+    /// Loads the library in the attached memory. The reply is `Loaded`.
+    LoadCopy { path: String, sha256: String },
+    /// Loads a library from where it is installed. The reply is `Loaded`.
+    LoadInPlace { path: String },
+    /// The reply is `Devices`.
+    ListDevices,
+    /// The reply is `Done`, with the slots attached.
+    Open { placement: Placement, options: BTreeMap<String, String> },
+    /// Asks a proof to stop, even if it overtakes that proof's request. There is no reply.
+    Stop { slot: usize, call: u64 },
+}
+
+/// The devices and cores of a worker.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Placement {
+    pub(crate) devices: Vec<u32>,
+    pub(crate) threads: Option<usize>,
+    /// Where the cores of a plugin that must be held to its threads begin, counted round those allowed.
+    pub(crate) first_core: usize,
+}
+
+/// A request on a slot.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    /// The key's file and the circuit's memory are attached. Any number of `Progress` precede `Done`.
+    LoadKey { key: u64, priority: Priority, about: AboutKey },
+    /// The reply is `Done`.
+    DropKey { key: u64 },
+    /// The witness's memory is attached. The reply is `Proved`.
+    Prove { call: u64, key: u64, priority: Priority, sizes: WitnessSizes },
+    /// The attached memory has `count` scalars, and then room for their points. The reply is `Done`.
+    Multiply { curve: CurveId, in_g2: bool, base: Vec<u64>, count: usize },
+    /// The reply is `Usage`.
+    Measure,
+}
+
+/// Any request may get `Failed`. This has no `Debug`: an unblinded proof must not reach a log.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    Loaded { plugin: PluginReport, can_stop: bool },
+    Devices(Vec<Device>),
+    Progress { percent: u8 },
+    Done { spans: Vec<Span> },
+    Proved { points: [Vec<u64>; 3], called_ns: u64, returned_ns: u64, spans: Vec<Span> },
+    Usage(Usage),
+    Failed(Fault),
+}

@@ -1,0 +1,241 @@
+//! The worker's side: it answers the host's requests with calls into the plugin.
+
+use super::channel::{Channel, MAX_DESCRIPTORS};
+use super::confine::confine;
+use super::lent::{AboutKey, LentKey};
+use super::multiplier::with_task;
+use super::protocol::{Control, Placement, Reply, Request};
+use crate::{Builtin, Isolation, Priority, Span, Usage, lock};
+use proofrack_formats::{Sealed, Witness, WitnessSizes};
+use proofrack_loader::{Backend, Call, LoadedKey, Plugin, Settings};
+use proofrack_plugin_api::{Error, FixedBase, LazyPool, Result, abi, now_ns};
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::num::NonZero;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
+
+/// C and C++ plugins expect the stack of a main thread, not Rust's 2 MiB.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Serves one host until it closes the control socket.
+pub(super) fn serve(control: &Channel, builtins: &[Builtin], isolation: Isolation) -> io::Result<()> {
+    let (request, mut attached) = control.receive(None)?;
+    let plugin = match load(request, attached.pop(), builtins) {
+        Ok(plugin) => plugin,
+        Err(error) => return refuse(control, error),
+    };
+    let can_stop = plugin.describe().capabilities & abi::CAPABILITY_CANCELLATION != 0;
+    control.send(&Reply::Loaded { plugin: plugin.describe().into(), can_stop }, &[])?;
+    let (mut settings, first_core) = loop {
+        match control.receive(None)?.0 {
+            Control::Open { placement: Placement { devices, threads, first_core }, options } => {
+                break (Settings { devices, threads, options }, first_core);
+            }
+            _ => {
+                let found =
+                    plugin.devices().map(|found| Reply::Devices(found.into_iter().map(Into::into).collect()));
+                reply(control, found)?;
+            }
+        }
+    };
+    let confined = match isolation {
+        Isolation::Process => confine(&mut settings, first_core, plugin.describe().capabilities),
+        Isolation::None => Ok(()),
+    };
+    match confined.and_then(|()| plugin.open(&settings)) {
+        Ok(backend) => Server::new(backend, &settings).run(control),
+        Err(error) => refuse(control, error),
+    }
+}
+
+fn reply(channel: &Channel, outcome: Result<Reply>) -> io::Result<()> {
+    channel.send(&outcome.unwrap_or_else(|error| Reply::Failed(error.into())), &[])
+}
+
+fn refuse(control: &Channel, error: Error) -> io::Result<()> {
+    reply(control, Err(error))?;
+    control.closes_by(None);
+    Ok(())
+}
+
+fn load(request: Control, copy: Option<OwnedFd>, builtins: &[Builtin]) -> Result<Plugin> {
+    match (request, copy) {
+        (Control::LoadBuiltin { library }, _) => {
+            let builtin = builtins.iter().find(|builtin| builtin.library == library);
+            let missing = || Error::unavailable(format!("{library} is not built into the worker"));
+            builtin.map(|builtin| builtin.plugin.clone()).ok_or_else(missing)
+        }
+        (Control::LoadCopy { path, sha256 }, Some(copy)) => load_copy(&path, sha256, copy),
+        // SAFETY: whoever names a library in the config vouches for it.
+        (Control::LoadInPlace { path }, _) => unsafe { Plugin::load(Path::new(&path)) },
+        _ => Err(Error::failed("the worker was not told what to load")),
+    }
+}
+
+fn load_copy(path: &str, sha256: String, copy: OwnedFd) -> Result<Plugin> {
+    /// `dlopen` knows a library by its path, so no descriptor's number may ever stand for other bytes.
+    static COPIES: Mutex<BTreeMap<String, OwnedFd>> = Mutex::new(BTreeMap::new());
+    let private = format!("/proc/self/fd/{}", lock(&COPIES).entry(sha256).or_insert(copy).as_raw_fd());
+    // SAFETY: whoever names a library in the config vouches for it.
+    unsafe { Plugin::load(Path::new(&private)) }
+        .map_err(|error| Error::new(error.status(), error.to_string().replace(&private, path)))
+}
+
+struct Server {
+    backend: Backend,
+    keys: Mutex<HashMap<u64, Arc<LoadedKey>>>,
+    /// One for each slot.
+    running: Vec<Mutex<Running>>,
+    decoders: Arc<LazyPool>,
+}
+
+#[derive(Default)]
+struct Running {
+    call: Weak<Call>,
+    /// The host's number for it, if it is a proof.
+    number: Option<u64>,
+    /// The last proof that the host asked to stop.
+    unwanted: Option<u64>,
+}
+
+impl Running {
+    fn stop_if_unwanted(&self) {
+        if self.number.is_some() && self.number == self.unwanted {
+            self.call.upgrade().inspect(|call| call.stop());
+        }
+    }
+}
+
+fn begin(running: &Mutex<Running>, number: Option<u64>, priority: Priority) -> Arc<Call> {
+    let (call, mut running) = (Arc::new(Call::new(priority as u32)), lock(running));
+    (running.call, running.number) = (Arc::downgrade(&call), number);
+    running.stop_if_unwanted();
+    call
+}
+
+impl Server {
+    fn new(backend: Backend, settings: &Settings) -> Self {
+        let threads =
+            settings.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+        let slots = MAX_DESCRIPTORS.min(backend.description().concurrency as usize);
+        Self {
+            backend,
+            keys: Mutex::default(),
+            running: (0..slots).map(|_| Mutex::default()).collect(),
+            decoders: Arc::new(LazyPool::new(threads)),
+        }
+    }
+
+    fn run(self, control: &Channel) -> io::Result<()> {
+        let (server, mut ours, mut theirs, mut threads) =
+            (Arc::new(self), Vec::new(), Vec::new(), Vec::new());
+        for index in 0..server.running.len() {
+            let (near, far) = Channel::pair()?;
+            let (server, slot) = (Arc::clone(&server), Arc::new(near));
+            ours.push(Arc::clone(&slot));
+            theirs.push(far);
+            let thread = std::thread::Builder::new().name(format!("slot-{index}")).stack_size(STACK_BYTES);
+            threads.push(thread.spawn(move || server.answer(&slot, &server.running[index]))?);
+        }
+        control
+            .send(&Reply::Done { spans: Vec::new() }, &theirs.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        drop(theirs);
+
+        while let Ok((Control::Stop { slot, call }, _)) = control.receive(None) {
+            let mut running = lock(&server.running[slot]);
+            running.unwanted = Some(call);
+            running.stop_if_unwanted();
+        }
+        // A process is killed here. On the host's threads, the backend closes once every call has returned.
+        ours.iter().for_each(|slot| slot.close());
+        server.running.iter().filter_map(|running| lock(running).call.upgrade()).for_each(|call| call.stop());
+        threads.into_iter().for_each(|thread| drop(thread.join()));
+        Ok(())
+    }
+
+    fn answer(&self, slot: &Arc<Channel>, running: &Mutex<Running>) -> io::Result<()> {
+        loop {
+            let (request, attached) = slot.receive(None)?;
+            match request {
+                Request::LoadKey { key, priority, about } => {
+                    reply(slot, self.load_key(key, &begin(running, None, priority), about, attached, slot))?;
+                }
+                Request::DropKey { key } => {
+                    let dropped = lock(&self.keys).remove(&key);
+                    drop(dropped);
+                    reply(slot, Ok(Reply::Done { spans: Vec::new() }))?;
+                }
+                // The witness is unmapped after the reply, off the job's clock.
+                Request::Prove { call, key, priority, sizes } => match map_witness(sizes, attached) {
+                    Ok(witness) => {
+                        reply(slot, self.prove(key, &begin(running, Some(call), priority), &witness))?
+                    }
+                    Err(error) => reply(slot, Err(error))?,
+                },
+                Request::Multiply { curve, in_g2, base, count } => {
+                    let done = descriptors(attached).and_then(|[memory]| {
+                        with_task(memory, count, |scalars, out| {
+                            let task = FixedBase { curve, in_g2, base: &base, scalars, out };
+                            self.backend.fixed_base(task, &begin(running, None, Priority::default()))
+                        })
+                    });
+                    reply(slot, done.map(|()| Reply::Done { spans: Vec::new() }))?;
+                }
+                Request::Measure => {
+                    reply(
+                        slot,
+                        self.backend.device_memory().map(|device| Reply::Usage(Usage::here(device))),
+                    )?;
+                }
+            }
+        }
+    }
+
+    fn load_key(
+        &self,
+        key: u64,
+        call: &Call,
+        about: AboutKey,
+        attached: Vec<OwnedFd>,
+        slot: &Arc<Channel>,
+    ) -> Result<Reply> {
+        let source = Arc::new(LentKey::new(
+            about,
+            descriptors(attached)?,
+            Arc::clone(&self.decoders),
+            Arc::clone(slot),
+        )?);
+        let loaded = self.backend.load_key(source.clone(), call);
+        source.stop_reporting();
+        let loaded = Arc::new(loaded?);
+        lock(&self.keys).insert(key, loaded);
+        Ok(Reply::Done { spans: spans(call) })
+    }
+
+    fn prove(&self, key: u64, call: &Call, witness: &Witness) -> Result<Reply> {
+        let key =
+            lock(&self.keys).get(&key).cloned().ok_or_else(|| Error::failed("the key is not loaded"))?;
+        let called_ns = now_ns();
+        let proof = key.prove(witness.view(), call)?;
+        let returned_ns = now_ns();
+        Ok(Reply::Proved { points: [proof.a, proof.b, proof.c], called_ns, returned_ns, spans: spans(call) })
+    }
+}
+
+fn spans(call: &Call) -> Vec<Span> {
+    call.take_spans().into_iter().map(Span::from).collect()
+}
+
+fn descriptors<const N: usize>(attached: Vec<OwnedFd>) -> Result<[OwnedFd; N]> {
+    attached.try_into().map_err(|_| Error::failed("the worker has too many open files"))
+}
+
+fn map_witness(sizes: WitnessSizes, attached: Vec<OwnedFd>) -> Result<Witness> {
+    let [memory] = descriptors(attached)?;
+    let memory = Sealed::map(memory)
+        .map_err(|cause| Error::out_of_memory(format!("cannot map the witness: {cause}")))?;
+    // SAFETY: the host sends the sizes and the memory of one witness.
+    Ok(unsafe { Witness::from_parts(sizes, memory) })
+}
