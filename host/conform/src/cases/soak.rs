@@ -1,0 +1,103 @@
+//! Growth over a soak.
+//!
+//! Allocators, pools and drivers grow in steps while they warm up, and then stop. A leak does not. So
+//! the soak goes on while anything grows round after round, and fails only if that lasts to its end.
+
+use crate::exam::{Checked, Exam};
+use std::fs;
+
+/// The rounds in a row that a gauge must grow in to be suspect.
+const STREAK: usize = 4;
+const MAX_ROUNDS: usize = 24;
+
+/// What is measured, its unit, and the growth in each cycle that still counts as none.
+const GAUGES: [(&str, &str, u64); 5] = [
+    ("the heap", "bytes", 2 << 10),
+    ("resident memory", "bytes", 64 << 10),
+    ("device memory", "bytes", 0),
+    ("the process", "threads", 0),
+    ("the process", "open files", 0),
+];
+
+type Reading = [u64; GAUGES.len()];
+
+pub(super) fn memory_growth(exam: &Exam<'_>) -> Checked {
+    let (cycles, min_rounds) = if exam.scope.quick { (2, STREAK) } else { (12, 2 * STREAK) };
+    let trial = exam.ordinary(100, 2);
+    exam.begin("loading a key");
+    let resident = exam.load(&trial)?;
+    let mut readings = Vec::with_capacity(MAX_ROUNDS + 1);
+    readings.push(read(exam)?);
+    loop {
+        let round = readings.len();
+        exam.begin(format_args!("{} cycles of a load, two proofs and a drop", round * cycles));
+        for _ in 0..cycles {
+            exam.prove(&exam.load(&trial)?, &trial.answers[0])?;
+            exam.prove(&resident, &trial.answers[1])?;
+        }
+        readings.push(read(exam)?);
+        match steady_growth(&readings, cycles as u64) {
+            None if round >= min_rounds => return Ok(()),
+            Some(growth) if round == MAX_ROUNDS => return Err(exam.failure(growth)),
+            _ => {}
+        }
+    }
+}
+
+fn steady_growth(readings: &[Reading], cycles: u64) -> Option<String> {
+    let last = readings.last_chunk::<{ STREAK + 1 }>()?;
+    GAUGES.iter().enumerate().find_map(|(gauge, (name, unit, allowed))| {
+        let least = last.windows(2).map(|pair| pair[1][gauge].saturating_sub(pair[0][gauge])).min()?;
+        let each = least.div_ceil(cycles);
+        (least > allowed * cycles).then(|| format!("{name} keeps growing, by {each} {unit} in each cycle"))
+    })
+}
+
+fn read(exam: &Exam<'_>) -> Checked<Reading> {
+    let device = exam.subject.backend.device_memory().map_err(|error| exam.failed_call("measure", &error))?;
+    let entries = |folder| fs::read_dir(folder).map_or(0, |entries| entries.count() as u64);
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kib =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")?.trim().parse().ok());
+    Ok([
+        heap_bytes(),
+        1024 * kib.unwrap_or(0u64),
+        device.map_or(0, |memory| memory.held_bytes),
+        entries("/proc/self/task"),
+        entries("/proc/self/fd"),
+    ])
+}
+
+/// What `malloc` has handed out. Resident memory alone would hide a leak that fills freed space.
+#[cfg(target_env = "gnu")]
+fn heap_bytes() -> u64 {
+    // SAFETY: it takes no arguments, and locks what it reads.
+    let heap = unsafe { libc::mallinfo() };
+    // These wrap at 4 GiB, which the soak's one small key is far from. `mallinfo2` needs glibc 2.33.
+    u64::from(heap.uordblks as u32) + u64::from(heap.hblkhd as u32)
+}
+
+#[cfg(not(target_env = "gnu"))]
+fn heap_bytes() -> u64 {
+    0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn heap(kib: &[u64]) -> Option<String> {
+        steady_growth(&kib.iter().map(|kib| [kib << 10, 0, 0, 0, 0]).collect::<Vec<_>>(), 2)
+    }
+
+    #[test]
+    fn steps_and_a_trickle_are_no_leak_but_steady_growth_is() {
+        assert_eq!(heap(&[0, 9_000, 20_000, 20_000, 90_000]), None);
+        assert_eq!(heap(&[0, 1, 2, 3, 4]), None);
+        assert_eq!(heap(&[0, 900, 800, 900, 1_000]), None);
+        assert_eq!(
+            heap(&[0, 0, 8, 16, 99, 107]).unwrap(),
+            "the heap keeps growing, by 4096 bytes in each cycle"
+        );
+    }
+}

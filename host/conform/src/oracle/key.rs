@@ -1,0 +1,145 @@
+//! Points with their circuit, as a key that a backend can load.
+
+use super::{Basis, Instance, Row};
+use proofrack_loader::{KeyHeader, KeySource, KeyView};
+use proofrack_plugin_api::abi::CurveId;
+use proofrack_plugin_api::curve::ScalarField;
+use proofrack_plugin_api::{Bitmap, Matrix, Query, Result, Scalar};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// The wires that have a point in each query, in ascending order.
+#[derive(Clone, PartialEq, Eq)]
+pub struct QueryWires {
+    /// Of L.
+    pub l: Vec<usize>,
+    /// Of A.
+    pub a: Vec<usize>,
+    /// Of both B queries.
+    pub b: Vec<usize>,
+}
+
+/// The limbs of a key's points.
+pub struct KeyPoints {
+    /// Their curve.
+    pub curve: CurveId,
+    /// α, β and δ in G1.
+    pub g1: [Vec<u64>; 3],
+    /// β and δ in G2.
+    pub g2: [Vec<u64>; 2],
+    /// The queries, by their numbers in the ABI.
+    pub queries: [Vec<u64>; 5],
+}
+
+/// A key with its circuit.
+#[derive(Clone)]
+pub struct TestKey(Arc<Parts>);
+
+struct Parts {
+    points: KeyPoints,
+    header: KeyHeader,
+    coefficients: Vec<Scalar>,
+    /// A and B: row offsets, wires and coefficients.
+    matrices: [(Vec<u64>, Vec<u32>, Vec<u32>); 2],
+    /// Of L, A and B.
+    bitmaps: [Vec<u64>; 3],
+}
+
+struct Source {
+    parts: Arc<Parts>,
+    expected_proofs: Option<u64>,
+}
+
+impl TestKey {
+    /// Joins points to the circuit that they are for.
+    pub fn new<F: ScalarField>(
+        points: KeyPoints,
+        wires: &QueryWires,
+        instance: &Instance<F>,
+        basis: Basis,
+    ) -> Self {
+        let mut dictionary = Dictionary::default();
+        let matrices = instance.prover_rows().map(|rows| dictionary.compress(&rows));
+        let bitmaps = [&wires.l, &wires.a, &wires.b].map(|wires| {
+            let mut words = vec![0; instance.values.len().div_ceil(64)];
+            wires.iter().for_each(|wire| words[wire / 64] |= 1 << (wire % 64));
+            words
+        });
+        let header = header(&points, instance, basis);
+        Self(Arc::new(Parts { points, header, coefficients: dictionary.values, matrices, bitmaps }))
+    }
+
+    /// Its points.
+    pub fn points(&self) -> &KeyPoints {
+        &self.0.points
+    }
+
+    /// The key, as a backend loads it.
+    pub fn source(&self, expected_proofs: Option<u64>) -> Arc<dyn KeySource> {
+        Arc::new(Source { parts: Arc::clone(&self.0), expected_proofs })
+    }
+}
+
+fn header<F: ScalarField>(points: &KeyPoints, instance: &Instance<F>, basis: Basis) -> KeyHeader {
+    let shift: F = basis.shift(instance.domain());
+    let ([alpha_g1, beta_g1, delta_g1], [beta_g2, delta_g2]) = (points.g1.clone(), points.g2.clone());
+    KeyHeader {
+        curve: points.curve,
+        quotient_form: basis.form,
+        log_domain: instance.domain().ilog2(),
+        inputs: instance.inputs as u32,
+        wires: instance.values.len() as u64,
+        expected_proofs: None,
+        root_of_unity: shift.square().to_scalar(),
+        coset_shift: shift.to_scalar(),
+        alpha_g1,
+        beta_g1,
+        beta_g2,
+        delta_g1,
+        delta_g2,
+    }
+}
+
+#[derive(Default)]
+struct Dictionary {
+    values: Vec<Scalar>,
+    indices: HashMap<Scalar, u32>,
+}
+
+impl Dictionary {
+    fn index(&mut self, value: Scalar) -> u32 {
+        *self.indices.entry(value).or_insert_with(|| {
+            self.values.push(value);
+            self.values.len() as u32 - 1
+        })
+    }
+
+    fn compress<F: ScalarField>(&mut self, rows: &[Row<F>]) -> (Vec<u64>, Vec<u32>, Vec<u32>) {
+        let mut offsets = vec![0];
+        rows.iter().for_each(|row| offsets.push(offsets[offsets.len() - 1] + row.len() as u64));
+        let terms = rows.iter().flatten().map(|(wire, value)| (*wire as u32, self.index(value.to_scalar())));
+        let (wires, coefficients) = terms.unzip();
+        (offsets, wires, coefficients)
+    }
+}
+
+impl KeySource for Source {
+    fn view(&self) -> KeyView<'_> {
+        let Parts { header, coefficients, matrices, bitmaps, .. } = &*self.parts;
+        let header = KeyHeader { expected_proofs: self.expected_proofs, ..header.clone() };
+        let [a, b] = matrices.each_ref().map(|(row_offsets, wires, coefficients)| Matrix {
+            row_offsets,
+            wires,
+            coefficients,
+        });
+        let [l_wires, a_wires, b_wires] = bitmaps.each_ref().map(|words| Bitmap::new(words));
+        KeyView { header, coefficients, a, b, l_wires, a_wires, b_wires }
+    }
+
+    fn read_points(&self, query: Query, first: usize, out: &mut [u64]) -> Result<()> {
+        let points = &self.parts.points;
+        let limbs = if query == Query::BG2 { points.g2[0].len() } else { points.g1[0].len() };
+        out.copy_from_slice(&points.queries[query as usize][first * limbs..][..out.len()]);
+        Ok(())
+    }
+}

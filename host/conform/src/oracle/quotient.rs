@@ -1,0 +1,47 @@
+//! The scalars of the H query, straight from their definition in the ABI.
+
+use super::{Basis, Instance};
+use proofrack_plugin_api::abi;
+use proofrack_plugin_api::curve::ScalarField;
+use std::iter::successors;
+
+/// A transform that is shorter than this does not repay a second thread.
+const PARALLEL: usize = 1 << 10;
+
+pub(super) fn quotient<F: ScalarField>(instance: &Instance<F>, basis: Basis) -> Vec<F> {
+    let (n, shift) = (instance.domain(), basis.shift::<F>(instance.domain()));
+    let [a, b] = instance.prover_rows().map(|rows| {
+        (0..n).map(|row| rows.get(row).map_or(F::ZERO, |row| instance.evaluate(row))).collect::<Vec<_>>()
+    });
+    let c = a.iter().zip(&b).map(|(a, b)| *a * b).collect();
+    // The powers of g are the domain and its coset, interleaved: enough points to determine a·b − c.
+    let [a, b, c] = [a, b, c]
+        .map(|values| evaluate(&[interpolate(&values, shift.square()), vec![F::ZERO; n]].concat(), shift));
+    let difference: Vec<_> = (0..2 * n).map(|index| a[index] * b[index] - c[index]).collect();
+    match basis.form {
+        // h·(xⁿ − 1) has h for its upper half.
+        abi::QUOTIENT_MONOMIAL => interpolate(&difference, shift)[n..2 * n - 1].to_vec(),
+        _ => difference.into_iter().skip(1).step_by(2).collect(),
+    }
+}
+
+/// The values at the powers of `root`, from p(x) = even(x²) + x·odd(x²).
+fn evaluate<F: ScalarField>(coefficients: &[F], root: F) -> Vec<F> {
+    match *coefficients {
+        [constant] => return vec![constant],
+        [even, odd] => return vec![even + odd, even - odd],
+        _ => {}
+    }
+    let half = |parity: usize| {
+        evaluate(&coefficients[parity..].iter().copied().step_by(2).collect::<Vec<_>>(), root.square())
+    };
+    let (even, odd) =
+        if coefficients.len() < PARALLEL { (half(0), half(1)) } else { rayon::join(|| half(0), || half(1)) };
+    let powers = successors(Some(F::ONE), |x| Some(*x * root)).take(coefficients.len());
+    powers.zip(even.iter().zip(&odd).cycle()).map(|(x, (even, odd))| x * odd + even).collect()
+}
+
+fn interpolate<F: ScalarField>(values: &[F], root: F) -> Vec<F> {
+    let over_size = F::from(values.len() as u64).invert().unwrap();
+    evaluate(values, root.invert().unwrap()).iter().map(|value| over_size * value).collect()
+}
