@@ -1,0 +1,141 @@
+//! Where a service listens, and the sockets for it.
+
+use crate::Problem;
+use std::fmt;
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+
+/// `HOST:PORT`, with or without `http://`, or `unix:PATH`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// A host and a port.
+    Tcp(String),
+    /// A Unix socket.
+    Unix(PathBuf),
+}
+
+impl FromStr for Address {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        if let Some(path) = text.strip_prefix("unix:").filter(|path| !path.is_empty()) {
+            return Ok(Self::Unix(path.into()));
+        }
+        let bare = text.strip_prefix("http://").unwrap_or(text).trim_end_matches('/');
+        match bare.rsplit_once(':') {
+            Some((host, port)) if !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok() => {
+                Ok(Self::Tcp(bare.into()))
+            }
+            _ => Err(Problem::bad_input(format_args!(
+                "{text:?} is not HOST:PORT, http://HOST:PORT or unix:PATH"
+            ))),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp(authority) => write!(f, "http://{authority}"),
+            Self::Unix(path) => write!(f, "unix:{}", path.display()),
+        }
+    }
+}
+
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+fn without_delay(stream: TcpStream) -> io::Result<Box<dyn Stream>> {
+    stream.set_nodelay(true)?;
+    Ok(Box::new(stream))
+}
+
+impl Address {
+    pub(crate) async fn connect(&self) -> io::Result<Box<dyn Stream>> {
+        match self {
+            Self::Tcp(authority) => without_delay(TcpStream::connect(authority).await?),
+            Self::Unix(path) => Ok(Box::new(UnixStream::connect(path).await?)),
+        }
+    }
+
+    /// Other machines may reach it only if `is_guarded`.
+    pub(crate) async fn bind(&self, is_guarded: bool) -> io::Result<Listener> {
+        match self {
+            Self::Tcp(authority) => {
+                let found: Vec<_> = tokio::net::lookup_host(authority).await?.collect();
+                if !is_guarded && !found.iter().all(|address| address.ip().to_canonical().is_loopback()) {
+                    return Err(io::Error::other(
+                        "it is not loopback, so `token_file` must be set in [service]",
+                    ));
+                }
+                TcpListener::bind(found.as_slice()).await.map(Listener::Tcp)
+            }
+            Self::Unix(path) => {
+                if is_left_over(path).await {
+                    fs::remove_file(path)?;
+                }
+                let listener = Listener::Unix(UnixListener::bind(path)?, path.clone());
+                fs::set_permissions(path, Permissions::from_mode(0o660)).map(|()| listener)
+            }
+        }
+    }
+}
+
+/// Whether it is the socket of a service that was killed.
+async fn is_left_over(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| found.file_type().is_socket())
+        && UnixStream::connect(path).await.is_err_and(|cause| cause.kind() == ErrorKind::ConnectionRefused)
+}
+
+pub(crate) enum Listener {
+    Tcp(TcpListener),
+    Unix(UnixListener, PathBuf),
+}
+
+impl Listener {
+    /// With the port that the system chose.
+    pub(crate) fn address(&self) -> io::Result<Address> {
+        match self {
+            Self::Tcp(listener) => listener.local_addr().map(|address| Address::Tcp(address.to_string())),
+            Self::Unix(_, path) => Ok(Address::Unix(path.clone())),
+        }
+    }
+
+    pub(crate) async fn accept(&self) -> io::Result<Box<dyn Stream>> {
+        match self {
+            Self::Tcp(listener) => without_delay(listener.accept().await?.0),
+            Self::Unix(listener, _) => Ok(Box::new(listener.accept().await?.0)),
+        }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Self::Unix(_, path) = self {
+            // The next start removes it otherwise.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_read_as_it_is_printed_and_a_partial_one_is_refused() {
+        for text in ["http://127.0.0.1:80", "http://[::1]:7616", "http://gpu1:1", "unix:/run/a b.sock"] {
+            assert_eq!(text.parse::<Address>().unwrap().to_string(), text);
+        }
+        assert_eq!("http://a:1/".parse::<Address>().unwrap(), "a:1".parse().unwrap());
+        for text in ["", "7616", ":7616", "gpu1", "a:99999", "unix:", "https://a:1", "/run/a.sock"] {
+            assert!(text.parse::<Address>().is_err(), "{text}");
+        }
+    }
+}

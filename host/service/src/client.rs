@@ -1,0 +1,144 @@
+//! A blocking client of the service.
+
+use crate::{Address, JobReport, Kind, Order, Problem, Refusal};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Bytes;
+use hyper::header::{AUTHORIZATION, HOST};
+use hyper::http::request::Builder;
+use hyper::{Request, StatusCode};
+use hyper_util::rt::TokioIo;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use proofrack_formats::{Source, Witness};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::error::Error;
+use std::path::Path;
+use std::time::Duration;
+use tokio::runtime::Runtime;
+
+/// Far above any reply of the service's, in case something else answers.
+const MAX_REPLY_BYTES: usize = 256 << 20;
+
+/// A full queue is tried again this often, a second apart.
+const TRIES_WHEN_BUSY: u32 = 60;
+
+const MIN_TOKEN_BYTES: usize = 16;
+
+/// Reads a bearer token from a file that holds nothing else.
+pub fn read_token(path: &Path) -> Result<String, Problem> {
+    let source = Source::open(path)?;
+    let token = source.text("a token")?.trim().to_owned();
+    if token.len() < MIN_TOKEN_BYTES || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        let rule = format!("a token is one word of at least {MIN_TOKEN_BYTES} ASCII characters");
+        return Err(source.error(rule).into());
+    }
+    Ok(token)
+}
+
+pub(crate) fn runtime() -> Result<Runtime, Problem> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|cause| Refusal::Internal.because(cause))
+}
+
+/// Each call makes one connection. A call that waits, waits as long as the service does.
+pub struct Client {
+    address: Address,
+    token: Option<String>,
+    runtime: Runtime,
+}
+
+#[derive(Deserialize)]
+struct Refused {
+    error: Problem,
+}
+
+impl Client {
+    /// A client that has not connected yet.
+    pub fn new(address: Address, token: Option<String>) -> Result<Self, Problem> {
+        Ok(Self { address, token, runtime: runtime()? })
+    }
+
+    /// Sends a job, packed, and waits up to a minute for room in the queue.
+    pub fn submit(
+        &self,
+        order: &Order,
+        witness: &Witness,
+        idempotency_key: Option<&str>,
+        wait: bool,
+    ) -> Result<JobReport, Problem> {
+        let query = serde_urlencoded::to_string(order).map_err(Problem::bad_input)?;
+        let (path, body) = (format!("/v1/jobs?{query}&wait={wait}"), Bytes::from(witness.to_message()));
+        let send = || {
+            let request = idempotency_key
+                .into_iter()
+                .fold(Request::post(&path), |it, key| it.header("idempotency-key", key));
+            self.call::<JobReport>(request, body.clone())
+        };
+        for _ in 1..TRIES_WHEN_BUSY {
+            match send() {
+                Err(problem) if problem.kind == Kind::Service(Refusal::Busy) => {
+                    std::thread::sleep(Duration::from_secs(1));
+                }
+                outcome => return outcome,
+            }
+        }
+        send()
+    }
+
+    /// Waits for a job's end.
+    pub fn fetch(&self, id: &str) -> Result<JobReport, Problem> {
+        let id = utf8_percent_encode(id, NON_ALPHANUMERIC);
+        self.call(Request::get(format!("/v1/jobs/{id}?wait=true")), Bytes::new())
+    }
+
+    /// The backends, the keys and the queue, in one object.
+    pub fn status(&self) -> Result<Value, Problem> {
+        let parts = [("backends", "/v1/backends"), ("keys", "/v1/keys"), ("queue", "/v1/jobs")];
+        let part =
+            |(field, path)| Ok((field, self.call::<Value>(Request::get(path), Bytes::new())?[field].take()));
+        parts.into_iter().map(part).collect()
+    }
+
+    /// Has the service read its config again, and returns what changed.
+    pub fn reload(&self) -> Result<Value, Problem> {
+        self.call(Request::post("/v1/reload"), Bytes::new())
+    }
+
+    fn call<T: DeserializeOwned>(&self, request: Builder, body: Bytes) -> Result<T, Problem> {
+        let address = &self.address;
+        let (status, reply) = self.runtime.block_on(self.exchange(request, body)).map_err(|cause| {
+            Refusal::Unavailable.because(format_args!("no answer from a service at {address}: {cause}"))
+        })?;
+        let foreign = |_| {
+            Refusal::Unavailable
+                .because(format_args!("{address} answered {status}, but not as proofrack does"))
+        };
+        match status.is_success() {
+            true => serde_json::from_slice(&reply).map_err(foreign),
+            false => Err(serde_json::from_slice::<Refused>(&reply).map_err(foreign)?.error),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        request: Builder,
+        body: Bytes,
+    ) -> Result<(StatusCode, Bytes), Box<dyn Error + Send + Sync>> {
+        let host = match &self.address {
+            Address::Tcp(authority) => authority,
+            Address::Unix(_) => "localhost",
+        };
+        let mut request = request.header(HOST, host);
+        if let Some(token) = &self.token {
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
+        let stream = TokioIo::new(self.address.connect().await?);
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
+        tokio::spawn(connection);
+        let (head, reply) = sender.send_request(request.body(Full::new(body))?).await?.into_parts();
+        Ok((head.status, Limited::new(reply, MAX_REPLY_BYTES).collect().await?.to_bytes()))
+    }
+}

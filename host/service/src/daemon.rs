@@ -1,0 +1,176 @@
+//! The life of a service: its start, its signals and its end.
+
+use crate::fleet::Node;
+use crate::http::{Guard, Server};
+use crate::service::Service;
+use crate::{Address, Problem, Refusal, millis, read_token, wipe};
+use proofrack_engine::{Config, NatsConfig, Program, ServiceConfig};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::{sleep, timeout};
+
+/// They only move bytes. All that computes or waits has a thread of its own.
+const CONNECTION_THREADS: usize = 2;
+
+/// How long the results of the last jobs wait for clients that poll.
+const TIME_TO_COLLECT: Duration = Duration::from_secs(5);
+
+const DRAIN_POLL: Duration = Duration::from_millis(10);
+
+/// What the command line adds to the config.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The file that a reload reads.
+    pub config_path: Option<PathBuf>,
+    /// In place of the config's `listen`.
+    pub listen: Option<Address>,
+    /// The farm to join: the config's, with the command line's URL.
+    pub nats: Option<NatsConfig>,
+}
+
+/// Serves until SIGTERM or SIGINT, and then until the accepted jobs have ended.
+pub fn serve(
+    config: Config,
+    program: &Program,
+    options: Options,
+    on_listening: impl FnOnce(&Address),
+) -> Result<(), Problem> {
+    wipe::start();
+    let settings = config.service().clone();
+    size_the_process(&settings);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(CONNECTION_THREADS)
+        .max_blocking_threads(
+            usize::from(settings.max_jobs.get()) + usize::from(settings.max_connections.get()),
+        )
+        .thread_name("service")
+        .enable_all()
+        .build()
+        .map_err(cannot_start)?;
+    let outcome = runtime.block_on(run(config, program, options, on_listening));
+    // A job that was given up may be stuck in a worker, which dies with this process.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn cannot_start(cause: io::Error) -> Problem {
+    Refusal::Internal.because(format_args!("the service cannot start: {cause}"))
+}
+
+/// Left alone, glibc learns to keep blocks as large as any that it has freed, in each thread's arena.
+/// These sizes keep a small witness's buffers at hand, and give larger ones back.
+#[cfg(target_env = "gnu")]
+fn return_large_blocks() {
+    // SAFETY: it only sets two of the allocator's numbers.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 768 << 10);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+    }
+}
+
+fn size_the_process(settings: &ServiceConfig) {
+    #[cfg(target_env = "gnu")]
+    return_large_blocks();
+    // Each queued witness and each connection is a descriptor, and the usual soft limit is 1,024.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let needed = u64::from(settings.max_jobs.get()) + u64::from(settings.max_connections.get());
+    if setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).is_err()
+        || most.is_some_and(|most| most < needed)
+    {
+        log::warn!("the limit on open files may be too low for max_jobs and max_connections");
+    }
+    if let Some(threads) = settings.threads
+        && let Err(cause) = rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()
+    {
+        log::warn!("`threads` in [service] has no effect: {cause}");
+    }
+}
+
+async fn run(
+    config: Config,
+    program: &Program,
+    options: Options,
+    on_listening: impl FnOnce(&Address),
+) -> Result<(), Problem> {
+    let settings = config.service();
+    let address = options.listen.map_or_else(|| settings.listen.parse(), Ok)?;
+    let token = settings.token_file.as_deref().map(read_token).transpose()?;
+    let unusable = |cause| Problem::bad_input(format_args!("cannot listen on {address}: {cause}"));
+    let listener = address.bind(token.is_some()).await.map_err(unusable)?;
+    let (address, guard) = (listener.address().map_err(unusable)?, Guard::new(&address, settings, token));
+    if config.keys().is_empty() {
+        log::warn!("the config has no [keys], so every job will be refused");
+    }
+
+    let [hang_up, terminate, interrupt] =
+        [SignalKind::hangup(), SignalKind::terminate(), SignalKind::interrupt()].map(signal);
+    let mut stop = Stop([terminate.map_err(cannot_start)?, interrupt.map_err(cannot_start)?]);
+    let service = Service::new(config, options.config_path, program)?;
+    tokio::spawn(reload_on(hang_up.map_err(cannot_start)?, Arc::clone(&service)));
+    let node = options.nats.map(|settings| Node::start(&service, settings)).transpose()?;
+    let preloading = Arc::clone(&service);
+    tokio::task::spawn_blocking(move || preloading.preload_at_start());
+    let server = Server::start(listener, guard, &service);
+    on_listening(&address);
+
+    stop.is_asked().await;
+    drain(&service, &mut stop).await;
+    if let Some(node) = node {
+        node.leave().await;
+    }
+    server.close().await;
+    Ok(())
+}
+
+struct Stop([Signal; 2]);
+
+impl Stop {
+    async fn is_asked(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}
+
+async fn reload_on(mut signal: Signal, service: Arc<Service>) {
+    while signal.recv().await.is_some() {
+        let service = Arc::clone(&service);
+        // The outcome is in the log and the metrics.
+        let _ = tokio::task::spawn_blocking(move || service.reload()).await;
+    }
+}
+
+pub(crate) async fn until(holds: impl Fn() -> bool) {
+    while !holds() {
+        sleep(DRAIN_POLL).await;
+    }
+}
+
+async fn drain(service: &Service, stop: &mut Stop) {
+    service.ledger.close();
+    let last_jobs = service.ledger.open_jobs();
+    log::info!("stopping, once {} jobs have ended", last_jobs.len());
+    let drained = async {
+        if timeout(millis(service.settings.drain_timeout_ms), until(|| service.ledger.is_idle()))
+            .await
+            .is_ok()
+        {
+            // A client that has gone away is no reason to stay.
+            let _ = timeout(TIME_TO_COLLECT, until(|| last_jobs.iter().all(|job| job.is_collected()))).await;
+        }
+    };
+    tokio::select! {
+        () = drained => {}
+        () = stop.is_asked() => {}
+    }
+    for job in service.ledger.open_jobs() {
+        log::warn!("job {}: the service stopped before it ended", job.id);
+        service.give_up(&job, Refusal::Unavailable.because("the service stopped before the job ended"));
+    }
+}

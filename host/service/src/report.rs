@@ -1,0 +1,162 @@
+//! A job as clients see it.
+
+use crate::{Kind, Order, Problem, hex};
+use proofrack_engine::{Attempt, ErrorKind, Lane, Priority, Proved, Span};
+use proofrack_formats::public_inputs_json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// Results are kept, so a plugin may not make them as large as it likes.
+const MAX_PLUGIN_PHASES: usize = 256;
+
+/// How far a job has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    /// It waits for a worker.
+    Queued,
+    /// A worker has it.
+    Running,
+    /// It has a proof, which has verified.
+    Done,
+    /// It ended with an error.
+    Failed,
+    /// It was cancelled.
+    Cancelled,
+}
+
+impl JobState {
+    /// Whether the job has ended.
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// A job. What it does not have yet is `None` or empty.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobReport {
+    /// What to ask for it by.
+    pub id: String,
+    /// Its key's name.
+    pub key: String,
+    /// How urgent it is.
+    pub priority: Priority,
+    /// How far it has come.
+    pub state: JobState,
+    /// When it came, in milliseconds since 1970.
+    pub submitted_at_ms: u64,
+    /// The backend that has it, or that made its proof.
+    pub backend: Option<String>,
+    /// The backends that did not prove it.
+    pub attempts: Vec<Attempt>,
+    /// Why it has no proof.
+    pub error: Option<Problem>,
+    /// The proof, as in snarkjs' files.
+    pub proof: Option<Value>,
+    /// The proof's compressed points, as bellperson writes them.
+    pub proof_hex: Option<String>,
+    /// What the proof verified against, as in snarkjs' files.
+    pub public_inputs: Option<Value>,
+    /// From its arrival to its end.
+    pub total_ms: Option<f64>,
+    /// Where that time went.
+    pub phases: Vec<Phase>,
+    /// In a farm, the node that ended it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// In a farm, each time that a node started it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tries: Vec<Try>,
+}
+
+/// A node's start of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Try {
+    /// The node's name.
+    pub node: String,
+    /// Why it handed the job back. One that ended the job, still has it, or died has none.
+    pub problem: Option<String>,
+}
+
+/// A part of a job's time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Phase {
+    /// A name for people.
+    pub name: String,
+    /// Where it ran.
+    pub lane: Lane,
+    /// When it began, after the job's arrival.
+    pub start_ms: f64,
+    /// How long it took.
+    pub duration_ms: f64,
+}
+
+/// Milliseconds, to the microsecond.
+pub(crate) fn ms_between(start_ns: u64, end_ns: u64) -> f64 {
+    (end_ns.saturating_sub(start_ns) / 1000) as f64 / 1000.0
+}
+
+pub(crate) fn unix_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
+}
+
+impl JobReport {
+    pub(crate) fn queued(id: String, order: &Order) -> Self {
+        Self {
+            id,
+            key: order.key.clone(),
+            priority: order.priority,
+            state: JobState::Queued,
+            submitted_at_ms: unix_ms(),
+            backend: None,
+            attempts: Vec::new(),
+            error: None,
+            proof: None,
+            proof_hex: None,
+            public_inputs: None,
+            total_ms: None,
+            phases: Vec::new(),
+            node: None,
+            tries: Vec::new(),
+        }
+    }
+
+    pub(crate) fn succeed(&mut self, proved: Proved, origin_ns: u64) {
+        let mut from_plugins = 0;
+        let is_kept = |span: &Span| {
+            from_plugins += usize::from(span.lane != Lane::Host);
+            span.lane == Lane::Host || from_plugins <= MAX_PLUGIN_PHASES
+        };
+        let phase = |Span { name, lane, start_ns, end_ns }| Phase {
+            name,
+            lane,
+            start_ms: ms_between(origin_ns, start_ns),
+            duration_ms: ms_between(start_ns, end_ns),
+        };
+        self.phases = proved.spans.into_iter().filter(is_kept).map(phase).collect();
+        (self.state, self.backend, self.attempts) = (JobState::Done, Some(proved.backend), proved.attempts);
+        (self.proof, self.proof_hex) = (Some(json!(proved.proof)), Some(hex(&proved.proof.to_bytes())));
+        self.public_inputs = Some(public_inputs_json(&proved.public_inputs));
+    }
+
+    pub(crate) fn fail(&mut self, problem: Problem, attempts: Vec<Attempt>) {
+        let cancelled = problem.kind == Kind::Engine(ErrorKind::Cancelled);
+        self.state = if cancelled { JobState::Cancelled } else { JobState::Failed };
+        (self.backend, self.attempts, self.error) = (None, attempts, Some(problem));
+    }
+
+    /// What a list of jobs shows.
+    pub(crate) fn without_proof(&self) -> Self {
+        Self { proof: None, proof_hex: None, public_inputs: None, ..self.clone() }
+    }
+
+    /// The bytes of `proof_hex`.
+    pub fn proof_bytes(&self) -> Option<Vec<u8>> {
+        let byte = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+        self.proof_hex.as_ref()?.as_bytes().chunks(2).map(byte).collect()
+    }
+}
