@@ -1,0 +1,202 @@
+//! Times one backend on one subject: proofs one at a time, and then with the queue kept full.
+
+use super::statistics::{covered_ns, median};
+use super::subject::Subject;
+use crate::exit::Stop;
+use crate::phases::ms;
+use crate::terminal::Progress;
+use proofrack_engine::{Engine, Failure, JobOptions, Lane, Span};
+use proofrack_formats::Witness;
+use proofrack_plugin_api::now_ns;
+use serde::Serialize;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// The witnesses that are made, and held, at once.
+const BATCH: u32 = 8;
+
+/// The jobs in the queue beyond those that the backend runs at once: one waits while one is verified.
+const WAITING: u32 = 2;
+
+#[derive(Serialize)]
+pub struct Report {
+    backend: String,
+    workload: String,
+    constraints: usize,
+    runs: u32,
+    median_ms: f64,
+    min_ms: f64,
+    max_ms: f64,
+    phases: Vec<Phase>,
+    unaccounted_ms: f64,
+    key_load_ms: f64,
+    peak_host_bytes: u64,
+    peak_device_bytes: Option<u64>,
+    proofs_per_second: f64,
+    compute_share: f64,
+}
+
+#[derive(Serialize)]
+struct Phase {
+    name: String,
+    lane: Lane,
+    median_ms: f64,
+}
+
+/// One verified proof.
+struct Run {
+    window: Range<u64>,
+    spans: Vec<Span>,
+}
+
+impl Run {
+    fn of(
+        engine: &Engine,
+        subject: &Subject,
+        witness: &Witness,
+        options: JobOptions<'_>,
+    ) -> Result<Self, Failure> {
+        let start_ns = now_ns();
+        let proved = engine.prove(&subject.key, witness, options)?;
+        Ok(Self { window: start_ns..now_ns(), spans: proved.spans })
+    }
+
+    fn total_ns(&self) -> u64 {
+        self.window.end - self.window.start
+    }
+
+    fn phase_ns(&self, name: &str, lane: Lane) -> u64 {
+        let spans = self.spans.iter().filter(|span| span.name == name && span.lane == lane);
+        covered_ns(spans, self.window.clone())
+    }
+
+    /// The host's wait for the plugin explains nothing by itself.
+    fn unaccounted_ns(&self) -> u64 {
+        let explains = |span: &&Span| span.lane != Lane::Host || span.name != "prove";
+        self.total_ns() - covered_ns(self.spans.iter().filter(explains), self.window.clone())
+    }
+}
+
+/// Returns the spans of every proof too.
+pub fn run(
+    engine: &Engine,
+    backend: &str,
+    subject: &Subject,
+    runs: u32,
+    progress: &Progress,
+) -> Result<(Report, Vec<Span>), Stop> {
+    let options = JobOptions { backend: Some(backend), ..JobOptions::default() };
+    let stage = |backend: &str, stage| progress.stage(backend, stage);
+    let warm_up = Run::of(
+        engine,
+        subject,
+        &subject.witnesses(0..1)?[0],
+        JobOptions { progress: Some(&stage), ..options },
+    )?;
+
+    let (mut timed, mut witnesses) = (Vec::new(), Vec::new());
+    for first in (1..=runs).step_by(BATCH as usize) {
+        progress.say(format!("{backend}: {}, run {first} of {runs}", subject.name));
+        witnesses.clear();
+        witnesses = subject.witnesses(first..(first + BATCH).min(runs + 1))?;
+        for witness in &witnesses {
+            timed.push(Run::of(engine, subject, witness, options)?);
+        }
+    }
+
+    progress.say(format!("{backend}: {}, with a full queue", subject.name));
+    let clients = engine.concurrency(backend)? + WAITING;
+    let queued = keep_full(clients, runs.max(clients), &witnesses, |witness| {
+        Run::of(engine, subject, witness, options)
+    })?;
+    let window = queued.iter().map(|run| run.window.start).min().unwrap_or(0)
+        ..queued.iter().map(|run| run.window.end).max().unwrap_or(0);
+    let window_ns = (window.end - window.start) as f64;
+    let kernels = queued.iter().flat_map(|run| &run.spans).filter(|span| span.lane == Lane::Compute);
+
+    let (usage, totals) = (engine.usage(backend)?, || timed.iter().map(Run::total_ns));
+    let report = Report {
+        backend: backend.into(),
+        workload: subject.name.clone(),
+        constraints: subject.key.shape().constraints,
+        runs,
+        median_ms: ms(median(totals())),
+        min_ms: ms(totals().min().unwrap_or(0)),
+        max_ms: ms(totals().max().unwrap_or(0)),
+        phases: phases(&timed),
+        unaccounted_ms: ms(median(timed.iter().map(Run::unaccounted_ns))),
+        key_load_ms: ms(warm_up.phase_ns("load key", Lane::Host)),
+        peak_host_bytes: usage.peak_host_bytes,
+        peak_device_bytes: usage.device.map(|device| device.peak_bytes),
+        proofs_per_second: queued.len() as f64 * 1e9 / window_ns,
+        compute_share: covered_ns(kernels, window) as f64 / window_ns,
+    };
+    Ok((report, [warm_up].into_iter().chain(timed).chain(queued).flat_map(|run| run.spans).collect()))
+}
+
+/// Has each client submit a job as soon as its last one is done.
+fn keep_full(
+    clients: u32,
+    proofs: u32,
+    witnesses: &[Arc<Witness>],
+    prove: impl Fn(&Witness) -> Result<Run, Failure> + Sync,
+) -> Result<Vec<Run>, Failure> {
+    let next = AtomicU32::new(0);
+    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&job| job < proofs);
+    let client = || {
+        Vec::from_iter(std::iter::from_fn(take).map(|job| prove(&witnesses[job as usize % witnesses.len()])))
+    };
+    std::thread::scope(|scope| {
+        let clients: Vec<_> = (0..clients).map(|_| scope.spawn(client)).collect();
+        clients.into_iter().flat_map(|client| client.join().expect("proving does not panic")).collect()
+    })
+}
+
+fn phases(runs: &[Run]) -> Vec<Phase> {
+    let mut phases: Vec<Phase> = Vec::new();
+    for Span { name, lane, .. } in runs.iter().take(1).flat_map(|run| &run.spans) {
+        if !phases.iter().any(|known| known.name == *name && known.lane == *lane) {
+            let median_ms = ms(median(runs.iter().map(|run| run.phase_ns(name, *lane))));
+            phases.push(Phase { name: name.clone(), lane: *lane, median_ms });
+        }
+    }
+    phases
+}
+
+/// Mebibytes, for people.
+pub fn mib(bytes: Option<u64>) -> String {
+    bytes.map_or("unknown".into(), |bytes| format!("{} MiB", bytes >> 20))
+}
+
+impl Report {
+    pub fn lines(&self) -> Vec<String> {
+        let Self { backend, workload, runs, median_ms, min_ms, max_ms, .. } = self;
+        let row = |label: &str, ms: f64| format!("  {label:<28}{ms:>10.2} ms");
+        let phase = |phase: &Phase| {
+            row(
+                &format!("{}{}", if phase.lane == Lane::Host { "" } else { "  " }, phase.name),
+                phase.median_ms,
+            )
+        };
+        let mut lines = vec![format!(
+            "{backend}, {workload}: median {median_ms:.2} ms ({min_ms:.2} to {max_ms:.2} over {runs} verified proofs)"
+        )];
+        lines.extend(self.phases.iter().map(phase));
+        lines.extend([
+            row("unaccounted", self.unaccounted_ms),
+            row("key load, once", self.key_load_ms),
+            format!(
+                "  peak memory: host {}, device {}",
+                mib(Some(self.peak_host_bytes)),
+                mib(self.peak_device_bytes)
+            ),
+            format!(
+                "  full queue: {:.2} proofs a second, kernels running {:.1}% of the time",
+                self.proofs_per_second,
+                100.0 * self.compute_share
+            ),
+        ]);
+        lines
+    }
+}

@@ -1,0 +1,121 @@
+//! `proofrack bench`.
+
+mod measure;
+mod soak;
+mod statistics;
+mod subject;
+
+use crate::args::{Args, key_files};
+use crate::exit::{Code, Outcome, Stop};
+use crate::terminal::Progress;
+use crate::{outputs, trace};
+use proofrack_circuits::Workload;
+use proofrack_engine::{Engine, KeyFiles};
+use proofrack_formats::{CurveKind, Output};
+use serde_json::json;
+use std::path::PathBuf;
+use subject::Subject;
+
+#[derive(clap::Args)]
+pub struct Bench {
+    /// Built-in circuits, such as sha256:20 or dense:20, whose number is log2 of the domain
+    #[arg(long, value_delimiter = ',', value_name = "SHAPE:K", required_unless_present = "key", conflicts_with_all = ["key", "r1cs", "witness"])]
+    workload: Vec<Workload>,
+
+    /// The curves of the workloads: bls12-381, bn254 or both
+    #[arg(long, value_delimiter = ',', default_value = "bls12-381", conflicts_with = "key")]
+    curve: Vec<CurveKind>,
+
+    /// Keep the workloads' files in this folder, and use those that are there
+    #[arg(long, value_name = "FOLDER", conflicts_with = "key")]
+    cache: Option<PathBuf>,
+
+    /// A key file, or the name of a key in the config
+    #[arg(long, requires = "witness")]
+    key: Option<PathBuf>,
+
+    /// The circuit (.r1cs), unless the key or the config gives it
+    #[arg(long, value_name = "FILE")]
+    r1cs: Option<PathBuf>,
+
+    /// The witness (.wtns)
+    #[arg(long, value_name = "FILE")]
+    witness: Option<PathBuf>,
+
+    /// The backends to time [default: each usable one]
+    #[arg(long, value_delimiter = ',', value_name = "NAME")]
+    backend: Vec<String>,
+
+    /// The timed proofs, after a warm-up
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1_000_000), value_name = "N")]
+    runs: u32,
+
+    /// In place of timing, keep all keys resident, make N proofs with each in turn, and watch memory
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..), value_name = "N", conflicts_with_all = ["runs", "trace"])]
+    soak: Option<u32>,
+
+    /// Where to write a timeline that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+/// Starts an engine. Each measurement has its own, so that it inherits no key and no peak.
+pub type NewEngine<'a> = &'a dyn Fn() -> Result<Engine, Stop>;
+
+pub fn run(args: &Bench, new_engine: NewEngine<'_>, global: &Args) -> Result<Outcome, Stop> {
+    let progress = Progress::new(global.quiet);
+    let engine = new_engine()?;
+    let files = args.key.as_ref().map(|key| key_files(engine.config(), key));
+    let files = files.map(|files| KeyFiles { r1cs: args.r1cs.clone().or(files.r1cs), ..files });
+    let inputs = files.iter().flat_map(KeyFiles::paths).chain(&args.witness).chain(&global.config);
+    outputs::check(&args.trace, inputs)?;
+    let backends = choose_backends(&engine, &args.backend)?;
+    let subjects = match files.zip(args.witness.as_ref()) {
+        Some((files, witness)) => vec![Subject::of_files(&files, witness)?],
+        None => {
+            let prepare =
+                |workload| Subject::of_workload(workload, args.cache.as_deref(), &engine, &progress);
+            let on_each_curve =
+                |&workload: &Workload| args.curve.iter().map(move |&curve| workload.on(curve));
+            args.workload.iter().flat_map(on_each_curve).map(prepare).collect::<Result<_, _>>()?
+        }
+    };
+    drop(engine);
+
+    let (mut lines, mut results, mut timelines) = (Vec::new(), Vec::new(), Vec::new());
+    if let Some(proofs) = args.soak {
+        for backend in &backends {
+            let report = soak::run(&new_engine()?, backend, &subjects, proofs, &progress)?;
+            lines.extend(report.lines());
+            results.push(json!(report));
+        }
+    } else {
+        for (subject, backend) in
+            subjects.iter().flat_map(|subject| backends.iter().map(move |b| (subject, b)))
+        {
+            let (report, spans) = measure::run(&new_engine()?, backend, subject, args.runs, &progress)?;
+            lines.extend(report.lines());
+            results.push(json!(report));
+            timelines.push((format!("{backend}, {}", subject.name), spans));
+        }
+    }
+    Output::write_all(args.trace.as_ref().map(|path| trace::output(path, &timelines)).as_slice())?;
+    Ok(Outcome { code: Code::Success, lines, json: json!({ "results": results }) })
+}
+
+/// A named backend that cannot start is found out before any key is made.
+fn choose_backends(engine: &Engine, named: &[String]) -> Result<Vec<String>, Stop> {
+    named.iter().try_for_each(|name| engine.usage(name).map(drop))?;
+    if !named.is_empty() {
+        return Ok(named.into());
+    }
+    let skip = |failure: proofrack_engine::Failure| {
+        failure
+            .attempts
+            .iter()
+            .for_each(|attempt| log::warn!("skipping {}: {}", attempt.backend, attempt.fault));
+    };
+    let usable = engine.backends().filter(|name| engine.usage(name).map_err(skip).is_ok());
+    let usable: Vec<_> = usable.map(String::from).collect();
+    if usable.is_empty() { Err(Stop::no_backend("no backend is usable")) } else { Ok(usable) }
+}

@@ -1,0 +1,99 @@
+//! What a benchmark proves: a key, and witnesses for it.
+
+use crate::exit::Stop;
+use crate::setup::write_key;
+use crate::terminal::Progress;
+use proofrack_circuits::{Workload, write_r1cs, write_wtns_on};
+use proofrack_engine::{Engine, Key, KeyFiles};
+use proofrack_formats::{CurveKind, Error, Output, Source, Witness, Wtns};
+use rayon::prelude::*;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Subject {
+    pub name: String,
+    pub key: Key,
+    witnesses: Witnesses,
+}
+
+enum Witnesses {
+    Fresh(Workload),
+    Fixed(Arc<Witness>),
+}
+
+impl Subject {
+    pub fn of_files(files: &KeyFiles, witness: &Path) -> Result<Self, Stop> {
+        let (key, witness) = (files.open()?, Wtns::open(Source::open(witness)?)?);
+        let name = files.name.clone().unwrap_or_else(|| files.key.display().to_string());
+        Ok(Self { name, key: key.read(None)?, witnesses: Witnesses::Fixed(Arc::new(witness.read()?)) })
+    }
+
+    /// Goes through files, as any other job does. With no cache they are deleted at once, and stay
+    /// readable while open.
+    pub fn of_workload(
+        workload: Workload,
+        cache: Option<&Path>,
+        engine: &Engine,
+        progress: &Progress,
+    ) -> Result<Self, Stop> {
+        let (name, key) = match workload.curve() {
+            CurveKind::Bls12_381 => (workload.to_string(), "circuit.params"),
+            CurveKind::Bn254 => (format!("{workload}:bn254"), "circuit.zkey"),
+        };
+        let scratch;
+        let folder = match cache {
+            Some(cache) => cache.join(name.replace(':', "-")),
+            None => {
+                scratch =
+                    tempfile::tempdir().map_err(|cause| Error::new(std::env::temp_dir().display(), cause))?;
+                scratch.path().into()
+            }
+        };
+        std::fs::create_dir_all(&folder).map_err(|cause| Error::new(folder.display(), cause))?;
+        let [key, r1cs, wtns] = [key, "circuit.r1cs", "witness.wtns"].map(|file| folder.join(file));
+        if !(key.exists() && r1cs.exists() && wtns.exists()) {
+            progress.say(format!("recording {name}"));
+            let circuit = workload.r1cs();
+            let failed =
+                |path: &Path, cause| Error::new(path.display(), format_args!("cannot be written: {cause}"));
+            std::thread::scope(|scope| {
+                let writers = [
+                    scope.spawn(|| {
+                        Output::stream(&r1cs, |file| {
+                            write_r1cs(circuit.view(), file).map_err(|cause| failed(&r1cs, cause))
+                        })
+                    }),
+                    scope.spawn(|| {
+                        Output::stream(&wtns, |file| {
+                            write_wtns_on(workload.curve(), workload.witness().view(), file)
+                                .map_err(|cause| failed(&wtns, cause))
+                        })
+                    }),
+                ];
+                write_key((&name, circuit.view()), &key, engine, None, progress)?;
+                writers
+                    .into_iter()
+                    .try_for_each(|writer| writer.join().expect("writing does not panic"))
+                    .map_err(Stop::from)
+            })?;
+        }
+        progress.say(format!("reading {name}"));
+        let key = KeyFiles { key, r1cs: Some(r1cs), ..KeyFiles::default() }.open()?.read(None)?;
+        Ok(Self { name, key, witnesses: Witnesses::Fresh(workload) })
+    }
+
+    /// A witness for each seed. Files have only one.
+    pub fn witnesses(&self, seeds: Range<u32>) -> Result<Vec<Arc<Witness>>, Stop> {
+        let make = |seed: u32| match &self.witnesses {
+            Witnesses::Fixed(witness) => Ok(Arc::clone(witness)),
+            Witnesses::Fresh(workload) => {
+                let packed = workload.with_seed(seed.into()).witness();
+                Witness::copy_of(&self.name, self.key.shape().curve, packed.view())
+                    .map(Arc::new)
+                    .map_err(|cause| Stop::bad_input(format_args!("no room for a witness: {cause}")))
+            }
+        };
+        seeds.into_par_iter().map(make).collect()
+    }
+}

@@ -1,0 +1,86 @@
+//! `proofrack groth16`: `prove` and `verify` under snarkjs' spelling.
+
+use super::calldata::Calldata;
+use crate::args::{self, Args, PriorityName};
+use crate::exit::{Code, Outcome, Stop};
+use proofrack_engine::{Config, Engine, Program};
+use std::path::PathBuf;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Prove a witness, and write the proof and the public inputs as JSON once the proof has verified
+    Prove(Prove),
+    /// Check a proof against its public inputs
+    Verify(Verify),
+    /// Print a BN254 proof as the arguments of snarkjs' Solidity verifier
+    Calldata(Calldata),
+}
+
+#[derive(clap::Args)]
+pub struct Prove {
+    /// The proving key, or the name of a key in the config
+    #[arg(default_value = "circuit_final.zkey")]
+    zkey: PathBuf,
+
+    /// The witness
+    #[arg(default_value = "witness.wtns")]
+    wtns: PathBuf,
+
+    /// Where to write the proof
+    #[arg(default_value = "proof.json")]
+    proof: PathBuf,
+
+    /// Where to write the public inputs
+    #[arg(default_value = "public.json")]
+    public: PathBuf,
+
+    /// The circuit (.r1cs), so that an error can name the constraint that the witness fails
+    #[arg(long, value_name = "FILE")]
+    r1cs: Option<PathBuf>,
+
+    /// Use this backend, and do not fall back
+    #[arg(long, value_name = "NAME")]
+    backend: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// The verifying key, a proving key, or the name of a key in the config
+    #[arg(default_value = "verification_key.json")]
+    vk: PathBuf,
+
+    /// The public inputs
+    #[arg(default_value = "public.json")]
+    public: PathBuf,
+
+    /// The proof
+    #[arg(default_value = "proof.json")]
+    proof: PathBuf,
+}
+
+pub fn prove(args: &Prove, config: Config, program: &Program, global: &Args) -> Result<Outcome, Stop> {
+    let engine = Engine::new(config, program)
+        .map_err(|cause| Stop::no_backend(format_args!("cannot start threads: {cause}")))?;
+    let args = args::Prove {
+        key: args.zkey.clone(),
+        r1cs: args.r1cs.clone(),
+        witness: args.wtns.clone(),
+        proof: args.proof.clone(),
+        public: Some(args.public.clone()),
+        backend: args.backend.clone(),
+        priority: PriorityName::Normal,
+        trace: None,
+    };
+    crate::prove::run_in_form(&args, true, &engine, global)
+}
+
+pub fn verify(args: &Verify, config: &Config) -> Result<Outcome, Stop> {
+    let args = args::Verify { key: args.vk.clone(), proof: args.proof.clone(), public: args.public.clone() };
+    let mut outcome = crate::verify::run(&args, config)?;
+    // Scripts search the output for the words that snarkjs prints.
+    outcome.lines = match outcome.code {
+        Code::Success => vec!["OK!".into()],
+        _ => vec![format!("Invalid proof: {}", outcome.json["reason"].as_str().unwrap_or_default())],
+    };
+    Ok(outcome)
+}

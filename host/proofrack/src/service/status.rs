@@ -1,0 +1,108 @@
+//! A service's replies, for people. They are read loosely, since the service may be of a later version.
+
+use crate::exit::{Code, Outcome};
+use serde_json::Value;
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+fn mib(bytes: &Value) -> String {
+    format!("{:.1} MiB", bytes.as_f64().unwrap_or_default() / f64::from(1 << 20))
+}
+
+fn joined(items: &Value, describe: impl Fn(&Value) -> String) -> String {
+    list(items).iter().map(describe).collect::<Vec<_>>().join(", ")
+}
+
+fn backend(backend: &Value) -> Vec<String> {
+    let mut head = format!("backend {}: {}", text(&backend["name"]), text(&backend["state"]));
+    if let plugin @ Value::Object(_) = &backend["plugin"] {
+        let digest = backend["library"]["sha256"].as_str().unwrap_or("built in");
+        head += &format!(", {} {} ({digest:.12})", text(&plugin["name"]), text(&plugin["version"]));
+    }
+    let workers = list(&backend["workers"]).iter().enumerate();
+    let workers = workers.map(|(index, found)| format!("  worker {index}: {}", worker(found)));
+    [format!("{head}, {} waiting", backend["waiting"])].into_iter().chain(workers).collect()
+}
+
+fn worker(worker: &Value) -> String {
+    let devices = joined(&worker["devices"], text);
+    let parts = [
+        Some(text(&worker["state"])),
+        (!devices.is_empty()).then(|| format!("device {devices}")),
+        worker["pid"].as_u64().map(|pid| format!("pid {pid}")),
+        Some(match worker["problem"]["message"].as_str() {
+            Some(problem) => problem.into(),
+            None => format!("{} of {} running", worker["running"], worker["concurrency"]),
+        }),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn key(key: &Value) -> String {
+    let copy =
+        |copy: &Value| format!("{}/{} ({})", text(&copy["backend"]), copy["worker"], mib(&copy["bytes"]));
+    let copies = joined(&key["resident"], copy);
+    let place = if copies.is_empty() { "not loaded".into() } else { format!("in {copies}") };
+    format!(
+        "key {}: {} constraints on {}, {place}",
+        text(&key["name"]),
+        key["constraints"],
+        text(&key["curve"])
+    )
+}
+
+pub fn of_service(json: Value) -> Outcome {
+    let (queue, backends) = (&json["queue"], list(&json["backends"]));
+    let depth = format!(
+        "queue: {} running, {} queued, {} of witnesses",
+        queue["running"],
+        queue["queued"],
+        mib(&queue["bytes"])
+    );
+    let lines = backends.iter().flat_map(backend).chain(list(&json["keys"]).iter().map(key)).chain([depth]);
+    Outcome { code: Code::Success, lines: lines.collect(), json }
+}
+
+fn node(node: &Value) -> [String; 3] {
+    let backend = |backend: &Value| {
+        let plugin = backend["plugin"].as_str().map(|plugin| format!("{plugin}, ")).unwrap_or_default();
+        format!("{} ({plugin}{})", text(&backend["name"]), text(&backend["state"]))
+    };
+    let key = |key: &Value| format!("{} ({:.12})", text(&key["name"]), text(&key["digest"]));
+    let state = if node["ready"] == true { "ready" } else { "not ready" };
+    [
+        format!("node {}: {state}, {} running", text(&node["name"]), node["jobs"]),
+        format!("  backends  {}", joined(&node["backends"], backend)),
+        format!("  keys      {}", joined(&node["keys"], key)),
+    ]
+}
+
+pub fn of_farm(json: Value) -> Outcome {
+    let depth = |it: &Value| format!("{} running, {} queued", it["running"], it["queued"]);
+    let lane = |lane: &Value| {
+        let key = lane["key"].as_str().unwrap_or("a key that no node has");
+        format!("  {key} ({:.12}), {}: {}", text(&lane["digest"]), text(&lane["priority"]), depth(lane))
+    };
+    let (nodes, queue) = (list(&json["nodes"]), &json["queue"]);
+    let lines = nodes.iter().flat_map(node).chain(nodes.is_empty().then(|| "no nodes".into()));
+    let lines =
+        lines.chain([format!("queue: {}", depth(queue))]).chain(list(&queue["lanes"]).iter().map(lane));
+    Outcome { code: Code::Success, lines: lines.collect(), json }
+}
+
+pub fn of_reload(json: Value) -> Outcome {
+    let change = |change: &Value| {
+        let how = if change["drained_first"] == true { ", after draining the old version" } else { "" };
+        format!("{}: {}{how}", text(&change["backend"]), text(&change["change"]))
+    };
+    list(&json["warnings"])
+        .iter()
+        .for_each(|warning| log::warn!("{}", text(warning).replace(char::is_control, " ")));
+    Outcome { code: Code::Success, lines: list(&json["backends"]).iter().map(change).collect(), json }
+}

@@ -1,0 +1,32 @@
+//! `proofrack verify`.
+
+use crate::args::{Verify, key_files};
+use crate::exit::{Code, Outcome, Stop};
+use proofrack_engine::{Config, Verifier};
+use proofrack_formats::{Proof, Source, read_public_inputs};
+use serde_json::json;
+
+pub fn run(args: &Verify, config: &Config) -> Result<Outcome, Stop> {
+    let key = key_files(config, &args.key).read_verifying_key()?;
+    let proof = match Proof::read(&Source::open(&args.proof)?, key.curve) {
+        Err(error) if error.is_invalid_proof() => return Ok(invalid(error.to_string())),
+        proof => proof?,
+    };
+    let public_inputs = read_public_inputs(&Source::open(&args.public)?, &key)?;
+    if Verifier::new(&key).verify(&proof, &public_inputs) {
+        Ok(Outcome { code: Code::Success, lines: vec!["valid".into()], json: json!({ "valid": true }) })
+    } else {
+        Ok(invalid(format!(
+            "{}: the proof does not verify with this key and these public inputs",
+            args.proof.display()
+        )))
+    }
+}
+
+fn invalid(reason: String) -> Outcome {
+    Outcome {
+        code: Code::Invalid,
+        lines: vec![format!("invalid: {reason}")],
+        json: json!({ "valid": false, "reason": reason }),
+    }
+}
