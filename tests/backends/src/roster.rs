@@ -1,0 +1,47 @@
+//! The backends under test.
+
+pub(crate) struct Entry {
+    /// Selects it in `PROOFRACK_TEST_BACKENDS`, and names it in a failure.
+    pub(crate) name: &'static str,
+    /// A file in the folder of plugins.
+    pub(crate) library: &'static str,
+    pub(crate) options: &'static [(&'static str, &'static str)],
+    /// The hint that each key is loaded with.
+    pub(crate) expected_proofs: Option<u64>,
+    /// Gets the large cases only under `--include-ignored`.
+    pub(crate) slow: bool,
+    /// Runs only when it is named.
+    pub(crate) needs_gpu: bool,
+    /// Runs on the emulated driver, which then hides the real one from the whole process.
+    pub(crate) emulated: bool,
+}
+
+pub(crate) fn roster() -> Vec<Entry> {
+    let plain = |name, library| Entry {
+        name,
+        library,
+        options: &[],
+        expected_proofs: None,
+        slow: false,
+        needs_gpu: false,
+        emulated: false,
+    };
+    let card = |name| Entry { needs_gpu: true, ..plain(name, "libproofrack_cuda.so") };
+    let emulated = |name| Entry { slow: true, emulated: true, ..plain(name, "libproofrack_cuda.so") };
+    // Tables with several sets of buckets, windows of uneven width, and the other way to fill buckets.
+    let options = &[
+        ("quotient_copies", "2"),
+        ("quotient_window", "7"),
+        ("witness_copies", "3"),
+        ("witness_window", "6"),
+        ("accumulation", "affine"),
+    ];
+    vec![
+        plain("cpu", "libproofrack_cpu.so"),
+        Entry { expected_proofs: Some(1), ..emulated("emulated-once") },
+        Entry { options, ..emulated("emulated-tables") },
+        card("cuda"),
+        Entry { expected_proofs: Some(1), ..card("cuda-once") },
+        Entry { options, ..card("cuda-tables") },
+    ]
+}

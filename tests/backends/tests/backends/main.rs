@@ -1,0 +1,6 @@
+//! What every backend must do, tested through its shared library.
+
+mod conformance;
+mod oracle;
+mod sapling;
+mod workloads;

@@ -1,0 +1,31 @@
+//! Real circuits, on the keys from their ceremony.
+
+use proofrack_backend_tests::{Reference, Sapling, Subject, all_backends, fast_backends};
+
+fn check(circuit: Sapling, constraints: usize, backends: &[Subject]) {
+    let instance = circuit.instance();
+    assert_eq!(instance.constraints.len(), constraints);
+    Reference(circuit.parameters().unwrap()).assert_matched(backends, &instance, circuit.name());
+}
+
+#[test]
+fn output_gives_bellpersons_proof_which_verifies() {
+    let (mut backends, mut slow) = (all_backends(), 0);
+    // One slow backend is enough here: the others meet the larger circuit below.
+    backends.retain(|subject| {
+        slow += usize::from(subject.slow);
+        !subject.slow || slow == 1
+    });
+    check(Sapling::Output, 7_827, &backends);
+}
+
+#[test]
+fn spend_gives_bellpersons_proof_which_verifies() {
+    check(Sapling::Spend, 98_777, &fast_backends());
+}
+
+#[test]
+#[ignore = "slow"]
+fn spend_does_so_on_slow_backends_too() {
+    check(Sapling::Spend, 98_777, &all_backends());
+}

@@ -1,0 +1,57 @@
+//! Each backend's shared library gives the unblinded proofs of the fixtures, byte for byte.
+//!
+//! It reads `PROOFRACK_FIXTURES`, and the variables that choose backends and plugins in `tests/backends`.
+
+use proofrack_backend_tests::all_backends;
+use proofrack_formats::{Circuit, Proof, ProvingKey, Source, Wtns, on_curve};
+use proofrack_loader::{Call, KeySource, KeyView};
+use proofrack_plugin_api::{self as api, Error, Query};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+const FIXTURES: [&str; 4] = ["bn128-multiplier", "bn128-mixer", "bls12-381-multiplier", "bls12-381-mixer"];
+
+struct Zkey {
+    file: ProvingKey,
+    circuit: Circuit,
+    expected_proofs: Option<u64>,
+}
+
+impl KeySource for Zkey {
+    fn view(&self) -> KeyView<'_> {
+        proofrack_engine::key_view(&self.file, &self.circuit, self.expected_proofs)
+    }
+
+    fn read_points(&self, query: Query, first: usize, out: &mut [u64]) -> api::Result<()> {
+        self.file
+            .read_points(&self.circuit, query, first, out)
+            .map_err(|error| Error::bad_input(error.to_string()))
+    }
+}
+
+#[test]
+fn the_unblinded_proofs_equal_the_fixtures() {
+    let Some(folder) = std::env::var_os("PROOFRACK_FIXTURES").filter(|folder| !folder.is_empty()) else {
+        let reason = "PROOFRACK_FIXTURES is not set";
+        // The harness hides what `eprintln!` prints in a test that passes.
+        return writeln!(std::io::stderr(), "SKIPPED circom's known answers: {reason}").unwrap();
+    };
+    for (subject, fixture) in all_backends().iter().flat_map(|subject| FIXTURES.map(|name| (subject, name))) {
+        let open =
+            |name| Source::open(&PathBuf::from(&folder).join("circom").join(fixture).join(name)).unwrap();
+        let (file, witness) = (ProvingKey::open(open("circuit.zkey")), Wtns::open(open("witness.wtns")));
+        let (file, witness) = (file.unwrap(), witness.unwrap().read().unwrap());
+        let expected = Proof::read(&open("proof_unblinded.json"), file.curve()).unwrap();
+        let expected =
+            on_curve!(file.curve(), C => expected.points::<C>().map(|(a, b, c)| api::Proof::new(a, b, c)));
+
+        let circuit = file.read_circuit(None).unwrap();
+        // Tables take the emulator minutes, and `tests/backends` covers them there.
+        let key = Arc::new(Zkey { file, circuit, expected_proofs: subject.slow.then_some(1) });
+        let loaded = subject.backend().load_key(key, &Call::default());
+        let proof = loaded.and_then(|key| key.prove(witness.view(), &Call::default())).unwrap();
+        assert!(Some(proof) == expected, "{}, {fixture}", subject.name);
+        println!("{}, {fixture}: equal", subject.name);
+    }
+}
