@@ -27,6 +27,16 @@ pub trait Backend: Sized + Send + Sync + 'static {
     /// Computes the proof for r = s = 0. The witness has as many wires as the key.
     fn prove(&self, key: &Self::Key<'_>, witness: Witness<'_>, call: Call<'_>) -> Result<Proof>;
 
+    /// The most witnesses that gain from sharing one call of [`Backend::prove_batch`] with this key.
+    fn batch_size(&self, _key: &Self::Key<'_>) -> u32 {
+        1
+    }
+
+    /// As [`Backend::prove`], for each of up to [`Backend::batch_size`] witnesses, in order.
+    fn prove_batch(&self, key: &Self::Key<'_>, batch: &[Witness<'_>], call: Call<'_>) -> Result<Vec<Proof>> {
+        batch.iter().map(|&witness| self.prove(key, witness, call)).collect()
+    }
+
     /// The devices that `open` could use. A backend that needs none lists none.
     fn devices() -> Result<Vec<Device>> {
         Ok(Vec::new())

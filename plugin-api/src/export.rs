@@ -4,7 +4,7 @@
 
 use crate::abi::{self, Extension, LoadedKey, Message, OpenBackend, Status};
 use crate::curve::base_field_limbs;
-use crate::{Backend, Call, Error, FixedBase, Key, Result, Settings, Witness, extension, logging};
+use crate::{Backend, Call, Error, FixedBase, Key, Proof, Result, Settings, Witness, extension, logging};
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
@@ -90,6 +90,29 @@ struct Loaded<B: Backend> {
     key: B::Key<'static>,
     wires: usize,
     g1_limbs: usize,
+}
+
+impl<B: Backend> Loaded<B> {
+    /// # Safety
+    /// `raw` must keep the contract of [`abi::Witness`] for `'a`.
+    unsafe fn take<'a>(&self, raw: &abi::Witness) -> Result<Witness<'a>> {
+        let (has, needs) = (raw.wires, self.wires as u64);
+        if has != needs {
+            return Err(Error::bad_input(format!("the witness has {has} wires, and the key {needs}")));
+        }
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Witness::from_abi(raw) })
+    }
+
+    /// # Safety
+    /// Each part of `out` must have room for one point of its group.
+    unsafe fn give(&self, proof: &Proof, out: &abi::Proof) {
+        for (limbs, to, size) in [(&proof.a, out.a, 1), (&proof.b, out.b, 2), (&proof.c, out.c, 1)] {
+            assert_eq!(limbs.len(), size * self.g1_limbs, "a point of the proof has the wrong size");
+            // SAFETY: the caller's promise, and one point is what is copied.
+            unsafe { ptr::copy_nonoverlapping(limbs.as_ptr(), to, limbs.len()) };
+        }
+    }
 }
 
 unsafe extern "C" fn describe<B: Backend>(out: *mut abi::Description) {
@@ -178,22 +201,42 @@ unsafe extern "C" fn prove<B: Backend>(
     out: *const abi::Proof,
     message: *mut Message,
 ) -> Status {
-    // SAFETY: the handles are the boxes from `open` and `load_key`, and each output has room for one
-    // point of its group, which is what is copied.
+    // SAFETY: the handles are the boxes from `open` and `load_key`, and the rest is the host's for this key.
     unsafe {
         guarded(message, || {
-            let (loaded, witness) = (&*loaded.cast::<Loaded<B>>(), Witness::from_abi(&*witness));
-            if witness.wires() != loaded.wires {
-                let (has, needs) = (witness.wires(), loaded.wires);
-                return Err(Error::bad_input(format!("the witness has {has} wires, and the key {needs}")));
-            }
+            let loaded = &*loaded.cast::<Loaded<B>>();
+            let witness = loaded.take(&*witness)?;
             let proof = (*backend.cast::<B>()).prove(&loaded.key, witness, Call::from_abi(&*call))?;
-            for (limbs, to, size) in
-                [(&proof.a, (*out).a, 1), (&proof.b, (*out).b, 2), (&proof.c, (*out).c, 1)]
-            {
-                assert_eq!(limbs.len(), size * loaded.g1_limbs, "a point of the proof has the wrong size");
-                ptr::copy_nonoverlapping(limbs.as_ptr(), to, limbs.len());
-            }
+            loaded.give(&proof, &*out);
+            Ok(())
+        })
+    }
+}
+
+unsafe extern "C" fn batch_size<B: Backend>(backend: *mut OpenBackend, loaded: *mut LoadedKey) -> u32 {
+    // SAFETY: the handles are the boxes from `open` and `load_key`.
+    let ask = || unsafe { (*backend.cast::<B>()).batch_size(&(*loaded.cast::<Loaded<B>>()).key) };
+    catch_unwind(AssertUnwindSafe(ask)).unwrap_or(1)
+}
+
+unsafe extern "C" fn prove_batch<B: Backend>(
+    backend: *mut OpenBackend,
+    loaded: *mut LoadedKey,
+    witnesses: *const abi::Witness,
+    count: u64,
+    call: *const abi::Call,
+    out: *const abi::Proof,
+    message: *mut Message,
+) -> Status {
+    // SAFETY: as for `prove`, with `count` witnesses and outputs.
+    unsafe {
+        guarded(message, || {
+            let loaded = &*loaded.cast::<Loaded<B>>();
+            let batch: Vec<_> =
+                slice(witnesses, count).iter().map(|raw| loaded.take(raw)).collect::<Result<_>>()?;
+            let proofs = (*backend.cast::<B>()).prove_batch(&loaded.key, &batch, Call::from_abi(&*call))?;
+            assert_eq!(proofs.len(), batch.len(), "the batch does not have one proof for each witness");
+            proofs.iter().zip(slice(out, count)).for_each(|(proof, out)| loaded.give(proof, out));
             Ok(())
         })
     }
@@ -208,6 +251,8 @@ unsafe extern "C" fn find_extension<B: Backend>(name: *const c_char) -> *const E
         ptr::from_ref(const { &extension::FixedBase { multiply: fixed_base::<B> } }).cast()
     } else if name == extension::MEMORY {
         ptr::from_ref(const { &extension::Memory { measure: measure_memory::<B> } }).cast()
+    } else if name == extension::BATCH {
+        ptr::from_ref(const { &extension::Batch { size: batch_size::<B>, prove: prove_batch::<B> } }).cast()
     } else {
         ptr::null()
     }

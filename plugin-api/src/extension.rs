@@ -3,7 +3,9 @@
 //! A name ends in a version. A table never changes under one name, and either side must work when the
 //! other lacks it.
 
-use crate::abi::{Call, CurveId, HostContext, Message, OpenBackend, Scalar, Status};
+use crate::abi::{
+    Call, CurveId, HostContext, LoadedKey, Message, OpenBackend, Proof, Scalar, Status, Witness,
+};
 use abi_stable::StableAbi;
 use std::ffi::{CStr, c_char};
 
@@ -104,6 +106,29 @@ pub struct Memory {
     pub measure: unsafe extern "C" fn(
         backend: *mut OpenBackend,
         out: *mut DeviceMemory,
+        message: *mut Message,
+    ) -> Status,
+}
+
+/// The name of [`Batch`], which a plugin offers.
+pub const BATCH: &CStr = c"proofrack.batch.1";
+
+/// Proves several witnesses of one key in one call, so that they can share a pass over streamed points.
+#[repr(C)]
+#[derive(StableAbi, Clone, Copy)]
+pub struct Batch {
+    /// The most witnesses that gain from sharing a call with this key, or 1 if none do. The host asks once,
+    /// after `load_key`. It counts as one of the calls that run at once.
+    pub size: unsafe extern "C" fn(backend: *mut OpenBackend, key: *mut LoadedKey) -> u32,
+    /// As the core's `prove`, for `count` witnesses and as many proofs, where `count` is from 2 to the key's
+    /// `size`. It is one call, and a failure is that of every witness.
+    pub prove: unsafe extern "C" fn(
+        backend: *mut OpenBackend,
+        key: *mut LoadedKey,
+        witnesses: *const Witness,
+        count: u64,
+        call: *const Call,
+        proofs: *const Proof,
         message: *mut Message,
     ) -> Status,
 }

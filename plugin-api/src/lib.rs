@@ -16,6 +16,7 @@ mod error;
 mod export;
 mod key;
 mod logging;
+mod memory;
 mod settings;
 mod witness;
 
@@ -27,6 +28,7 @@ pub use error::{Error, Result};
 pub use export::table;
 pub use extension::DeviceMemory;
 pub use key::{Key, Matrix, Query};
+pub use memory::available_memory;
 pub use settings::{LazyPool, Settings};
 pub use witness::{PackedWitness, Witness};
 

@@ -112,6 +112,7 @@ pub struct PackedWitness {
 
 impl PackedWitness {
     /// Appends the next wire's value.
+    #[inline]
     pub fn push(&mut self, value: Scalar) {
         let (word, bit) = (self.wires / 64, self.wires % 64);
         if bit == 0 {
@@ -128,7 +129,27 @@ impl PackedWitness {
         self.wires += 1;
     }
 
+    /// Appends the wires of another witness.
+    pub fn append(&mut self, more: Witness<'_>) {
+        let (shift, wires) = (self.wires % 64, self.wires + more.wires);
+        for (ours, theirs) in [(&mut self.ones, more.ones), (&mut self.wide, more.wide)] {
+            for &word in theirs {
+                match ours.last_mut().filter(|_| shift > 0) {
+                    Some(last) => {
+                        *last |= word << shift;
+                        ours.push(word >> (64 - shift));
+                    }
+                    None => ours.push(word),
+                }
+            }
+            ours.truncate(wires.div_ceil(64));
+        }
+        self.values.extend_from_slice(more.values);
+        self.wires = wires;
+    }
+
     /// Borrows it.
+    #[inline]
     pub fn view(&self) -> Witness<'_> {
         Witness { wires: self.wires, ones: &self.ones, wide: &self.wide, values: &self.values }
     }
@@ -143,6 +164,7 @@ impl FromIterator<Scalar> for PackedWitness {
 }
 
 impl From<u64> for Scalar {
+    #[inline]
     fn from(value: u64) -> Self {
         Self { limbs: [value, 0, 0, 0] }
     }
@@ -158,6 +180,22 @@ mod tests {
         let packed: PackedWitness = values.iter().copied().collect();
         assert_eq!(packed.view().iter().collect::<Vec<_>>(), values);
         assert_eq!(packed.view().values().len(), 42 + 2);
+    }
+
+    #[test]
+    fn appending_equals_pushing_wherever_the_words_end() {
+        let value = |wire: u64| Scalar::from(wire * wire % 7 % 3);
+        for (cut, end) in
+            [0, 1, 63, 64, 65, 128].into_iter().flat_map(|cut| (cut..200).map(move |end| (cut, end)))
+        {
+            let [mut head, tail, whole] =
+                [0..cut, cut..end, 0..end].map(|wires| PackedWitness::from_iter(wires.map(value)));
+            head.append(tail.view());
+            assert_eq!(
+                (head.wires, head.ones, head.wide, head.values),
+                (whole.wires, whole.ones, whole.wide, whole.values)
+            );
+        }
     }
 
     #[test]

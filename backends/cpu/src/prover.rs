@@ -7,7 +7,7 @@ use crate::pages::Pages;
 use crate::point::{Affine, Xyzz};
 use crate::quotient::Quotient;
 use crate::wires::{Dictionary, Ranked, Wires};
-use proofrack_plugin_api::{Call, Error, Key, Lane, Proof, Query, Result, Witness};
+use proofrack_plugin_api::{Call, Error, Key, Lane, Proof, Query, Result, Scalar, Witness, available_memory};
 use std::ffi::CStr;
 
 /// The points that are read between two checks for a stop.
@@ -30,8 +30,23 @@ fn phase<T>(call: Call<'_>, name: &'static CStr, work: impl FnOnce() -> Result<T
     work()
 }
 
+/// Refuses a key whose points and vectors cannot fit, since the system would end the process halfway instead.
+fn check_room(key: Key<'_>, available: u64) -> Result<()> {
+    let points = [Query::A, Query::BG2, Query::L, Query::H]
+        .map(|query| key.query_len(query) * 8 * key.point_limbs(query));
+    let needed = (points.iter().sum::<usize>() + 3 * size_of::<Scalar>() * key.domain()) as u64;
+    if needed > available {
+        let (needed, available) = (needed.div_ceil(1 << 20), available >> 20);
+        return Err(Error::out_of_memory(format!(
+            "the key needs at least {needed} MiB of memory, and {available} are left"
+        )));
+    }
+    Ok(())
+}
+
 impl<'host, C: Fields> Prover<'host, C> {
     pub(crate) fn load(key: Key<'host>, call: Call<'_>) -> Result<Self> {
+        check_room(key, available_memory().unwrap_or(u64::MAX))?;
         let (root, shift) = (key.root_of_unity(), key.coset_shift());
         let quotient = || Quotient::new(key.quotient_form(), key.log_domain(), &root, &shift);
         Ok(Self {

@@ -125,6 +125,10 @@ impl Backend {
         }
     }
 
+    pub(crate) fn plugin(&self) -> &Plugin {
+        &self.0.plugin
+    }
+
     /// Runs one call on the backend, as soon as the plugin can take it.
     pub(crate) fn enter<T>(&self, call: impl FnOnce(&abi::Plugin, *mut OpenBackend) -> T) -> T {
         let _pass = self.0.gate.enter();

@@ -14,6 +14,7 @@ pub struct LoadedKey {
     handle: *mut abi::LoadedKey,
     lent: Arc<Lent>,
     backend: Backend,
+    batch_size: usize,
 }
 
 // SAFETY: the ABI lets any thread use the handle, and lets calls that run at once share it.
@@ -50,7 +51,11 @@ impl LoadedKey {
             // SAFETY: the key passed its checks, and `lent` lives until `drop_key` or this failure.
             outcome(|message| unsafe { load_key(backend, &lent.raw, &call.to_abi(), &mut handle, message) })
         })?;
-        Ok(Self { handle, lent, backend: backend.clone() })
+        let batch_size = backend.plugin().batch().map_or(1, |batch| {
+            // SAFETY: both handles are the plugin's own, and alive.
+            backend.enter(|_, backend| unsafe { (batch.size)(backend, handle) }).max(1) as usize
+        });
+        Ok(Self { handle, lent, backend: backend.clone(), batch_size })
     }
 
     /// The key's single values.
@@ -63,23 +68,52 @@ impl LoadedKey {
     /// # Errors
     /// The plugin's own, or [`abi::STATUS_FAILED`] when it reports success but leaves a point unwritten.
     pub fn prove(&self, witness: Witness<'_>, call: &Call) -> Result<Proof> {
-        let (has, needs) = (witness.wires() as u64, self.header().wires);
-        if has != needs {
+        self.prove_in_one_call(&[witness], call).map(|mut proofs| proofs.remove(0))
+    }
+
+    /// The most witnesses that gain from sharing a call. It is 1 for a plugin that has no batches.
+    pub fn batch_size(&self) -> usize {
+        self.batch_size
+    }
+
+    /// As [`LoadedKey::prove`] for each witness, in as few calls as the plugin takes them in.
+    pub fn prove_batch(&self, witnesses: &[Witness<'_>], call: &Call) -> Result<Vec<Proof>> {
+        let batches = witnesses.chunks(self.batch_size).map(|batch| self.prove_in_one_call(batch, call));
+        Ok(batches.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn prove_in_one_call(&self, witnesses: &[Witness<'_>], call: &Call) -> Result<Vec<Proof>> {
+        let needs = self.header().wires;
+        if let Some(has) = witnesses.iter().map(Witness::wires).find(|&has| has as u64 != needs) {
             return Err(Error::bad_input(format!("the witness has {has} wires, and the key {needs}")));
         }
         let room = |group: usize| vec![UNWRITTEN; group * self.header().alpha_g1.len()];
-        let mut proof = Proof { a: room(1), b: room(2), c: room(1) };
-        let out = abi::Proof { a: proof.a.as_mut_ptr(), b: proof.b.as_mut_ptr(), c: proof.c.as_mut_ptr() };
-        let (witness, call) = (witness.to_abi(), call.to_abi());
+        let mut proofs = vec![Proof { a: room(1), b: room(2), c: room(1) }; witnesses.len()];
+        let output = |Proof { a, b, c }: &mut Proof| abi::Proof {
+            a: a.as_mut_ptr(),
+            b: b.as_mut_ptr(),
+            c: c.as_mut_ptr(),
+        };
+        let outputs: Vec<_> = proofs.iter_mut().map(output).collect();
+        let (inputs, call): (Vec<_>, _) = (witnesses.iter().map(Witness::to_abi).collect(), call.to_abi());
+        let (key, count, witnesses, out) =
+            (self.handle, inputs.len() as u64, inputs.as_ptr(), outputs.as_ptr());
+        let batch = (count > 1).then(|| self.backend.plugin().batch().expect("the plugin gave a batch size"));
         self.backend.enter(|table, backend| {
-            let prove = checked(table.prove);
-            // SAFETY: the witness fits the key, each output has room for its point, and all outlive the call.
-            outcome(|message| unsafe { prove(backend, self.handle, &witness, &call, &out, message) })
+            // SAFETY: each witness fits the key, each output has room for its point, and all outlive the call.
+            outcome(|message| unsafe {
+                match batch {
+                    Some(batch) => (batch.prove)(backend, key, witnesses, count, &call, out, message),
+                    None => checked(table.prove)(backend, key, witnesses, &call, out, message),
+                }
+            })
         })?;
-        check_written(&proof.a, "the proof's A")?;
-        check_written(&proof.b, "the proof's B")?;
-        check_written(&proof.c, "the proof's C")?;
-        Ok(proof)
+        for proof in &proofs {
+            check_written(&proof.a, "the proof's A")?;
+            check_written(&proof.b, "the proof's B")?;
+            check_written(&proof.c, "the proof's C")?;
+        }
+        Ok(proofs)
     }
 }
 

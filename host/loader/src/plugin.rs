@@ -148,6 +148,11 @@ impl Plugin {
         unsafe { self.extension(extension::FIXED_BASE) }
     }
 
+    pub(crate) fn batch(&self) -> Option<&'static extension::Batch> {
+        // SAFETY: this name means this type.
+        unsafe { self.extension(extension::BATCH) }
+    }
+
     pub(crate) fn memory(&self) -> Option<&'static extension::Memory> {
         // SAFETY: this name means this type.
         unsafe { self.extension(extension::MEMORY) }

@@ -1,7 +1,7 @@
 //! Calls that overlap, calls that are stopped, and the phases that calls report.
 
 use super::needs;
-use crate::exam::{Checked, Exam};
+use crate::exam::{Checked, Exam, Halt};
 use proofrack_loader::Call;
 use proofrack_plugin_api::{abi, now_ns};
 use std::sync::Barrier;
@@ -46,6 +46,25 @@ pub(super) fn concurrent_loads(exam: &Exam<'_>) -> Checked {
         let mut turns = trials.iter().cycle().skip(thread).take(rounds);
         turns.try_for_each(|trial| exam.prove(&exam.load(trial)?, &trial.answers[0]))
     })
+}
+
+pub(super) fn batches(exam: &Exam<'_>) -> Checked {
+    let trial = exam.ordinary(100, 3);
+    exam.begin("the size of a batch");
+    let key = exam.load(&trial)?;
+    if key.batch_size() == 1 {
+        return Err(Halt::Skipped);
+    }
+    for size in [key.batch_size().min(MAX_CALLERS), 2] {
+        exam.begin(format_args!("a batch of {size}"));
+        let answers = || trial.answers.iter().cycle().skip(size).take(size);
+        let witnesses: Vec<_> = answers().map(|answer| answer.witness.view()).collect();
+        let proofs = key
+            .prove_batch(&witnesses, &Call::default())
+            .map_err(|error| exam.failed_call("prove", &error))?;
+        proofs.into_iter().zip(answers()).try_for_each(|(proof, answer)| exam.compare(Ok(proof), answer))?;
+    }
+    Ok(())
 }
 
 pub(super) fn cancellation(exam: &Exam<'_>) -> Checked {

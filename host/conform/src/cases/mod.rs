@@ -32,7 +32,7 @@ enum Check {
     Calls(fn(&Exam<'_>) -> Checked),
 }
 
-const CHECKS: [(&str, Check); 27] = [
+const CHECKS: [(&str, Check); 28] = [
     ("description", Check::Once(table::description)),
     ("options", Check::Once(table::options)),
     ("circuits", Check::Answers(Family::Circuits)),
@@ -54,6 +54,7 @@ const CHECKS: [(&str, Check); 27] = [
     ("unreadable-key", Check::Calls(keys::unreadable_key)),
     ("concurrent-proofs", Check::Calls(calls::concurrent_proofs)),
     ("concurrent-loads", Check::Calls(calls::concurrent_loads)),
+    ("batches", Check::Calls(calls::batches)),
     ("cancellation", Check::Calls(calls::cancellation)),
     ("spans", Check::Calls(calls::spans)),
     ("thread-budget", Check::Calls(threads::budget)),

@@ -6,6 +6,8 @@
 //! | `every` | Only one proof in this many misbehaves, and not the first |
 //! | `path` | The file of the faults that need one |
 //! | `room` | It keeps an account of a device with room for this many keys |
+//! | `batch` | It takes batches of this size, and their proofs pass no gate |
+//! | `in_batch` | What goes wrong in a batch: `abort`, or `wrong-last-proof` |
 //!
 //! With the variable `FAULTY_CANCELLABLE`, it declares cancellation. With `FAULTY_ZKEYS_ON`, a mask of
 //! curves, it takes only zkeys on those.
@@ -41,6 +43,8 @@ struct Faulty {
     proofs: AtomicU64,
     path: String,
     room: Option<u64>,
+    batch: u32,
+    in_batch: String,
     pair: Barrier,
     /// Each loaded key holds a clone.
     keys: Arc<()>,
@@ -101,7 +105,9 @@ impl Backend for Faulty {
         let (fault, once) =
             (settings.options.remove("fault").unwrap_or_default(), settings.options.remove("once"));
         let path = settings.options.remove("path").unwrap_or_default();
-        let [every, room] = ["every", "room"].map(|name| settings.options.remove(name)?.parse().ok());
+        let in_batch = settings.options.remove("in_batch").unwrap_or_default();
+        let [every, room, batch] =
+            ["every", "room", "batch"].map(|name| settings.options.remove(name)?.parse().ok());
         match fault.as_str() {
             "no-driver-while-the-file-exists" if std::fs::exists(&path).is_ok_and(|it| it) => {
                 return Err(Error::unavailable("the device is busy"));
@@ -123,6 +129,8 @@ impl Backend for Faulty {
             proofs: AtomicU64::new(0),
             path,
             room,
+            batch: batch.map_or(1, |size| size as u32),
+            in_batch,
             pair: Barrier::new(2),
             keys: Arc::default(),
         })
@@ -167,6 +175,26 @@ impl Backend for Faulty {
             _ => {}
         }
         Ok(proof)
+    }
+
+    fn batch_size(&self, _: &Self::Key<'_>) -> u32 {
+        self.batch
+    }
+
+    fn prove_batch(
+        &self,
+        (key, ..): &Self::Key<'_>,
+        batch: &[Witness<'_>],
+        call: Call<'_>,
+    ) -> Result<Vec<Proof>> {
+        assert!((2..=self.batch as usize).contains(&batch.len()), "the host broke the contract");
+        let mut proofs = self.honest.prove_batch(key, batch, call)?;
+        match (self.in_batch.as_str(), proofs.last_mut()) {
+            ("abort", _) => std::process::abort(),
+            ("wrong-last-proof", Some(last)) => last.c = shifted::<G1Affine>(&last.c, Group::generator()),
+            _ => {}
+        }
+        Ok(proofs)
     }
 
     fn device_memory(&self) -> Result<DeviceMemory> {
