@@ -12,8 +12,10 @@ using Scalar = CURVE::Scalar;
 
 KERNEL(SCALAR(sparse_product), 128, 8, SparseArgs<Scalar>, sparse_product)
 KERNEL(SCALAR(make_twiddles), 128, 8, TwiddleArgs<Scalar>, make_twiddles)
-KERNEL(SCALAR(forward_pass), NTT_THREADS, 4, NttArgs<Scalar>, ntt_pass<false>)
-KERNEL(SCALAR(inverse_pass), NTT_THREADS, 4, NttArgs<Scalar>, ntt_pass<true>)
+KERNEL(SCALAR(forward_pass), NTT_THREADS, 4, NttArgs<Scalar>, (ntt_pass<false, false>))
+KERNEL(SCALAR(inverse_pass), NTT_THREADS, 4, NttArgs<Scalar>, (ntt_pass<true, false>))
+KERNEL(SCALAR(forward_pass_short), NTT_THREADS, 4, NttArgs<Scalar>, (ntt_pass<false, true>))
+KERNEL(SCALAR(inverse_pass_short), NTT_THREADS, 4, NttArgs<Scalar>, (ntt_pass<true, true>))
 KERNEL(SCALAR(multiply_pointwise), 128, 8, PointwiseArgs<Scalar>, multiply_pointwise)
 KERNEL(SCALAR(combine), 128, 8, PointwiseArgs<Scalar>, combine)
 KERNEL(SCALAR(list_members), 128, 8, ListArgs, list_members)

@@ -7,6 +7,9 @@
 //
 // Twiddle k is g^(k with its log n bits reversed). Block k of stage s uses twiddle k on the domain,
 // and twiddle 2^s + k on the coset. Twiddles are in Montgomery form, so the data keeps its own form.
+//
+// Twiddle j + k is the product of twiddles j and k when they have no bit in common. So a short table and
+// one of the multiples of its length can stand for the whole, at one more product in the last stages.
 #pragma once
 #include "../field/lane.cuh"
 
@@ -20,6 +23,9 @@ template <class P> struct NttArgs {
     // The stages that this pass does.
     u32 first_stage, stages;
     u32 on_coset;
+    // With a short table, of 2^short_bits: the twiddles at each multiple of that length.
+    u32 short_bits;
+    const Fp<P> *strides;
 };
 
 // Shared memory for one tile, with the halves of each element apart, so that neighbouring lanes
@@ -45,21 +51,26 @@ template <class P> struct NttTile {
     }
 };
 
-template <bool INVERSE, class P> DEVICE void butterfly(Fp<P> &low, Fp<P> &high, const Fp<P> *twiddles, u32 k) {
+template <bool SHORT, class P> DEVICE Fp<P> twiddle(const NttArgs<P> &args, u32 k) {
+    if (!SHORT || k >> args.short_bits == 0) return args.twiddles[k];
+    return args.twiddles[k & ((1u << args.short_bits) - 1)] * args.strides[k >> args.short_bits];
+}
+
+template <bool INVERSE, bool SHORT, class P> DEVICE void butterfly(Fp<P> &low, Fp<P> &high, const NttArgs<P> &args, u32 k) {
     if (INVERSE) {
         const Fp<P> sum = low + high;
         // Between two powers of two, 1/twiddle[k] is minus the twiddle at the mirror image of k.
-        high = k == 0 ? low - high : (high - low) * twiddles[k ^ (0x7fffffffu >> __clz(k))];
+        high = k == 0 ? low - high : (high - low) * twiddle<SHORT>(args, k ^ (0x7fffffffu >> __clz(k)));
         low = sum;
     } else {
-        const Fp<P> product = high * twiddles[k];
+        const Fp<P> product = high * twiddle<SHORT>(args, k);
         high = low - product;
         low = low + product;
     }
 }
 
 // Runs some stages. One block for each tile: 2^stages rows, of as many adjacent columns as fit.
-template <bool INVERSE, class P> DEVICE void ntt_pass(const NttArgs<P> &args) {
+template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<P> &args) {
     __shared__ NttTile<P> tile;
     const u32 tile_bits = lesser(NTT_TILE_BITS, args.log_domain), column_bits = tile_bits - args.stages;
     const u32 stride_bits = args.log_domain - args.first_stage - args.stages, spare_bits = stride_bits - column_bits;
@@ -75,7 +86,7 @@ template <bool INVERSE, class P> DEVICE void ntt_pass(const NttArgs<P> &args) {
             Fp<P> low, high;
             if (step == 0) low = data[index(slot)], high = data[index(slot + gap)];
             else low = tile.get(slot), high = tile.get(slot + gap);
-            butterfly<INVERSE>(low, high, args.twiddles, first_twiddle + (pair >> gap_bits));
+            butterfly<INVERSE, SHORT>(low, high, args, first_twiddle + (pair >> gap_bits));
             if (step + 1 == args.stages) data[index(slot)] = low, data[index(slot + gap)] = high;
             else tile.put(slot, low), tile.put(slot + gap, high);
         }

@@ -6,6 +6,7 @@
 // A row with more terms than this gets a warp of its own.
 constexpr u32 SHORT_ROW = 16;
 
+// A block of a matrix's rows. Its arrays start at `first_row` and `first_term`.
 template <class P> struct SparseArgs {
     const u64 *row_offsets;
     const u32 *wires, *coefficients;
@@ -14,7 +15,9 @@ template <class P> struct SparseArgs {
     const u32 *long_rows;
     Witness witness;
     Fp<P> *out;
-    u32 rows, long_row_count, log_domain;
+    u64 first_term;
+    // It writes `outputs` values, of which those past its `rows` are 0.
+    u32 first_row, rows, outputs, long_row_count, log_domain;
 };
 
 // The sum of the terms first, first + step, … below `end`.
@@ -29,17 +32,18 @@ template <class P> DEVICE Fp<P> sum_terms(const SparseArgs<P> &args, u64 first, 
     return sum;
 }
 
-// One warp for each long row, and then one thread for each point of the domain.
+// One warp for each long row, and then one thread for each output.
 template <class P> DEVICE void sparse_product(const SparseArgs<P> &args) {
     const u32 warp = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP, lane = lane_index();
     const bool shared = warp < args.long_row_count;
     const u32 row = shared ? args.long_rows[warp] : (warp - args.long_row_count) * WARP + lane;
-    if (row >> args.log_domain) return;
-    const u64 first = args.row_offsets[lesser(row, args.rows)], end = args.row_offsets[lesser(row + 1, args.rows)];
+    if (row >= args.outputs) return;
+    const u64 first = args.row_offsets[lesser(row, args.rows)] - args.first_term;
+    const u64 end = args.row_offsets[lesser(row + 1, args.rows)] - args.first_term;
     if (!shared && end - first > SHORT_ROW) return;
     Fp<P> sum = sum_terms(args, first + (shared ? lane : 0), end, shared ? WARP : 1);
     if (shared) {
         NO_UNROLL for (u32 step = WARP / 2; step > 0; step /= 2) sum = sum + from_lane(sum, lane + step);
     }
-    if (!shared || lane == 0) args.out[reverse_bits(row, args.log_domain)] = sum;
+    if (!shared || lane == 0) args.out[reverse_bits(args.first_row + row, args.log_domain)] = sum;
 }

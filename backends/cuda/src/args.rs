@@ -28,7 +28,10 @@ pub struct SparseArgs {
     pub long_rows: Address,
     pub witness: Witness,
     pub out: Address,
+    pub first_term: u64,
+    pub first_row: u32,
     pub rows: u32,
+    pub outputs: u32,
     pub long_row_count: u32,
     pub log_domain: u32,
 }
@@ -41,6 +44,8 @@ pub struct NttArgs {
     pub first_stage: u32,
     pub stages: u32,
     pub on_coset: u32,
+    pub short_bits: u32,
+    pub strides: Address,
 }
 
 #[repr(C)]

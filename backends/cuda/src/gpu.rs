@@ -17,6 +17,9 @@ pub const SCALAR_BYTES: usize = size_of::<Scalar>();
 /// second proof queue behind the first with no wait on the host. The lock is held only for queueing.
 pub type ComputeStreams = Mutex<Vec<Stream>>;
 
+/// Gives device memory: a new allocation, or a part of one that several uses take in turn.
+pub type Allocate<'a> = &'a mut dyn FnMut(usize) -> Result<Buffer>;
+
 /// An open device.
 pub struct Gpu {
     pub context: Arc<Context>,
@@ -27,7 +30,7 @@ pub struct Gpu {
 impl Gpu {
     /// Allocates the pinned chunks and the streams.
     pub fn new(context: Arc<Context>, threads: usize, serial: bool) -> Result<Self> {
-        // In the order of `ResidentKey::sums`. A sum ends in a long tail with few threads, so G2's, the
+        // In the order of `WholeKey::sums`. A sum ends in a long tail with few threads, so G2's, the
         // longest, goes first and hides behind the others.
         let urgencies: &[u8] = if serial { &[0] } else { &[3, 2, 1, 0] };
         let streams = urgencies.iter().map(|&urgency| Stream::new(&context, urgency));

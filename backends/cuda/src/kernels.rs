@@ -73,6 +73,8 @@ kernels! {
         make_twiddles: TwiddleArgs,
         forward_pass: NttArgs,
         inverse_pass: NttArgs,
+        forward_pass_short: NttArgs,
+        inverse_pass_short: NttArgs,
         multiply_pointwise: PointwiseArgs,
         combine: PointwiseArgs,
         list_members: ListArgs,

@@ -1,36 +1,39 @@
-//! The CUDA backend: the whole proof on the device, from a key that stays there.
+//! The CUDA backend: the whole proof on the device, from a key that stays there as far as it fits.
 //!
-//! `prove` is the protocol. It stands on `quotient` and `msm`, which queue the kernels of `cuda/`, and
+//! `whole` and `chunked` each have the protocol. They stand on `quotient` and `msm`, which queue the kernels of `cuda/`, and
 //! they on `driver`. All are generic over the curve, which only this file names.
 
 mod args;
+mod cargo;
+mod chunked;
 mod driver;
 mod fixed_base;
 mod gpu;
-mod job;
 mod kernels;
 mod key;
 mod msm;
 mod nvrtc;
 mod options;
 mod pool;
-mod prove;
 mod quotient;
+mod timeline;
+mod totals;
 mod transfer;
+mod whole;
 mod wires;
 
 use driver::Context;
 use gpu::{Errand, Gpu};
 use kernels::Kernels;
-use key::{JOBS_IN_FLIGHT, ResidentKey};
+use key::DeviceKey;
 use options::Options;
 use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
 use proofrack_plugin_api::{
     Backend, Call, Description, Device, DeviceMemory, Error, FixedBase, Key, LazyPool, Proof, Result,
     Settings, Witness, abi, crate_version,
 };
-use prove::Prover;
 use std::sync::{Arc, Mutex, PoisonError};
+use whole::JOBS_IN_FLIGHT;
 
 /// Each curve, its namespace in the kernels' source, and the bytes of its base field.
 const CURVES: [(abi::CurveId, &str, usize); 2] = [(Bls12::ID, "bls12_381", 48), (Bn254::ID, "bn254", 32)];
@@ -52,8 +55,8 @@ pub struct CudaKey {
 }
 
 enum AnyKey {
-    Bls12(Box<ResidentKey<Bls12>>),
-    Bn254(Box<ResidentKey<Bn254>>),
+    Bls12(DeviceKey<Bls12>),
+    Bn254(DeviceKey<Bn254>),
 }
 
 impl CudaBackend {
@@ -82,7 +85,7 @@ impl Backend for CudaBackend {
             | abi::CAPABILITY_THREAD_BUDGET,
         curves: Bls12::ID | Bn254::ID,
         quotient_forms: abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE,
-        // Beyond this, H's digits outnumber a 32-bit index.
+        // Beyond this, a, b and c alone take 48 GiB.
         max_log_domain: 28,
         concurrency: JOBS_IN_FLIGHT,
     };
@@ -105,17 +108,28 @@ impl Backend for CudaBackend {
         let kernels = self.kernels(key.curve())?;
         let (errand, options) = (Errand::new(&self.gpu, &kernels)?, &self.options);
         let resident = self.threads.install(|| match key.curve() {
-            Bn254::ID => ResidentKey::load(&errand, key, options, call).map(Box::new).map(AnyKey::Bn254),
-            _ => ResidentKey::load(&errand, key, options, call).map(Box::new).map(AnyKey::Bls12),
+            Bn254::ID => DeviceKey::load(&errand, key, options, call).map(AnyKey::Bn254),
+            _ => DeviceKey::load(&errand, key, options, call).map(AnyKey::Bls12),
         })?;
         Ok(CudaKey { kernels, resident })
     }
 
     fn prove(&self, key: &CudaKey, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
-        let (gpu, kernels, threads) = (&self.gpu, &*key.kernels, &self.threads);
+        self.prove_batch(key, &[witness], call).map(|mut proofs| proofs.remove(0))
+    }
+
+    fn batch_size(&self, key: &CudaKey) -> u32 {
         match &key.resident {
-            AnyKey::Bls12(key) => Prover { gpu, kernels, threads, key }.prove(witness, call),
-            AnyKey::Bn254(key) => Prover { gpu, kernels, threads, key }.prove(witness, call),
+            AnyKey::Bls12(key) => key.batch_size() as u32,
+            AnyKey::Bn254(key) => key.batch_size() as u32,
+        }
+    }
+
+    fn prove_batch(&self, key: &CudaKey, batch: &[Witness<'_>], call: Call<'_>) -> Result<Vec<Proof>> {
+        let on = (&self.gpu, &*key.kernels, &self.threads);
+        match &key.resident {
+            AnyKey::Bls12(key) => key.prove(on, batch, call),
+            AnyKey::Bn254(key) => key.prove(on, batch, call),
         }
     }
 

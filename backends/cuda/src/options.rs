@@ -1,5 +1,6 @@
 //! The backend's `options` table.
 
+use crate::chunked::LARGEST_CHUNK;
 use proofrack_plugin_api::{Error, Result};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -32,6 +33,12 @@ pub struct Overrides {
 pub struct Options {
     /// The device memory that all keys together may take.
     pub memory: Option<u64>,
+    /// The host memory that one key may stream from.
+    pub host_memory: Option<u64>,
+    /// The most of a key's points and matrices to keep on the device.
+    pub resident: Option<u64>,
+    /// The points in a chunk, even for a key that would fit whole. It is a multiple of 64.
+    pub chunk: Option<usize>,
     /// Whether a proof's phases run one at a time, so that each shows its own cost.
     pub serial: bool,
     /// For H.
@@ -51,10 +58,17 @@ impl Options {
                 let number = value.parse().ok().filter(|number| range.contains(number));
                 number.map(Some).ok_or_else(|| refuse(format!("{} to {}", range.start(), range.end())))
             };
+            let size = |least: u64| {
+                let size = bytes(value).filter(|&bytes| bytes >= least);
+                size.map(Some).ok_or_else(|| refuse("a size such as \"16 GiB\"".into()))
+            };
             match name.as_str() {
-                "memory" => {
-                    options.memory =
-                        Some(bytes(value).ok_or_else(|| refuse("a size such as \"16 GiB\"".into()))?);
+                "memory" => options.memory = size(1)?,
+                "host_memory" => options.host_memory = size(0)?,
+                "resident" => options.resident = size(0)?,
+                "chunk" => {
+                    options.chunk =
+                        within(64..=LARGEST_CHUNK as u32)?.map(|points| points as usize / 64 * 64);
                 }
                 "quotient_copies" => options.quotient.copies = within(1..=MOST_COPIES)?,
                 "quotient_window" => options.quotient.window = within(1..=WIDEST_WINDOW)?,
@@ -73,8 +87,8 @@ impl Options {
                 }
                 _ => {
                     return Err(Error::bad_input(format!(
-                        "unknown option `{name}`: the CUDA backend has memory, quotient_copies, \
-                         quotient_window, witness_copies, witness_window, accumulation and overlap"
+                        "unknown option `{name}`: the CUDA backend has memory, host_memory, resident, chunk, \
+                         quotient_copies, quotient_window, witness_copies, witness_window, accumulation and overlap"
                     )));
                 }
             }
@@ -101,7 +115,7 @@ fn bytes(text: &str) -> Option<u64> {
         .trim()
         .parse::<f64>()
         .ok()
-        .filter(|&number| number > 0.0)
+        .filter(|&number| number >= 0.0)
         .map(|number| (number * unit as f64) as u64)
 }
 
@@ -127,6 +141,9 @@ mod tests {
         for (name, value) in [
             ("memory", "lots"),
             ("memory", "-1"),
+            ("memory", "0"),
+            ("resident", "-1"),
+            ("chunk", "63"),
             ("witness_window", "25"),
             ("accumulation", "fast"),
             ("overlap", "0"),

@@ -2,7 +2,7 @@
 
 use crate::args::{self, ListArgs, RankedSet};
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::{Errand, Gpu, SCALAR_BYTES, scalar_limbs};
+use crate::gpu::{Allocate, Errand, Gpu, SCALAR_BYTES, scalar_limbs};
 use crate::kernels::Kernels;
 use proofrack_plugin_api::{Bitmap, Result, Witness};
 
@@ -14,21 +14,23 @@ pub struct WireSet {
 }
 
 impl WireSet {
-    fn allocate(errand: &Errand<'_>, word_count: usize) -> Result<Self> {
-        Ok(Self {
-            words: errand.allocate(8 * word_count)?,
-            ranks: errand.allocate(4 * word_count)?,
-            word_count,
-        })
+    /// The memory of a set over that many wires.
+    pub fn bytes(wires: usize) -> usize {
+        12 * wires.div_ceil(64)
+    }
+
+    fn allocate(allocate: Allocate<'_>, words: usize) -> Result<Self> {
+        Ok(Self { words: allocate(8 * words)?, ranks: allocate(4 * words)?, word_count: 0 })
     }
 
     /// Uploads a set on the errand's stream.
     pub fn new(errand: &Errand<'_>, members: Bitmap<'_>) -> Result<Self> {
-        let set = Self::allocate(errand, members.words().len())?;
+        let mut set = Self::allocate(&mut |bytes| errand.allocate(bytes), members.words().len())?;
         set.fill(errand.gpu, &errand.stream, members, &mut Vec::new()).map(|()| set)
     }
 
-    fn fill(&self, gpu: &Gpu, stream: &Stream, members: Bitmap<'_>, ranks: &mut Vec<u32>) -> Result<()> {
+    fn fill(&mut self, gpu: &Gpu, stream: &Stream, members: Bitmap<'_>, ranks: &mut Vec<u32>) -> Result<()> {
+        self.word_count = members.words().len();
         ranks.clear();
         let mut before = 0;
         ranks.extend(members.words().iter().map(|word| {
@@ -55,7 +57,7 @@ impl WireSet {
     }
 }
 
-/// Room on the device for any witness of one key.
+/// Room on the device for any witness of up to some number of wires.
 pub struct DeviceWitness {
     ones: Buffer,
     wide: WireSet,
@@ -70,14 +72,19 @@ pub struct DeviceWitness {
 }
 
 impl DeviceWitness {
-    /// Allocates it.
-    pub fn new(errand: &Errand<'_>, wires: usize) -> Result<Self> {
+    /// The memory that [`DeviceWitness::new`] asks for.
+    pub fn bytes(wires: usize, for_sums: bool) -> usize {
+        8 * wires.div_ceil(64) + WireSet::bytes(wires) + (SCALAR_BYTES + 4 * usize::from(for_sums)) * wires
+    }
+
+    /// Allocates it. Only sums need [`DeviceWitness::index`], and its memory.
+    pub fn new(allocate: Allocate<'_>, wires: usize, for_sums: bool) -> Result<Self> {
         let words = wires.div_ceil(64);
         Ok(Self {
-            ones: errand.allocate(8 * words)?,
-            wide: WireSet::allocate(errand, words)?,
-            values: errand.allocate(SCALAR_BYTES * wires)?,
-            wide_wires: errand.allocate(4 * wires)?,
+            ones: allocate(8 * words)?,
+            wide: WireSet::allocate(allocate, words)?,
+            values: allocate(SCALAR_BYTES * wires)?,
+            wide_wires: allocate(4 * wires * usize::from(for_sums))?,
             ranks: Vec::with_capacity(words),
             one_count: 0,
             wide_count: 0,
@@ -99,8 +106,8 @@ impl DeviceWitness {
 
     /// Queues finding the wire of each value, after the upload.
     pub fn index(&self, kernels: &Kernels, stream: &Stream) -> Result<()> {
-        // SAFETY: the list has room for every wire, and proofs read it only after this stream's mark.
-        unsafe { self.wide.list(kernels, stream, self.wide_wires.address()) }
+        // SAFETY: the list's room is checked, and proofs read it only after this point of the stream.
+        unsafe { self.wide.list(kernels, stream, self.wide_wires.range(0, 4 * self.wide_count)) }
     }
 
     /// The witness, as kernels take it.

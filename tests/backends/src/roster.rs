@@ -10,8 +10,8 @@ pub(crate) struct Entry {
     pub(crate) expected_proofs: Option<u64>,
     /// Gets the large cases only under `--include-ignored`.
     pub(crate) slow: bool,
-    /// Runs only when it is named.
-    pub(crate) needs_gpu: bool,
+    /// It needs a GPU, or more time than a default run has.
+    pub(crate) only_when_named: bool,
     /// Runs on the emulated driver, which then hides the real one from the whole process.
     pub(crate) emulated: bool,
 }
@@ -23,10 +23,10 @@ pub(crate) fn roster() -> Vec<Entry> {
         options: &[],
         expected_proofs: None,
         slow: false,
-        needs_gpu: false,
+        only_when_named: false,
         emulated: false,
     };
-    let card = |name| Entry { needs_gpu: true, ..plain(name, "libproofrack_cuda.so") };
+    let card = |name| Entry { only_when_named: true, ..plain(name, "libproofrack_cuda.so") };
     let emulated = |name| Entry { slow: true, emulated: true, ..plain(name, "libproofrack_cuda.so") };
     // Tables with several sets of buckets, windows of uneven width, and the other way to fill buckets.
     let options = &[
@@ -36,11 +36,15 @@ pub(crate) fn roster() -> Vec<Entry> {
         ("witness_window", "6"),
         ("accumulation", "affine"),
     ];
+    let streamed = &[("chunk", "512"), ("resident", "20 KiB")];
     vec![
         plain("cpu", "libproofrack_cpu.so"),
         Entry { expected_proofs: Some(1), ..emulated("emulated-once") },
         Entry { options, ..emulated("emulated-tables") },
         card("cuda"),
+        Entry { options: streamed, ..card("cuda-streamed") },
+        Entry { options: &[("chunk", "4096")], ..card("cuda-chunked") },
+        Entry { options: streamed, only_when_named: true, ..emulated("emulated-streamed") },
         Entry { expected_proofs: Some(1), ..card("cuda-once") },
         Entry { options, ..card("cuda-tables") },
     ]

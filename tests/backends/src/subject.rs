@@ -30,7 +30,7 @@ pub fn fast_backends() -> Vec<Subject> {
 
 fn chosen() -> Vec<Entry> {
     let Ok(names) = env::var("PROOFRACK_TEST_BACKENDS") else {
-        return roster().into_iter().filter(|entry| !entry.needs_gpu).collect();
+        return roster().into_iter().filter(|entry| !entry.only_when_named).collect();
     };
     let find = |name: &str| {
         let entry = roster().into_iter().find(|entry| entry.name == name);

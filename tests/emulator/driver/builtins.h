@@ -11,7 +11,8 @@
 #define UNROLL _Pragma("GCC unroll 24")
 #define NO_UNROLL
 #define KERNEL(name, threads, blocks_per_sm, Args, function) \
-    static const Kernel name(STRING_OF(name), threads, [](const void *args) { function(*static_cast<const Args *>(args)); });
+    static const Kernel name(STRING_OF(name), threads, sizeof(Args), \
+                             [](const void *args) { function(*static_cast<const Args *>(args)); });
 #define STRING_OF(name) #name
 
 #define __device__

@@ -1,9 +1,10 @@
 // A stand-in for the part of the CUDA driver API that the backend uses.
 //
-// All work runs at once, on the calling thread. Memory starts poisoned and lies between guards.
+// Work runs on a calling thread, at the time that `streams.h` chooses. Memory starts poisoned and lies between guards.
 // PROOFRACK_EMULATED_DEVICES sets the number of devices (default 1), and
 // PROOFRACK_EMULATED_FAIL_ALLOCATION=n refuses the process's n-th allocation, counting from 1.
 #include "fibers.h"
+#include "streams.h"
 
 #include <algorithm>
 #include <atomic>
@@ -13,6 +14,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]
 
@@ -29,7 +31,7 @@ long setting(const char *name, long otherwise) { return getenv(name) ? atol(gete
 
 std::mutex lock;
 std::map<char *, size_t> allocations;
-std::atomic<long> allocations_made, modules_loaded, live_handles;
+std::atomic<long> allocations_made, modules_loaded, live_handles, bytes_copied;
 std::atomic<long> failing_allocation = setting("PROOFRACK_EMULATED_FAIL_ALLOCATION", 0);
 // As on a card, a fault in a kernel fails every later call of the process.
 std::atomic<bool> lost;
@@ -70,24 +72,33 @@ bool guards_are_whole() {
                        [&](auto block) { return whole(block.first - GUARD_BYTES) && whole(block.first + block.second); });
 }
 
+// A stream, an event or a module. An event keeps the time at which it was recorded.
+struct Object {
+    std::shared_ptr<Stream> stream = std::make_shared<Stream>();
+    Stream::Mark mark;
+    Clock::time_point time;
+};
+
+using Handle = Object *;
+
+Status create(Handle *handle) { return live_handles++, *handle = new Object, OK; }
+Status destroy(Handle handle) { return live_handles--, delete handle, OK; }
+
 // The host's side must be pinned too, or a card would not run the copy in the background.
-Status copy(char *to, const char *from, size_t bytes) {
+Status copy(char *to, const char *from, size_t bytes, Handle on) {
     if (!is_allocated(to, bytes) || !is_allocated(from, bytes)) return INVALID_VALUE;
-    memcpy(to, from, bytes);
+    bytes_copied += bytes;
+    on->stream->queue([=] { memcpy(to, from, bytes); });
     return ready();
 }
-
-// A stream, module or context has no state, and an event has only its time.
-Status create(Clock::time_point **handle) { return live_handles++, *handle = new Clock::time_point, OK; }
-Status destroy(Clock::time_point *handle) { return live_handles--, delete handle, OK; }
-
-using Handle = Clock::time_point *;
 
 } // namespace
 
 EXPORT long emulator_allocations_made() { return allocations_made; }
 EXPORT long emulator_modules_loaded() { return modules_loaded; }
 EXPORT long emulator_live_objects() { return std::lock_guard(lock), long(allocations.size()) + live_handles; }
+EXPORT long emulator_bytes_copied() { return bytes_copied; }
+EXPORT void emulator_set_schedule(Schedule value) { Stream::finish_all(), schedule = value; }
 EXPORT void emulator_fail_allocation(long number) { failing_allocation = number; }
 EXPORT void emulator_set_lost(bool value) { lost = value; }
 
@@ -116,34 +127,34 @@ EXPORT Status cuDeviceGetAttribute(int *value, int attribute, int) {
 EXPORT Status cuDevicePrimaryCtxRetain(void **context, int) { return live_handles++, *context = &lock, OK; }
 EXPORT Status cuDevicePrimaryCtxRelease_v2(int) { return live_handles--, OK; }
 EXPORT Status cuCtxSetCurrent(void *context) { return current = context, OK; }
-EXPORT Status cuCtxSynchronize() { return ready(); }
+EXPORT Status cuCtxSynchronize() { return Stream::finish_all(), ready(); }
 
 EXPORT Status cuMemGetInfo_v2(size_t *free, size_t *total) { return *free = *total = MEMORY_BYTES, ready(); }
 EXPORT Status cuMemAlloc_v2(char **out, size_t bytes) { return allocate(out, bytes); }
 EXPORT Status cuMemHostAlloc(char **out, size_t bytes, unsigned) { return allocate(out, bytes); }
 EXPORT Status cuMemFree_v2(char *start) { return release(start); }
 EXPORT Status cuMemFreeHost(char *start) { return release(start); }
-EXPORT Status cuMemcpyHtoDAsync_v2(char *to, const char *from, size_t bytes, Handle) { return copy(to, from, bytes); }
-EXPORT Status cuMemcpyDtoHAsync_v2(char *to, const char *from, size_t bytes, Handle) { return copy(to, from, bytes); }
+EXPORT Status cuMemcpyHtoDAsync_v2(char *to, const char *from, size_t bytes, Handle on) { return copy(to, from, bytes, on); }
+EXPORT Status cuMemcpyDtoHAsync_v2(char *to, const char *from, size_t bytes, Handle on) { return copy(to, from, bytes, on); }
 
-EXPORT Status cuMemsetD32Async(unsigned *to, unsigned value, size_t words, Handle) {
+EXPORT Status cuMemsetD32Async(unsigned *to, unsigned value, size_t words, Handle on) {
     if (!is_allocated(reinterpret_cast<char *>(to), 4 * words)) return INVALID_VALUE;
-    std::fill_n(to, words, value);
+    on->stream->queue([=] { std::fill_n(to, words, value); });
     return ready();
 }
 
 EXPORT Status cuStreamCreateWithPriority(Handle *stream, unsigned, int) { return create(stream); }
 EXPORT Status cuStreamDestroy_v2(Handle stream) { return destroy(stream); }
-EXPORT Status cuStreamSynchronize(Handle) { return ready(); }
-EXPORT Status cuStreamWaitEvent(Handle, Handle, unsigned) { return ready(); }
+EXPORT Status cuStreamSynchronize(Handle on) { return on->stream->mark().reach(), ready(); }
+EXPORT Status cuStreamWaitEvent(Handle on, Handle event, unsigned) { return on->stream->queue([mark = event->mark] { mark.reach(); }), ready(); }
 
 EXPORT Status cuEventCreate(Handle *event, unsigned) { return create(event); }
 EXPORT Status cuEventDestroy_v2(Handle event) { return destroy(event); }
-EXPORT Status cuEventRecord(Handle event, Handle) { return *event = Clock::now(), ready(); }
-EXPORT Status cuEventSynchronize(Handle) { return ready(); }
+EXPORT Status cuEventRecord(Handle event, Handle on) { return event->time = Clock::now(), event->mark = on->stream->mark(), ready(); }
+EXPORT Status cuEventSynchronize(Handle event) { return event->mark.reach(), ready(); }
 
 EXPORT Status cuEventElapsedTime(float *millis, Handle start, Handle end) {
-    *millis = std::chrono::duration<float, std::milli>(*end - *start).count();
+    *millis = std::chrono::duration<float, std::milli>(end->time - start->time).count();
     return ready();
 }
 
@@ -163,12 +174,15 @@ EXPORT Status cuFuncSetAttribute(const Kernel *, int, int) { return OK; }
 EXPORT Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const Kernel *, int, size_t) { return *blocks = 1, OK; }
 
 EXPORT Status cuLaunchKernel(const Kernel *kernel, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
-                             unsigned, Handle, void **args, void **) {
+                             unsigned, Handle on, void **args, void **) {
     if (Status status = ready()) return status;
     if (blocks == 0 || threads != kernel->threads) return INVALID_VALUE;
-    const bool converged = run_grid(*kernel, blocks, args[0]);
-    if (converged && guards_are_whole()) return OK;
-    fprintf(stderr, "%s %s\n", kernel->name, converged ? "wrote outside its memory" : "split a warp at a barrier");
-    lost = true;
-    return ILLEGAL_ADDRESS;
+    const char *bytes = static_cast<const char *>(args[0]);
+    const auto run = [=, args = std::vector(bytes, bytes + kernel->args_bytes)] {
+        const bool converged = run_grid(*kernel, blocks, args.data());
+        if (converged && guards_are_whole()) return;
+        fprintf(stderr, "%s %s\n", kernel->name, converged ? "wrote outside its memory" : "split a warp at a barrier");
+        lost = true;
+    };
+    return on->stream->queue(run, true), ready();
 }

@@ -9,8 +9,8 @@ __thread Place fiber_place;
 
 static const Kernel *registered;
 
-Kernel::Kernel(const char *name, unsigned threads, void (*body)(const void *))
-    : name(name), threads(threads), body(body), next(registered) {
+Kernel::Kernel(const char *name, unsigned threads, unsigned args_bytes, void (*body)(const void *))
+    : name(name), threads(threads), args_bytes(args_bytes), body(body), next(registered) {
     registered = this;
 }
 

@@ -15,11 +15,11 @@ extern __thread Place fiber_place;
 // A kernel, as `KERNEL` registers it.
 struct Kernel {
     const char *name;
-    unsigned threads;
+    unsigned threads, args_bytes;
     void (*body)(const void *args);
     const Kernel *next;
 
-    Kernel(const char *name, unsigned threads, void (*body)(const void *));
+    Kernel(const char *name, unsigned threads, unsigned args_bytes, void (*body)(const void *));
     static const Kernel *find(const char *name);
 };
 

@@ -11,6 +11,18 @@ pub fn folder() -> &'static Path {
     Path::new(env!("OUT_DIR"))
 }
 
+/// When queued work runs; see `driver/streams.h`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub enum Schedule {
+    /// In the call that queues it.
+    AtOnce,
+    /// Only when something waits for it.
+    Late,
+    /// The same, except that streams of copies run as early as they can.
+    CopiesFirst,
+}
+
 /// The emulated driver of this process.
 pub struct Emulator {
     driver: Library,
@@ -44,6 +56,18 @@ impl Emulator {
     /// The allocations, streams, events, modules and contexts that are not yet freed.
     pub fn live_objects(&self) -> u64 {
         self.count("emulator_live_objects")
+    }
+
+    /// The bytes that have crossed the link so far, either way.
+    pub fn bytes_copied(&self) -> u64 {
+        self.count("emulator_bytes_copied")
+    }
+
+    /// Sets the schedule of the whole process.
+    pub fn set_schedule(&self, schedule: Schedule) {
+        // SAFETY: this is the function's type.
+        let set = unsafe { self.driver.get::<extern "C" fn(Schedule)>("emulator_set_schedule") };
+        set.expect("the emulator has it")(schedule);
     }
 
     /// Refuses one allocation, after letting `spared` more through.

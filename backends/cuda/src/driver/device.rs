@@ -92,6 +92,8 @@ pub struct Context {
     pub processors: u32,
     /// The newest major version of CUDA that the driver runs.
     pub cuda_major: u32,
+    /// The bytes that it could hold if nothing else were on the device.
+    pub capacity: u64,
     budget: u64,
     held: AtomicU64,
     peak: AtomicU64,
@@ -124,7 +126,8 @@ impl Context {
         unsafe { cuda!(cuDevicePrimaryCtxRetain(&mut raw, device))? };
         let (cuda_major, budget) = (version as u32 / 1000, budget.unwrap_or(u64::MAX));
         let (held, peak) = Default::default();
-        Ok(Arc::new(Self { device, raw, arch, processors, cuda_major, budget, held, peak }))
+        let capacity = budget.min(chosen.memory_bytes);
+        Ok(Arc::new(Self { device, raw, arch, processors, cuda_major, capacity, budget, held, peak }))
     }
 
     /// Makes this the calling thread's context.

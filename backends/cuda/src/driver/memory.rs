@@ -17,9 +17,15 @@ impl Address {
     }
 }
 
-/// Uninitialised device memory. Dropping it waits for all work on the device, so that work which
+/// Uninitialised device memory. Freeing it waits for all work on the device, so that work which
 /// was queued while it lived never outlives it.
 pub struct Buffer {
+    allocation: Arc<Allocation>,
+    address: Address,
+    bytes: usize,
+}
+
+struct Allocation {
     context: Arc<Context>,
     address: Address,
     bytes: usize,
@@ -36,7 +42,16 @@ impl Buffer {
             context.release(bytes as u64);
             return Err(Error::new(cause.status(), format!("{cause}, for {bytes} bytes")));
         }
-        Ok(Self { context: context.clone(), address, bytes })
+        Ok(Self {
+            allocation: Arc::new(Allocation { context: context.clone(), address, bytes }),
+            address,
+            bytes,
+        })
+    }
+
+    /// A range as a buffer of its own, which keeps the whole alive. It panics as [`Buffer::range`] does.
+    pub fn part(&self, offset: usize, bytes: usize) -> Self {
+        Self { allocation: Arc::clone(&self.allocation), address: self.range(offset, bytes), bytes }
     }
 
     /// Where it starts.
@@ -54,7 +69,7 @@ impl Buffer {
     }
 }
 
-impl Drop for Buffer {
+impl Drop for Allocation {
     fn drop(&mut self) {
         let _ = self.context.enter();
         // SAFETY: the memory is ours, and no work is left that could use it.
@@ -63,7 +78,7 @@ impl Drop for Buffer {
     }
 }
 
-/// Page-locked host memory, which copies and kernels reach directly. It starts as zeros.
+/// Page-locked host memory, which copies and kernels reach directly.
 ///
 /// Whoever hands its address to the device must wait for that work before touching it again.
 pub struct Pinned {
@@ -82,11 +97,8 @@ impl Pinned {
     pub fn new(context: &Arc<Context>, words: usize) -> Result<Self> {
         context.enter()?;
         let mut start = std::ptr::null_mut();
-        // SAFETY: the output is writable, and on success it points to that many aligned words.
-        unsafe {
-            cuda!(cuMemHostAlloc(&mut start, 8 * words.max(1), sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
-            start.cast::<u64>().write_bytes(0, words);
-        }
+        // SAFETY: the output is writable.
+        unsafe { cuda!(cuMemHostAlloc(&mut start, 8 * words.max(1), sys::CU_MEMHOSTALLOC_DEVICEMAP))? };
         Ok(Self { context: context.clone(), start: start.cast(), words })
     }
 
@@ -97,7 +109,7 @@ impl Pinned {
 
     /// The memory.
     pub fn words(&self) -> &[u64] {
-        // SAFETY: the allocation has this many initialised words.
+        // SAFETY: the driver mapped this many aligned words, and whatever they hold is a number.
         unsafe { std::slice::from_raw_parts(self.start, self.words) }
     }
 

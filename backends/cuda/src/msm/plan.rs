@@ -2,15 +2,23 @@
 
 use super::costs::{Costs, SORT_NS};
 use super::{Segments, Windows};
-use crate::options::{MOST_COPIES, Overrides, WIDEST_WINDOW};
-use proofrack_plugin_api::{Error, Result};
+use crate::kernels::{GroupKernels, Kernels};
+use crate::options::{MOST_COPIES, Options, Overrides, WIDEST_WINDOW};
+use ff::PrimeField;
+use proofrack_plugin_api::curve::{Curve, Point};
+use proofrack_plugin_api::{Error, Query, Result};
 
+/// A key does not tell how many wires will be wide. This share makes H's table, which always pays, grow first.
+const EXPECTED_WIDE_SHARE: f64 = 0.5;
 /// The proofs that an open-ended key is taken to serve.
 const MANY_PROOFS: u64 = 10_000;
 /// A larger table must save this share of its MSM's time, or the memory is better left to other keys.
 const LEAST_GAIN: f64 = 0.01;
 /// An entry keeps one bit for its sign.
 const MOST_TABLE_POINTS: usize = 1 << 31;
+
+/// The sort's counters for bins, and the alignment of each buffer.
+const SMALL_SCRATCH_BYTES: usize = 48 << 10;
 
 /// What is known of an MSM when its key loads.
 #[derive(Clone, Copy, Debug)]
@@ -34,12 +42,39 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// That of some queries of a key, with that many points in each.
+    pub fn of<C: Curve>(kernels: &Kernels, queries: &[Query], points: usize, options: &Options) -> Self {
+        let (in_g2, is_dense) = (queries == [Query::BG2], queries == [Query::H]);
+        let GroupKernels { accumulate, accumulate_affine, .. } = kernels.group(in_g2);
+        Self {
+            points,
+            queries: queries.len(),
+            point_bytes: 8 * if in_g2 { C::G2::LIMBS } else { C::G1::LIMBS },
+            in_g2,
+            costs: Costs::of(C::ID, in_g2),
+            scalar_bits: C::Scalar::NUM_BITS,
+            wide_share: if is_dense { 1.0 } else { EXPECTED_WIDE_SHARE },
+            wave_threads: accumulate.wave_threads,
+            block_threads: accumulate.block_threads,
+            affine_wave_threads: accumulate_affine.wave_threads,
+            overrides: if is_dense { options.quotient } else { options.witness },
+        }
+    }
+
+    /// The layout with the fewest copies that the options allow.
+    pub fn smallest_layout(&self) -> Result<Layout> {
+        let too_large =
+            || Error::unsupported(format!("an MSM of {} points needs indices past 32 bits", self.points));
+        self.layout(self.overrides.copies.unwrap_or(1)).ok_or_else(too_large)
+    }
+
     /// The bytes of a bucket's sum.
     pub fn sum_bytes(&self) -> usize {
         2 * self.point_bytes
     }
 
-    fn proof_ns(&self, windows: Windows, wide: usize) -> f64 {
+    /// The time of one proof with that many wide scalars.
+    pub fn proof_ns(&self, windows: Windows, wide: usize) -> f64 {
         let entries = wide * windows.digits();
         let reduce_ns = windows.reachable_buckets() as f64 * self.costs.bucket;
         let sum_ns = self.accumulate_ns(entries, self.segments(entries)) + reduce_ns;
@@ -57,7 +92,7 @@ impl Shape {
     }
 
     /// The layout with that many copies, if its indices fit 32 bits.
-    fn layout(&self, copies: u32) -> Option<Layout> {
+    pub fn layout(&self, copies: u32) -> Option<Layout> {
         let countable = |windows: &Windows| self.points * windows.digits() < u32::MAX as usize;
         let full = self.fastest(self.choices(copies).filter(countable), self.points)?;
         let narrower = || self.choices(copies).filter(|windows| windows.bucket_bits <= full.bucket_bits);
@@ -122,12 +157,15 @@ impl Layout {
         (points * queries * point_bytes * self.full.copies as usize) as u64
     }
 
-    fn bytes(&self) -> u64 {
-        let scratch = 4 * self.entries
-            + self.digit_bytes()
-            + 9 * self.buckets
-            + self.shape.sum_bytes() * (self.pieces() + self.lines);
-        self.table_bytes() + (scratch + self.slot_bytes()) as u64
+    /// The most that a [`Summer`](super::Summer) takes.
+    pub fn scratch_bytes(&self) -> usize {
+        let sort = 4 * self.entries + self.digit_bytes() + 9 * self.buckets + SMALL_SCRATCH_BYTES;
+        sort + self.shape.sum_bytes() * (self.pieces() + self.lines) + self.slot_bytes()
+    }
+
+    /// Its tables and its scratch memory.
+    pub fn bytes(&self) -> u64 {
+        self.table_bytes() + self.scratch_bytes() as u64
     }
 
     /// The time of one proof, with its share of making the table.
@@ -143,12 +181,7 @@ impl Layout {
 /// Lays out a key's MSMs in `room` bytes, of which `optional_room` at most go to tables that only
 /// make proofs faster. It grows whichever table saves most time for each byte, until none pays.
 pub fn plan(shapes: &[Shape], proofs: Option<u64>, room: u64, optional_room: u64) -> Result<Vec<Layout>> {
-    let smallest = |shape: &Shape| {
-        let too_large =
-            || Error::unsupported(format!("an MSM of {} points needs indices past 32 bits", shape.points));
-        shape.layout(shape.overrides.copies.unwrap_or(1)).ok_or_else(too_large)
-    };
-    let mut layouts: Vec<Layout> = shapes.iter().map(smallest).collect::<Result<_>>()?;
+    let mut layouts: Vec<Layout> = shapes.iter().map(Shape::smallest_layout).collect::<Result<_>>()?;
     let total = |layouts: &[Layout]| layouts.iter().map(Layout::bytes).sum::<u64>();
     let needed = total(&layouts);
     if needed > room {
@@ -182,12 +215,12 @@ fn growth(now: &Layout, proofs: u64, spare: u64) -> Option<(Layout, f64)> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
 
     const GIB: u64 = 1 << 30;
 
-    fn shape(log_points: u32) -> Shape {
+    pub(crate) fn shape(log_points: u32) -> Shape {
         Shape {
             points: 1 << log_points,
             queries: 1,

@@ -3,7 +3,7 @@
 use super::{Layout, Segments, Windows};
 use crate::args::{BinArgs, BucketArgs, Buckets, OnesArgs, RankedSet, ScanArgs, TransposeArgs, Transposed};
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::Errand;
+use crate::gpu::Allocate;
 use crate::kernels::ScalarKernels;
 use crate::wires::DeviceWitness;
 use proofrack_plugin_api::Result;
@@ -20,8 +20,8 @@ const WORDS_BEFORE_BUCKETS: usize = 32 + TILE_KEYS;
 /// The scalars of one proof.
 #[derive(Clone, Copy)]
 pub enum Scalars<'a> {
-    /// One for each point.
-    Dense(Address),
+    /// This many, one for each point.
+    Dense(Address, usize),
     /// One for each wire.
     Wires(&'a DeviceWitness),
 }
@@ -57,20 +57,20 @@ fn bin_bits(buckets: usize) -> u32 {
 }
 
 impl Sorter {
-    pub(super) fn new(errand: &Errand<'_>, layout: &Layout) -> Result<Self> {
-        let tile = SCAN_RUN * errand.kernels.scalar.scan_tiles.block_threads;
+    pub(super) fn new(kernels: &ScalarKernels, layout: &Layout, allocate: Allocate<'_>) -> Result<Self> {
+        let tile = SCAN_RUN * kernels.scan_tiles.block_threads;
         Ok(Self {
-            counters: errand.allocate(4 * (WORDS_BEFORE_BUCKETS + layout.buckets))?,
-            bin_offsets: errand.allocate(4 * (TILE_KEYS + 1))?,
-            offsets: errand.allocate(4 * (layout.buckets + 1))?,
-            tile_totals: errand.allocate(4 * layout.buckets.div_ceil(tile))?,
-            digits: errand.allocate(layout.digit_bytes())?,
-            entries: errand.allocate(4 * layout.entries)?,
+            counters: allocate(4 * (WORDS_BEFORE_BUCKETS + layout.buckets))?,
+            bin_offsets: allocate(4 * (TILE_KEYS + 1))?,
+            offsets: allocate(4 * (layout.buckets + 1))?,
+            tile_totals: allocate(4 * layout.buckets.div_ceil(tile))?,
+            digits: allocate(layout.digit_bytes())?,
+            entries: allocate(4 * layout.entries)?,
         })
     }
 
     /// # Safety
-    /// As for [`Msm::sort`](super::Msm::sort), with the layout that this was made for.
+    /// As for [`Summer::sort`](super::Summer::sort), with the layout that this was made for.
     pub(super) unsafe fn sort(
         &self,
         kernels: &ScalarKernels,
@@ -81,7 +81,7 @@ impl Sorter {
     ) -> Result<Sorted> {
         let points = layout.shape.points;
         let (values, wires, count, ones) = match scalars {
-            Scalars::Dense(values) => (values, Address::default(), points, 0),
+            Scalars::Dense(values, count) => (values, Address::default(), count, 0),
             Scalars::Wires(witness) => {
                 (witness.args().values, witness.wide_wires(), witness.wide_count, witness.one_count)
             }

@@ -2,6 +2,7 @@
 
 use group::Group;
 use proofrack_plugin_api::curve::Point;
+use proofrack_plugin_api::{Key, Query};
 
 /// The struct of the same name in `msm/sort.cuh`, which documents it.
 #[repr(C)]
@@ -17,7 +18,12 @@ pub struct Windows {
 impl Windows {
     /// The most points that any windows leave for the host: one for each bit of a scalar, and one
     /// more for each set.
-    pub const MOST_RESULTS: usize = 2 * 256;
+    const MOST_RESULTS: usize = 2 * 256;
+
+    /// The room for the results of any sum of a key.
+    pub fn most_result_words(key: Key<'_>) -> usize {
+        Self::MOST_RESULTS * key.point_limbs(Query::BG2) / 2 * 3
+    }
 
     /// The fewest windows of at most `width` bits that cover `scalar_bits` with `copies` copies.
     pub fn new(scalar_bits: u32, copies: u32, width: u32) -> Self {

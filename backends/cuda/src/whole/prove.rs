@@ -1,12 +1,14 @@
 //! One proof: upload, queue everything at once, then collect each sum as it ends.
 
+use super::WholeKey;
+use super::job::Job;
+use crate::cargo::Cargo;
 use crate::driver::Stream;
 use crate::gpu::Gpu;
-use crate::job::{Job, Mark};
 use crate::kernels::Kernels;
-use crate::key::ResidentKey;
 use crate::msm::{Msm, Scalars, Windows};
-use group::{Curve as _, Group, prime::PrimeCurveAffine};
+use crate::timeline::Mark;
+use crate::totals::Totals;
 use proofrack_plugin_api::curve::Curve;
 use proofrack_plugin_api::{Call, Lane, LazyPool, Proof, Query, Result, Witness};
 use std::ffi::CStr;
@@ -24,7 +26,7 @@ pub struct Prover<'a, C: Curve> {
     pub gpu: &'a Gpu,
     pub kernels: &'a Kernels,
     pub threads: &'a LazyPool,
-    pub key: &'a ResidentKey<C>,
+    pub key: &'a WholeKey<C>,
 }
 
 impl<C: Curve> Prover<'_, C> {
@@ -75,50 +77,52 @@ impl<C: Curve> Prover<'_, C> {
         stream: &Stream,
         pending: &mut Vec<Pending>,
     ) -> Result<()> {
-        let (kernels, quotient) = (self.kernels, &self.key.quotient);
+        let (kernels, WholeKey { matrices, quotient, quotient_len, .. }) = (self.kernels, self.key);
         let results = |query| job.results.address(query);
         let mut mark = job.timeline.mark(stream)?;
         let mut phase =
             |name| job.timeline.phase(stream, name, Lane::Compute, mark).inspect(|&end| mark = end);
-        let first = msm.queries().next().expect("an MSM has a query");
+        let (Msm { members, tables, summer }, first) = (msm, msm.tables[0].0);
         // SAFETY: each MSM always gets the same stream, which has waited for the upload, and H's is also
         // the quotient's. The job is not reused until these streams pass its marks.
         unsafe {
             let mut scalars = Scalars::Wires(&job.witness);
             if first == Query::H {
-                quotient.evaluate(&kernels.scalar, stream, &job.witness)?;
+                for block in &matrices.blocks {
+                    let Cargo::Resident(cargo) = &block.cargo else { unreachable!("the key is whole") };
+                    matrices.multiply(
+                        (&kernels.scalar, stream),
+                        (block, cargo.address()),
+                        &job.witness,
+                        quotient.factors(),
+                    )?;
+                }
                 phase(c"evaluate")?;
-                scalars = Scalars::Dense(quotient.divide(&kernels.scalar, stream)?);
+                scalars = Scalars::Dense(quotient.divide(&kernels.scalar, stream)?, *quotient_len);
                 phase(c"quotient")?;
             }
-            let sorted = msm.sort(kernels, stream, scalars)?;
+            let sorted = summer.sort(kernels, stream, members.as_ref(), scalars)?;
             phase(phase_names(first)[0])?;
-            for query in msm.queries() {
-                msm.accumulate(kernels, stream, sorted, query)?;
+            for &(query, ref table) in tables {
+                summer.accumulate(kernels, stream, sorted, table.address())?;
                 phase(phase_names(query)[1])?;
-                msm.reduce(kernels, stream, sorted, results(query))?;
+                summer.reduce(kernels, stream, sorted, results(query))?;
                 pending.push(Pending { query, windows: sorted.windows, end: phase(phase_names(query)[2])? });
             }
         }
         Ok(())
     }
 
-    /// A = α + Σ wᵢ·Aᵢ, B = β + Σ wᵢ·Bᵢ and C = Σ wᵢ·Lᵢ + Σ hⱼ·Hⱼ.
     fn collect(&self, job: &Job, pending: &[Pending], call: Call<'_>) -> Result<Proof> {
-        let (mut a, mut b) = (self.key.alpha, self.key.beta);
-        let mut c = <C::G1 as PrimeCurveAffine>::Curve::identity();
+        let mut totals = Totals::<C>::new(self.key.alpha, self.key.beta);
         // H has the longest way to go, so it comes last.
         let (quotient, wires): (Vec<_>, Vec<_>) = pending.iter().partition(|sum| sum.query == Query::H);
         for Pending { query, windows, end } in wires.into_iter().chain(quotient) {
             job.timeline.event(*end).wait()?;
-            let (_span, results) = (call.span(c"assemble", Lane::Cpu), job.results.limbs(*query));
-            match query {
-                Query::A => a = (windows.total::<C::G1>(results) + a).to_affine(),
-                Query::BG2 => b = (windows.total::<C::G2>(results) + b).to_affine(),
-                _ => c += windows.total::<C::G1>(results),
-            }
+            let _span = call.span(c"assemble", Lane::Cpu);
+            totals.add(*query, *windows, job.results.limbs(*query));
         }
-        Ok(Proof::new(a, b, c.to_affine()))
+        Ok(totals.proof())
     }
 }
 

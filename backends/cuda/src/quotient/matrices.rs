@@ -1,0 +1,178 @@
+//! Matrices A and B in blocks of rows, and their products with a witness.
+
+use crate::args::SparseArgs;
+use crate::cargo::{Cargo, Loader};
+use crate::driver::{Address, Buffer, Stream};
+use crate::gpu::{SCALAR_BYTES, montgomery_factor, scalar_limbs};
+use crate::kernels::{ScalarKernels, WARP};
+use crate::wires::DeviceWitness;
+use proofrack_plugin_api::curve::ScalarField;
+use proofrack_plugin_api::{Key, Matrix, Result};
+use rayon::prelude::*;
+use std::ops::Range;
+
+/// As in `quotient/sparse.cuh`.
+const SHORT_ROW: u64 = 16;
+
+/// A key's matrices, with their dictionary on the device.
+pub struct Matrices {
+    pub blocks: Vec<Block>,
+    plain: Buffer,
+    montgomery: Buffer,
+    log_domain: u32,
+}
+
+/// Some rows of one matrix.
+pub struct Block {
+    /// Their offsets, their terms' wires and coefficients, and which of them are long.
+    pub cargo: Cargo,
+    /// 0 for A, and 1 for B.
+    matrix: usize,
+    rows: Range<usize>,
+    terms: Range<usize>,
+    long_rows: usize,
+    /// A matrix's last block also writes the zeros that fill the domain.
+    outputs: usize,
+}
+
+/// The most that a block takes.
+pub fn block_bytes(rows: usize, terms: usize) -> usize {
+    8 * (rows + 2 + terms) + 4 * terms / SHORT_ROW as usize
+}
+
+impl Matrices {
+    /// The memory of a key's dictionary.
+    pub fn dictionary_bytes(key: Key<'_>) -> usize {
+        2 * SCALAR_BYTES * key.coefficients().len()
+    }
+
+    /// The memory of its matrices, each in one block.
+    pub fn bytes(key: Key<'_>) -> usize {
+        key.matrices().iter().map(|matrix| block_bytes(matrix.rows(), matrix.wires.len())).sum()
+    }
+
+    /// Loads them on the current rayon pool, in blocks of at most `most_bytes`, or of one row.
+    pub fn new<F: ScalarField>(loader: &mut Loader<'_>, key: Key<'_>, most_bytes: usize) -> Result<Self> {
+        let r = montgomery_factor::<F>();
+        let in_montgomery_form = |coefficient| Ok((F::from_scalar(coefficient)? * r).to_scalar().limbs);
+        let dictionary: Vec<_> =
+            key.coefficients().par_iter().map(in_montgomery_form).collect::<Result<_>>()?;
+        let mut blocks = Vec::new();
+        for (index, matrix) in key.matrices().into_iter().enumerate() {
+            for rows in cut(matrix.row_offsets, most_bytes) {
+                let end = if rows.end == matrix.rows() { key.domain() } else { rows.end };
+                blocks.push(Block::new(loader, (index, matrix), end - rows.start, rows)?);
+            }
+        }
+        let plain = loader.errand.upload(scalar_limbs(key.coefficients()))?;
+        Ok(Self {
+            blocks,
+            plain,
+            montgomery: loader.errand.upload(&dictionary)?,
+            log_domain: key.log_domain(),
+        })
+    }
+
+    /// Queues one block's share of a = Aw and b = Bw.
+    ///
+    /// # Safety
+    /// `cargo` must be where the block's is on the device, and `vectors` must be a and b. They and the witness
+    /// must have no other user meanwhile.
+    pub unsafe fn multiply(
+        &self,
+        (kernels, stream): (&ScalarKernels, &Stream),
+        (block, cargo): (&Block, Address),
+        witness: &DeviceWitness,
+        vectors: [Address; 2],
+    ) -> Result<()> {
+        let wires = cargo.plus(8 * (block.rows.len() + 1));
+        let args = SparseArgs {
+            row_offsets: cargo,
+            wires,
+            coefficients: wires.plus(4 * block.terms.len()),
+            plain: self.plain.address(),
+            montgomery: self.montgomery.address(),
+            long_rows: wires.plus(8 * block.terms.len()),
+            witness: witness.args(),
+            out: vectors[block.matrix],
+            first_term: block.terms.start as u64,
+            first_row: block.rows.start as u32,
+            rows: block.rows.len() as u32,
+            outputs: block.outputs as u32,
+            long_row_count: block.long_rows as u32,
+            log_domain: self.log_domain,
+        };
+        // SAFETY: the ABI keeps the matrix's indices in range, and the rest is the caller's promise.
+        unsafe { kernels.sparse_product.launch(stream, WARP * block.long_rows + block.outputs, args) }
+    }
+}
+
+impl Block {
+    fn new(
+        loader: &mut Loader<'_>,
+        (index, matrix): (usize, Matrix<'_>),
+        outputs: usize,
+        rows: Range<usize>,
+    ) -> Result<Self> {
+        let offsets = &matrix.row_offsets[rows.start..=rows.end];
+        let terms = offsets[0] as usize..offsets[rows.len()] as usize;
+        let is_long = |row: &u32| offsets[*row as usize + 1] - offsets[*row as usize] > SHORT_ROW;
+        let long_rows: Vec<u32> = (0..rows.len() as u32).into_par_iter().filter(is_long).collect();
+        let lists = [&matrix.wires[terms.clone()], &matrix.coefficients[terms.clone()], &long_rows];
+        let parts: Vec<&[u8]> =
+            [bytemuck::cast_slice(offsets)].into_iter().chain(lists.map(bytemuck::cast_slice)).collect();
+        let words = parts.iter().map(|part| part.len()).sum::<usize>().div_ceil(8);
+        let cargo = loader.load((words, 8), |first, bytes| {
+            copy_joined(&parts, 8 * first, bytes);
+            Ok(())
+        })?;
+        Ok(Self { cargo, matrix: index, rows, terms, long_rows: long_rows.len(), outputs })
+    }
+}
+
+/// Fills `out` from the concatenation of some parts, as far as that goes.
+fn copy_joined(parts: &[&[u8]], mut skipped: usize, mut out: &mut [u8]) {
+    for part in parts {
+        let rest = part.get(skipped..).unwrap_or_default();
+        let (now, later) = out.split_at_mut(rest.len().min(out.len()));
+        now.copy_from_slice(&rest[..now.len()]);
+        (skipped, out) = (skipped.saturating_sub(part.len()), later);
+    }
+}
+
+/// The rows of each block. There is always one.
+fn cut(offsets: &[u64], most_bytes: usize) -> Vec<Range<usize>> {
+    let (mut blocks, mut start, rows) = (Vec::new(), 0, offsets.len() - 1);
+    while blocks.is_empty() || start < rows {
+        let (mut end, mut beyond) = (rows.min(start + 1), rows + 1);
+        while beyond - end > 1 {
+            let middle = end.midpoint(beyond);
+            let fits = block_bytes(middle - start, (offsets[middle] - offsets[start]) as usize) <= most_bytes;
+            (end, beyond) = if fits { (middle, beyond) } else { (end, middle) };
+        }
+        blocks.push(start..end);
+        start = end;
+    }
+    blocks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_take_all_the_rows_that_fit_and_a_longer_row_alone() {
+        assert_eq!(cut(&[0, 1, 2, 3, 50, 50, 51], block_bytes(2, 2)), [0..2, 2..3, 3..4, 4..6]);
+        assert_eq!(cut(&[0, 1 << 32, 1 << 33, 3 << 32], block_bytes(2, 1 << 33)), [0..2, 2..3]);
+        assert!(cut(&[0], 0).into_iter().eq(Some(0..0)));
+    }
+
+    #[test]
+    fn any_range_of_joined_parts_can_be_copied() {
+        for (start, end) in (0..=6).flat_map(|start| (start..=6).map(move |end| (start, end))) {
+            let mut out = vec![9; end - start];
+            copy_joined(&[&[0, 1], &[], &[2, 3, 4]], start, &mut out);
+            assert_eq!(out, [0, 1, 2, 3, 4, 9][start..end]);
+        }
+    }
+}
