@@ -13,7 +13,7 @@ mod workload;
 
 pub use iden3::{write_r1cs, write_wtns, write_wtns_on};
 pub use r1cs::{R1cs, R1csView};
-pub use record::record;
+pub use record::{record, record_with_witness};
 pub use setup::{SetupError, Trapdoor, write_test_key, write_test_zkey};
-pub use witness::synthesize;
+pub use witness::{synthesize, synthesize_quickly};
 pub use workload::{UnknownWorkload, Workload};

@@ -1,27 +1,10 @@
 //! A rank-1 constraint system: three sparse matrices and a dictionary of their coefficients.
 
 use proofrack_formats::CurveKind;
+pub use proofrack_formats::R1csView;
 use proofrack_plugin_api::{Matrix, Scalar};
 use rayon::prelude::*;
 use std::ops::Range;
-
-/// A circuit's matrices, wherever they are kept. Each row claims (A·w)(B·w) = C·w.
-#[derive(Clone, Copy)]
-pub struct R1csView<'a> {
-    /// The curve whose scalars the coefficients are.
-    pub curve: CurveKind,
-    /// The number of public wires, which come first. Wire 0, the constant 1, counts as one.
-    pub inputs: usize,
-    /// The number of wires.
-    pub wires: usize,
-    /// The number of constraints. A matrix's rows after these, such as those that a prover adds to bind
-    /// the inputs, are ignored.
-    pub constraints: usize,
-    /// The dictionary that the matrices index.
-    pub coefficients: &'a [Scalar],
-    /// A, B and C.
-    pub matrices: [Matrix<'a>; 3],
-}
 
 /// A circuit's matrices, as [`record`](crate::record) gives them: no term is zero, a row names a wire at
 /// most once, and no rows bind the inputs.

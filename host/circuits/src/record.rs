@@ -1,45 +1,60 @@
-//! Runs a circuit for its constraints alone.
+//! Runs a circuit for its constraints.
 
 use crate::r1cs::{R1cs, Rows};
+use crate::witness::{Wires, plain};
 use bellperson::{Circuit, ConstraintSystem, Index, LinearCombination, SynthesisError, Variable};
 use blstrs::Scalar as Fr;
+use foldhash::HashMap;
 use proofrack_formats::CurveKind;
 use proofrack_formats::curve::{Bls12, Pairing};
-use proofrack_plugin_api::Scalar;
 use proofrack_plugin_api::curve::ScalarField;
+use proofrack_plugin_api::{PackedWitness, Scalar};
 use rayon::prelude::*;
-use std::collections::HashMap;
 
 /// Records a circuit's matrices. It asks for no wire's value, so a blank circuit will do.
 ///
 /// # Errors
-/// The circuit's own, or that it has 2³² wires or distinct coefficients, or more.
+/// The circuit's own, or that it has 2³² wires, rows or distinct coefficients, or more.
 pub fn record(circuit: impl Circuit<Fr>) -> Result<R1cs, SynthesisError> {
     record_on::<Bls12>(circuit)
 }
 
 pub(crate) fn record_on<C: Pairing>(circuit: impl Circuit<C::Scalar>) -> Result<R1cs, SynthesisError> {
-    let mut recorder =
-        Recorder { inputs: 1, private: 0, dictionary: HashMap::new(), matrices: Default::default() };
+    let mut recorder = Recorder::new(None);
     circuit.synthesize(&mut recorder)?;
     recorder.finish(C::KIND)
 }
 
+/// As [`record`] and [`synthesize`](crate::synthesize), in one run of the circuit.
+pub fn record_with_witness(circuit: impl Circuit<Fr>) -> Result<(R1cs, PackedWitness), SynthesisError> {
+    let mut recorder = Recorder::new(Some(Wires::with_one()));
+    circuit.synthesize(&mut recorder)?;
+    let witness = recorder.values.take().unwrap_or_default().finish();
+    Ok((recorder.finish(CurveKind::Bls12_381)?, witness))
+}
+
 /// Inputs come first but may be allocated last. So until the end, private wire i is called i here, and
 /// input i is called !i.
+///
+/// It is not extensible, as bellperson's key generator is not: the key follows the plain order.
 struct Recorder {
     inputs: usize,
     private: usize,
     dictionary: HashMap<Scalar, u32>,
     matrices: [Rows; 3],
+    values: Option<Wires>,
 }
 
 impl Recorder {
+    fn new(values: Option<Wires>) -> Self {
+        Self { inputs: 1, private: 0, dictionary: HashMap::default(), matrices: Default::default(), values }
+    }
+
     fn push_row<F: ScalarField>(&mut self, matrix: usize, row: &LinearCombination<F>) {
         let rows = &mut self.matrices[matrix];
         for (variable, coefficient) in row.iter().filter(|(_, coefficient)| **coefficient != F::ZERO) {
             let next = self.dictionary.len() as u32;
-            rows.coefficients.push(*self.dictionary.entry(coefficient.to_scalar()).or_insert(next));
+            rows.coefficients.push(*self.dictionary.entry(plain(*coefficient)).or_insert(next));
             rows.wires.push(match variable.get_unchecked() {
                 Index::Input(index) => !(index as u32),
                 Index::Aux(index) => index as u32,
@@ -50,7 +65,7 @@ impl Recorder {
 
     fn finish(mut self, curve: CurveKind) -> Result<R1cs, SynthesisError> {
         let wires = self.inputs + self.private;
-        if u32::try_from(wires.max(self.dictionary.len())).is_err() {
+        if u32::try_from(wires.max(self.dictionary.len()).max(self.matrices[0].offsets.len())).is_err() {
             return Err(SynthesisError::PolynomialDegreeTooLarge);
         }
         let inputs = self.inputs as u32;
@@ -65,12 +80,24 @@ impl Recorder {
 impl<S: ScalarField> ConstraintSystem<S> for Recorder {
     type Root = Self;
 
-    fn alloc<F, A, AR>(&mut self, _: A, _: F) -> Result<Variable, SynthesisError> {
+    fn alloc<F, A, AR>(&mut self, _: A, value: F) -> Result<Variable, SynthesisError>
+    where
+        F: FnOnce() -> Result<S, SynthesisError>,
+    {
+        if let Some(values) = &mut self.values {
+            values.private.push(plain(value()?));
+        }
         self.private += 1;
         Ok(Variable::new_unchecked(Index::Aux(self.private - 1)))
     }
 
-    fn alloc_input<F, A, AR>(&mut self, _: A, _: F) -> Result<Variable, SynthesisError> {
+    fn alloc_input<F, A, AR>(&mut self, _: A, value: F) -> Result<Variable, SynthesisError>
+    where
+        F: FnOnce() -> Result<S, SynthesisError>,
+    {
+        if let Some(values) = &mut self.values {
+            values.inputs.push(plain(value()?));
+        }
         self.inputs += 1;
         Ok(Variable::new_unchecked(Index::Input(self.inputs - 1)))
     }

@@ -3,8 +3,7 @@
 mod dense;
 mod sha256;
 
-use crate::R1cs;
-use crate::witness::synthesize_in;
+use crate::{R1cs, witness};
 use bellperson::{Circuit, ConstraintSystem, SynthesisError};
 use blstrs::Scalar as Fr;
 use proofrack_formats::{CurveKind, on_curve};
@@ -84,7 +83,7 @@ impl Workload {
     pub fn witness(self) -> PackedWitness {
         on_curve!(self.curve, C => match self.shape {
             Shape::Sha256 => sha256::Chain::filling(self).witness::<<C as Curve>::Scalar>(),
-            Shape::Dense => synthesize_in::<<C as Curve>::Scalar>(dense::Chain::filling(self)),
+            Shape::Dense => witness::run::<<C as Curve>::Scalar, false>(dense::Chain::filling(self)),
         })
         .expect(INFALLIBLE)
     }

@@ -145,6 +145,25 @@ impl Circuit {
         writer.finish(&dictionary.values)
     }
 
+    /// As [`Circuit::join`], for blocks that share `dictionary` and are read only as they are needed.
+    /// `places` has where each starts, and then where the last one ends.
+    pub(crate) fn of_blocks(
+        (wires, inputs): (usize, usize),
+        dictionary: &[Scalar],
+        places: &[Place],
+        read: impl Fn(usize) -> io::Result<[Rows; 2]> + Sync,
+    ) -> io::Result<Self> {
+        let (end, starts) = places.split_last().expect("there is a place for the end");
+        let (rows, terms) = (end.row + inputs, [end.terms[0] + inputs, end.terms[1]]);
+        let writer =
+            Writer::new(CircuitSizes { wires, inputs, rows, terms, coefficients: dictionary.len() + 1 })?;
+        starts.par_iter().enumerate().try_for_each(|(block, place)| writer.write(read(block)?, place))?;
+        let mut binding = Block::binding(inputs);
+        binding.matrices[0].coefficients.fill(dictionary.len() as u32);
+        writer.write(binding.matrices, end)?;
+        writer.finish(&[dictionary, &binding.dictionary.values].concat())
+    }
+
     /// Lays out terms that come in any order, and are inside `sizes`. They include the inputs' rows.
     pub(crate) fn of_terms(
         sizes: CircuitSizes,
@@ -168,9 +187,9 @@ impl Circuit {
 }
 
 /// Where a block's rows and terms start.
-struct Place {
-    row: usize,
-    terms: [usize; 2],
+pub(crate) struct Place {
+    pub(crate) row: usize,
+    pub(crate) terms: [usize; 2],
 }
 
 struct Writer {

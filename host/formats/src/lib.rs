@@ -29,7 +29,7 @@ pub use kind::FileKind;
 pub use output::Output;
 pub use proof::Proof;
 pub use public::{public_inputs_json, read_public_inputs, read_scalars};
-pub use r1cs::{R1cs, WholeCircuit};
+pub use r1cs::{Provenance, R1cs, R1csView, Recording, WholeCircuit};
 pub use sealed::Sealed;
 pub use source::Source;
 pub use witness::{Witness, WitnessSizes};

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 const FIXED_LENGTH: SealFlags = SealFlags::SHRINK.union(SealFlags::GROW);
 
@@ -56,7 +57,7 @@ impl Unsealed {
 
 /// A sealed memfd, mapped read-only.
 pub struct Sealed {
-    file: File,
+    file: Arc<File>,
     map: Mmap,
     eraser: Option<MmapMut>,
 }
@@ -104,7 +105,12 @@ impl Sealed {
         // SAFETY: the seals keep the contents and the length from changing, until the owner of a witness
         // wipes it, which is after the calls that borrow it.
         let map = unsafe { MmapOptions::new().map_copy_read_only(&file)? };
-        Ok(Self { file, map, eraser: None })
+        Ok(Self { file: Arc::new(file), map, eraser: None })
+    }
+
+    /// Its descriptor, for another thread to send. That does not put off the wiping of a witness.
+    pub fn share(&self) -> Arc<File> {
+        Arc::clone(&self.file)
     }
 
     /// The contents.
@@ -162,7 +168,7 @@ mod tests {
         let other = Sealed::map(sealed.file.try_clone().unwrap().into()).unwrap();
         assert!(other.file.write_all_at(b"x", 0).is_err());
         // SAFETY: the mapping is never used.
-        assert!(unsafe { MmapMut::map_mut(&other.file) }.is_err());
+        assert!(unsafe { MmapMut::map_mut(&*other.file) }.is_err());
         let read = || {
             let mut bytes = [9; 3];
             other.file.read_exact_at(&mut bytes, 0).map(|()| bytes).unwrap()

@@ -1,6 +1,9 @@
 //! A packed witness in shared memory: the bitmap of ones, the bitmap of wide wires, then their values.
 
+mod lookup;
 mod message;
+
+pub(crate) use lookup::Lookup;
 
 use crate::sealed::Unsealed;
 use crate::{CurveKind, Error, Sealed};
@@ -51,6 +54,13 @@ impl Witness {
         let mut packer = Packer::new(curve, packed.wires())?;
         packer.append(packed)?;
         packer.finish(name)
+    }
+
+    /// As [`Witness::copy_of`], into memory that is overwritten when it is dropped.
+    pub fn wiped_copy_of(name: &str, curve: CurveKind, packed: api::Witness<'_>) -> io::Result<Self> {
+        let mut packer = Packer::new(curve, packed.wires())?;
+        packer.append(packed)?;
+        packer.finish_with(name, Unsealed::seal_until_wiped)
     }
 
     /// The name that errors give it.

@@ -101,10 +101,10 @@ fn link<F: ScalarField>(
 
 /// The bits of `digest`, and then the private wires of its link.
 fn lone_link<F: ScalarField>((digest, fresh): (&Bits, &Bits)) -> Result<PackedWitness, SynthesisError> {
-    let mut values = Values::default();
+    let mut values = Values::<false>::default();
     let digest = allocate::<F>(&mut values, digest)?;
     link::<F>(&mut values, digest, fresh)?;
-    Ok(values.private)
+    Ok(values.0.private)
 }
 
 fn compress(digest: &Bits, fresh: &Bits) -> Bits {

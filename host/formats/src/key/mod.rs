@@ -21,6 +21,7 @@ const QUERIES: [(Query, &str); 5] =
     [(Query::H, "H"), (Query::L, "L"), (Query::A, "A"), (Query::BG1, "B in G1"), (Query::BG2, "B in G2")];
 
 /// The single points, and IC.
+#[derive(Clone)]
 struct Head {
     verifying_key: VerifyingKey,
     beta_g1: Vec<u64>,
@@ -50,6 +51,13 @@ impl ProvingKey {
         }
     }
 
+    /// Another handle on the same key.
+    pub fn try_clone(&self) -> Result<Self> {
+        let Self { source, head, log_domain, lists, terms } = self;
+        let (head, lists, terms) = (head.clone(), lists.clone(), terms.clone());
+        Ok(Self { source: source.try_clone()?, head, log_domain: *log_domain, lists, terms })
+    }
+
     /// The file.
     pub fn source(&self) -> &Source {
         &self.source
@@ -63,6 +71,15 @@ impl ProvingKey {
     /// The verifying key.
     pub fn verifying_key(&self) -> &VerifyingKey {
         &self.head.verifying_key
+    }
+
+    /// The start of a parameter file, which is a verifying key's file.
+    pub fn verifying_key_bytes(&self) -> Result<Vec<u8>> {
+        if self.terms.is_some() {
+            return Err(self.source.is_not("a parameter file"));
+        }
+        // H comes first, after its count.
+        self.source.read(0, self.lists[Query::H as usize].start - 4, "its verifying key")
     }
 
     /// The limbs of β in G1.

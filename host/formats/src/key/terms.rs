@@ -17,6 +17,7 @@ const TERM_BYTES: usize = 12 + SCALAR_BYTES;
 /// The terms that a thread reads at a time. They stay in that core's cache until they are parsed.
 const RUN: usize = 1 << 14;
 
+#[derive(Clone)]
 pub(super) struct Terms {
     start: u64,
     count: usize,

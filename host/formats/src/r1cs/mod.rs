@@ -1,13 +1,16 @@
-//! iden3 circuit files.
+//! Files of a circuit: iden3's `.r1cs`, and our own recordings.
 
+mod recording;
 mod scan;
 mod whole;
 
-pub use whole::WholeCircuit;
+pub use recording::{Provenance, Recording};
+pub use whole::{R1csView, WholeCircuit};
 
 use crate::block::Block;
 use crate::container::{Container, u32_at};
 use crate::curve::is_below;
+use crate::witness::Lookup;
 use crate::{Circuit, CurveKind, Result, Source, Witness, on_curve};
 use proofrack_plugin_api::Scalar;
 use proofrack_plugin_api::curve::{Curve, ScalarField};
@@ -17,7 +20,7 @@ use std::ops::Range;
 /// The section that says where custom gates are applied. Only PLONK can prove those.
 const CUSTOM_GATES: u32 = 5;
 
-/// An `.r1cs` file whose header has been read.
+/// A circuit file whose header has been read.
 pub struct R1cs {
     source: Source,
     curve: CurveKind,
@@ -25,11 +28,17 @@ pub struct R1cs {
     wires: usize,
     inputs: usize,
     constraints: usize,
-    section: Range<u64>,
+    body: Body,
+}
+
+enum Body {
+    /// The section of the constraints.
+    Iden3(Range<u64>),
+    Recorded(recording::Blocks),
 }
 
 impl R1cs {
-    /// Reads the header.
+    /// Reads the header of an `.r1cs` file.
     pub fn open(source: Source) -> Result<Self> {
         let container = Container::open(&source, b"r1cs", 1, "a circuit (.r1cs)")?;
         let (curve, header) = container.header(28)?;
@@ -52,7 +61,15 @@ impl R1cs {
         if constraints + inputs < 2 {
             return Err(source.error("it has no constraints and no public inputs"));
         }
-        Ok(Self { source, curve, modulus: curve.modulus(), wires, inputs, constraints, section })
+        Ok(Self {
+            source,
+            curve,
+            modulus: curve.modulus(),
+            wires,
+            inputs,
+            constraints,
+            body: Body::Iden3(section),
+        })
     }
 
     /// The file.
@@ -82,12 +99,20 @@ impl R1cs {
 
     /// Reads A and B, on the current rayon pool. C is checked and not kept: no proof needs it.
     pub fn read(&self) -> Result<Circuit> {
-        let blocks = self.map_runs(|first, run| self.read_block(first, run))?;
-        Circuit::join(self.wires, self.inputs, blocks)
-            .map_err(|cause| self.source.error(format_args!("no room for the circuit: {cause}")))
+        let circuit = match &self.body {
+            Body::Iden3(_) => Circuit::join(
+                self.wires,
+                self.inputs,
+                self.map_runs(|first, run| self.read_block(first, run))?,
+            ),
+            Body::Recorded(blocks) => blocks.read_circuit(self),
+        };
+        let no_room =
+            |cause| self.source.error(format_args!("no room for the circuit: {cause}")).for_want_of_room();
+        circuit.map_err(|cause| cause.downcast().unwrap_or_else(no_room))
     }
 
-    /// Reads A, B and C, on the current rayon pool.
+    /// Reads A, B and C of an `.r1cs` file, on the current rayon pool.
     pub fn read_whole(&self) -> Result<WholeCircuit> {
         Ok(WholeCircuit::join(&self.map_runs(|first, run| self.read_block(first, run))?))
     }
@@ -102,13 +127,14 @@ impl R1cs {
     }
 
     fn first_unsatisfied_in<F: ScalarField>(&self, witness: &Witness) -> Result<Option<usize>> {
-        let values: Vec<F> =
-            witness.view().expand().map_err(|cause| crate::Error::new(witness.name(), cause))?;
+        let values = Lookup::<F>::new(witness)?;
+        if let Body::Recorded(blocks) = &self.body {
+            return blocks.first_unsatisfied(self, &values);
+        }
         let failures = self.map_runs(|first, run| {
             for (constraint, rows) in (first..).zip(run) {
                 rows.iter().try_for_each(|row| self.check(constraint, *row))?;
-                let term = |(wire, value): (u32, Scalar)| element::<F>(&value) * values[wire as usize];
-                let [a, b, c]: [F; 3] = rows.map(|row| row.terms().map(term).sum());
+                let [a, b, c] = rows.map(|row| values.sum(row.terms().map(|(wire, k)| (wire, element(&k)))));
                 if a * b != c {
                     return Ok(Some(constraint));
                 }
@@ -122,7 +148,8 @@ impl R1cs {
         &self,
         parse: impl Fn(usize, Constraints<'_>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        scan::map_runs(&self.source, self.section.clone(), self.constraints, parse)
+        let Body::Iden3(section) = &self.body else { return Err(self.source.is_not("a circuit (.r1cs)")) };
+        scan::map_runs(&self.source, section.clone(), self.constraints, parse)
     }
 
     fn read_block<const N: usize>(&self, first: usize, run: Constraints<'_>) -> Result<Block<N>> {

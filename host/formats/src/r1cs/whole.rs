@@ -1,8 +1,27 @@
 //! All three matrices of a circuit, which making a key needs.
 
+use crate::CurveKind;
 use crate::block::{Block, Dictionary, Rows};
 use proofrack_plugin_api::{Matrix, Scalar};
 use rayon::prelude::*;
+
+/// A circuit's matrices, wherever they are kept. Each row claims (A·w)(B·w) = C·w.
+#[derive(Clone, Copy)]
+pub struct R1csView<'a> {
+    /// The curve whose scalars the coefficients are.
+    pub curve: CurveKind,
+    /// The number of public wires, which come first. Wire 0, the constant 1, counts as one.
+    pub inputs: usize,
+    /// The number of wires.
+    pub wires: usize,
+    /// The number of constraints. A matrix's rows after these, such as those that a prover adds to bind
+    /// the inputs, are ignored.
+    pub constraints: usize,
+    /// The dictionary that the matrices index.
+    pub coefficients: &'a [Scalar],
+    /// A, B and C.
+    pub matrices: [Matrix<'a>; 3],
+}
 
 /// A, B and C, without the rows that bind the inputs. No term is zero, and no row repeats a wire.
 pub struct WholeCircuit {

@@ -1,0 +1,119 @@
+//! Reads a recording. A checksum shows damage, not intent, so every index is checked too.
+
+use super::{Entry, HEADER_BYTES, MAGIC, Provenance, VERSION, fingerprint, head_bytes, offsets, rows_of};
+use crate::block::Rows;
+use crate::circuit::Place;
+use crate::container::{SCALAR_BYTES, u32_at};
+use crate::curve::{is_below, scalar_from_le};
+use crate::r1cs::{Body, element};
+use crate::witness::Lookup;
+use crate::{Circuit, CurveKind, Error, R1cs, Result, Source};
+use proofrack_plugin_api::Scalar;
+use proofrack_plugin_api::curve::ScalarField;
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+use std::io;
+
+/// What it takes to read the blocks.
+pub(in crate::r1cs) struct Blocks {
+    dictionary: Vec<Scalar>,
+    table: Vec<Entry>,
+    offsets: Vec<u64>,
+}
+
+fn damaged(source: &Source) -> Error {
+    source.error("the recording is damaged")
+}
+
+impl R1cs {
+    /// Reads and checks all of a recording but its blocks, which are checked whenever they are read.
+    pub fn open_recording(source: Source, key_digest: &[u8; 32]) -> Result<(Self, Provenance)> {
+        let header = source.read(0, HEADER_BYTES as u64, "its header")?;
+        let [version, curve, inputs, wires, constraints, coefficients, log_witness] =
+            std::array::from_fn(|field| u32_at(&header, 4 + 4 * field));
+        if !header.starts_with(&MAGIC) || version != VERSION {
+            return Err(source.is_not(format_args!("version {VERSION} of a recording")));
+        }
+        let [inputs, wires, constraints, coefficients] =
+            [inputs, wires, constraints, coefficients].map(|n| n as usize);
+        let mut head = source.read(0, head_bytes(coefficients, constraints) as u64 + 32, "its table")?;
+        let checksum = head.split_off(head.len() - 32);
+        let curve = CurveKind::ALL.into_iter().find(|known| known.id() == curve);
+        let curve =
+            curve.filter(|_| *Sha256::digest(&head) == checksum[..]).ok_or_else(|| damaged(&source))?;
+        if !header.ends_with(key_digest) {
+            return Err(source.error("it was recorded for another key"));
+        }
+        let (dictionary, table) = head[HEADER_BYTES..].split_at(coefficients * SCALAR_BYTES);
+        let (dictionary, table): (Vec<_>, Vec<Entry>) = (
+            dictionary.chunks_exact(SCALAR_BYTES).map(scalar_from_le).collect(),
+            bytemuck::pod_collect_to_vec(table),
+        );
+        let (modulus, offsets) = (curve.modulus(), offsets(head.len(), &table, constraints));
+        let is_sound = (1..=wires).contains(&inputs)
+            && log_witness < u64::BITS
+            && offsets.last() == Some(&source.bytes())
+            && dictionary.iter().all(|value| is_below(value, &modulus));
+        if !is_sound {
+            return Err(damaged(&source));
+        }
+        let body = Body::Recorded(Blocks { dictionary, table, offsets });
+        let provenance = Provenance { fingerprint: fingerprint(&head), witness_bytes: 1 << log_witness };
+        Ok((Self { source, curve, modulus, wires, inputs, constraints, body }, provenance))
+    }
+}
+
+impl Blocks {
+    /// The error of a damaged block is inside the `io::Error`.
+    pub(in crate::r1cs) fn read_circuit(&self, file: &R1cs) -> io::Result<Circuit> {
+        let mut places = vec![Place { row: 0, terms: [0; 2] }];
+        for (block, entry) in self.table.iter().enumerate() {
+            let terms = [0, 1].map(|m| places[block].terms[m] + entry.terms[m] as usize);
+            places.push(Place { row: rows_of(block, file.constraints).end, terms });
+        }
+        let read = |block| self.read(file, block).map(|[a, b, _]| [a, b]).map_err(io::Error::other);
+        Circuit::of_blocks((file.wires, file.inputs), &self.dictionary, &places, read)
+    }
+
+    pub(in crate::r1cs) fn first_unsatisfied<F: ScalarField>(
+        &self,
+        file: &R1cs,
+        values: &Lookup<'_, F>,
+    ) -> Result<Option<usize>> {
+        let dictionary: Vec<F> = self.dictionary.iter().map(element).collect();
+        let value = |rows: &Rows, row: usize| {
+            let start = row.checked_sub(1).map_or(0, |before| rows.row_ends[before] as usize);
+            let term = |term: usize| (rows.wires[term], dictionary[rows.coefficients[term] as usize]);
+            values.sum((start..rows.row_ends[row] as usize).map(term))
+        };
+        let search = |block| {
+            let ([a, b, c], rows) = (self.read(file, block)?, rows_of(block, file.constraints));
+            let failing = (0..rows.len()).find(|&row| value(&a, row) * value(&b, row) != value(&c, row));
+            Ok(failing.map(|row| rows.start + row))
+        };
+        (0..self.table.len()).into_par_iter().find_map_first(|block| search(block).transpose()).transpose()
+    }
+
+    fn read(&self, file: &R1cs, block: usize) -> Result<[Rows; 3]> {
+        let (entry, rows) = (self.table[block], rows_of(block, file.constraints).len());
+        let mut words = vec![0u32; entry.bytes(rows) as usize / 4];
+        file.source.read_at(self.offsets[block], bytemuck::cast_slice_mut(&mut words))?;
+        let mut is_sound = *Sha256::digest(bytemuck::cast_slice(&words)) == entry.checksum;
+        let mut rest = words.as_slice();
+        let matrices = entry.terms.map(|terms| {
+            let [lengths, wires, coefficients] = [rows, terms as usize, terms as usize]
+                .map(|count| rest.split_off(..count).expect("the table gave the block's size"));
+            let end = |end: &mut u64, &length: &u32| {
+                *end += u64::from(length);
+                Some(*end)
+            };
+            let row_ends: Vec<u64> = lengths.iter().scan(0, end).collect();
+            let below = |items: &[u32], limit| items.iter().max().is_none_or(|&top| (top as usize) < limit);
+            is_sound &= row_ends.last() == Some(&terms)
+                && below(wires, file.wires)
+                && below(coefficients, self.dictionary.len());
+            Rows { row_ends, wires: wires.into(), coefficients: coefficients.into() }
+        });
+        if is_sound { Ok(matrices) } else { Err(damaged(&file.source)) }
+    }
+}
