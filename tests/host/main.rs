@@ -3,6 +3,7 @@
 //! These tests run what `cargo build --workspace` made, so start them with `make test`.
 
 mod bad_input;
+mod batches;
 mod bench;
 mod command;
 mod engine;

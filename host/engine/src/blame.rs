@@ -45,7 +45,7 @@ impl Evidence {
         let circuit = r1cs.source().name().to_owned();
         if self.invalid.is_empty() {
             job.report(backend, Stage::Diagnosing);
-            if let Some(constraint) = r1cs.first_unsatisfied(job.witness)? {
+            if let Some(constraint) = job.key.on_its_pool(|| r1cs.first_unsatisfied(job.witness))? {
                 return Err(Error::Unsatisfied { witness, circuit, constraint });
             }
         }

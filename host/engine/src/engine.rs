@@ -69,6 +69,11 @@ impl Engine {
         self.route(key, options).ok()?.into_iter().find_map(Backend::load)
     }
 
+    /// Fails unless a backend has this name.
+    pub fn check_backend(&self, name: &str) -> Result<(), Error> {
+        self.backend(name).map(drop)
+    }
+
     /// Fails if such a job would find no route, or no backend of the name that it gives.
     pub fn check_route(&self, key: &KeyShape, options: JobOptions<'_>) -> Result<(), Error> {
         self.route(key, options).map(drop)

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 /// The kind of a [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Cause {
     /// The library, a driver or a device is missing or unusable.
     Unavailable,
@@ -45,6 +46,7 @@ impl Cause {
 /// A backend's failure.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
+#[non_exhaustive]
 pub struct Fault {
     /// Its kind.
     pub cause: Cause,
@@ -77,12 +79,21 @@ impl From<proofrack_plugin_api::Error> for Fault {
 
 /// A backend that was tried for a job and did not prove it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Attempt {
     /// Its name in the config.
     pub backend: String,
     /// What went wrong.
     #[serde(flatten)]
     pub fault: Fault,
+}
+
+impl Attempt {
+    /// One of this backend's. It is for proofrack's own crates, and may change.
+    #[doc(hidden)]
+    pub fn new(backend: &str, fault: Fault) -> Self {
+        Self { backend: backend.into(), fault }
+    }
 }
 
 /// Why a job has no proof.

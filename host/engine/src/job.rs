@@ -11,6 +11,7 @@ use std::time::Instant;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[repr(u32)]
+#[non_exhaustive]
 pub enum Priority {
     /// Work that may wait.
     Low = abi::PRIORITY_LOW,
@@ -94,7 +95,8 @@ impl Wanted<'_> {
         self.cancel.is_some() || self.deadline.is_some()
     }
 
-    pub(crate) fn check(self) -> Result<(), Error> {
+    /// Fails once the job is cancelled or past its deadline.
+    pub fn check(self) -> Result<(), Error> {
         if self.cancel.is_some_and(Cancel::is_cancelled) {
             Err(Error::Cancelled)
         } else if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {

@@ -2,12 +2,14 @@
 
 use crate::Verifier;
 use proofrack_formats::{Circuit, CurveKind, Error, ProvingKey, R1cs, Result, Source, VerifyingKey, Witness};
+use rayon::ThreadPool;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use std::num::NonZero;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 /// The files of a key: an entry of the config's `keys` table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -25,16 +27,28 @@ pub struct KeyFiles {
     pub verifying_key: Option<PathBuf>,
 }
 
+/// The inode, length and time of change of some files.
+#[derive(PartialEq, Eq)]
+pub struct Stamps(Vec<Option<(u64, u64, i64, i64)>>);
+
 impl KeyFiles {
     /// Reads the files' headers, and checks that they agree. This takes no time to speak of.
     pub fn open(&self) -> Result<OpenKey> {
-        let file = ProvingKey::open(Source::open(&self.key)?)?;
-        self.check_pin(file.verifying_key())?;
+        let file = self.open_without_circuit()?;
         let r1cs = self.r1cs.as_deref().map(|path| R1cs::open(Source::open(path)?)).transpose()?;
-        file.check_circuit(r1cs.as_ref())?;
-        let constraints = r1cs.as_ref().map(R1cs::constraints).or(file.constraints()).unwrap_or_default();
-        let shape = KeyShape { name: self.name.clone(), curve: file.curve(), constraints };
-        Ok(OpenKey { shape, file, r1cs })
+        OpenKey::new(self.name.clone(), file, r1cs)
+    }
+
+    /// Opens the key's own file, and holds it to its pin.
+    pub fn open_without_circuit(&self) -> Result<ProvingKey> {
+        let file = ProvingKey::open(Source::open(&self.key)?)?;
+        self.check_pin(file.verifying_key()).map(|()| file)
+    }
+
+    /// What changes when any of its files does.
+    pub fn stamps(&self) -> Stamps {
+        let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.mtime(), file.mtime_nsec());
+        Stamps(self.paths().map(|path| path.metadata().ok().map(stamp)).collect())
     }
 
     /// Each file that it names.
@@ -87,6 +101,13 @@ pub struct OpenKey {
 }
 
 impl OpenKey {
+    /// Checks that a key and a circuit agree. Routes match `name`.
+    pub fn new(name: Option<String>, file: ProvingKey, r1cs: Option<R1cs>) -> Result<Self> {
+        file.check_circuit(r1cs.as_ref())?;
+        let constraints = r1cs.as_ref().map(R1cs::constraints).or(file.constraints()).unwrap_or_default();
+        Ok(Self { shape: KeyShape { name, curve: file.curve(), constraints }, file, r1cs })
+    }
+
     /// What routes know of it.
     pub fn shape(&self) -> &KeyShape {
         &self.shape
@@ -94,7 +115,12 @@ impl OpenKey {
 
     /// As [`Key::digest`].
     pub fn digest(&self) -> [u8; 32] {
-        digest(&self.file, &self.shape)
+        key_digest(&self.file, self.shape.constraints)
+    }
+
+    /// As [`OpenKey::read`], on a pool that the key also checks bad witnesses on, while that pool lives.
+    pub fn read_on(self, pool: &Arc<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
+        Ok(Key { pool: Arc::downgrade(pool), ..pool.install(|| self.read(expected_proofs))? })
     }
 
     /// Reads the circuit, on the current rayon pool. `expected_proofs` tells backends whether
@@ -105,7 +131,7 @@ impl OpenKey {
         let circuit = file.read_circuit(r1cs.as_ref())?;
         let verifier = Verifier::new(file.verifying_key());
         let id = Arc::new(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        Ok(Key { id, shape, file, r1cs, circuit, verifier, expected_proofs })
+        Ok(Key { id, shape, file, r1cs, circuit, verifier, expected_proofs, pool: Weak::new() })
     }
 }
 
@@ -119,6 +145,7 @@ pub struct Key {
     pub(crate) expected_proofs: Option<NonZero<u64>>,
     shape: KeyShape,
     verifier: Verifier,
+    pool: Weak<ThreadPool>,
 }
 
 impl Key {
@@ -130,7 +157,7 @@ impl Key {
     /// SHA-256 of its verifying key and its sizes. It is the same on every machine and under any file
     /// name, and differs between ceremonies and contributions. It does not cover the queries' points.
     pub fn digest(&self) -> [u8; 32] {
-        digest(&self.file, &self.shape)
+        key_digest(&self.file, self.shape.constraints)
     }
 
     /// Its verifier.
@@ -153,6 +180,14 @@ impl Key {
         self.circuit.sizes().wires
     }
 
+    /// Runs `work` on the pool that it was read on, or else on the current one.
+    pub(crate) fn on_its_pool<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match self.pool.upgrade() {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+
     pub(crate) fn check_fit(&self, witness: &Witness) -> Result<()> {
         let sizes = witness.sizes();
         let circuit = self.r1cs.as_ref().map_or(self.file.source(), R1cs::source).name();
@@ -167,10 +202,11 @@ impl Key {
     }
 }
 
-fn digest(file: &ProvingKey, shape: &KeyShape) -> [u8; 32] {
+/// As [`Key::digest`]. Where the circuit is not known, `constraints` is 0.
+pub fn key_digest(file: &ProvingKey, constraints: usize) -> [u8; 32] {
     let VerifyingKey { curve, alpha_g1, beta_g2, gamma_g2, delta_g2, ic } = file.verifying_key();
     let form = [curve.id(), file.quotient_form(), file.log_domain()].map(u64::from);
-    let sizes = [shape.constraints, file.wires(), file.inputs()].map(|size| size as u64);
+    let sizes = [constraints, file.wires(), file.inputs()].map(|size| size as u64);
     let points = [alpha_g1, beta_g2, gamma_g2, delta_g2].into_iter().chain(ic).flatten();
     let words = form.iter().chain(&sizes).chain(points);
     let start = Sha256::new_with_prefix("proofrack key 1");

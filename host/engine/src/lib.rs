@@ -32,11 +32,11 @@ mod verifier;
 mod worker;
 
 pub use cancel::Cancel;
-pub use config::{Config, DeviceChoice, Isolation, NatsConfig, ServiceConfig, Size};
+pub use config::{Config, DeviceChoice, Isolation, NatsConfig, ServiceConfig, Size, SynthesisConfig};
 pub use engine::Engine;
 pub use error::{Attempt, Cause, Error, ErrorKind, Failure, Fault};
 pub use job::{JobOptions, OnAttempts, OnProgress, Priority, Proved, Stage, Wanted};
-pub use key::{Key, KeyFiles, KeyShape, OpenKey};
+pub use key::{Key, KeyFiles, KeyShape, OpenKey, Stamps, key_digest};
 pub use program::{Builtin, Program, forbid_core_dumps};
 pub use rack::{NamedKey, Rack};
 pub use reload::{Change, ChangeKind};

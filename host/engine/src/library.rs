@@ -4,6 +4,7 @@
 //! the old code. So the bytes are read once into sealed memory, and every worker loads those.
 
 use crate::config::BackendEntry;
+use crate::program::library_folders;
 use crate::{Builtin, Cause, Fault, LibraryReport, Program};
 use elf::abi::{DT_RPATH, DT_RUNPATH};
 use elf::{ElfBytes, endian::AnyEndian};
@@ -64,7 +65,9 @@ impl Code {
             return Library::read(&config_folder.map_or(name.clone(), |folder| folder.join(name)))
                 .map(Self::Library);
         }
-        let folders: Vec<&PathBuf> = config_folder.into_iter().chain(&program.library_folders).collect();
+        let beside_worker = entry.worker.as_deref().map(library_folders).unwrap_or_default();
+        let folders: Vec<&PathBuf> =
+            config_folder.into_iter().chain(&beside_worker).chain(&program.library_folders).collect();
         if let Some(path) = folders.iter().map(|folder| folder.join(name)).find(|path| path.exists()) {
             return Library::read(&path).map(Self::Library);
         }

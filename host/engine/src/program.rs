@@ -20,7 +20,8 @@ pub struct Builtin {
 #[derive(Clone)]
 pub struct Program {
     pub(crate) builtins: Vec<Builtin>,
-    pub(crate) worker: PathBuf,
+    /// Without one, backends run on its own threads.
+    pub(crate) worker: Option<PathBuf>,
     /// Where a library that is named without a folder is looked for.
     pub(crate) library_folders: Vec<PathBuf>,
 }
@@ -32,19 +33,24 @@ impl Program {
         if std::env::args_os().nth(1).is_some_and(|argument| argument == worker::ARGUMENT) {
             worker::main(&builtins);
         }
-        let library_folders = std::env::current_exe().map(|exe| library_folders(&exe)).unwrap_or_default();
         // This path reaches the running executable even after an upgrade has replaced its file.
-        Self { builtins, worker: "/proc/self/exe".into(), library_folders }
+        Self { worker: Some("/proc/self/exe".into()), ..Self::without_worker(builtins) }
+    }
+
+    /// A program whose `main` must not be run again. Its config may still name a worker.
+    pub fn without_worker(builtins: Vec<Builtin>) -> Self {
+        let library_folders = std::env::current_exe().map(|exe| library_folders(&exe)).unwrap_or_default();
+        Self { builtins, worker: None, library_folders }
     }
 
     /// A program whose workers run another executable, which calls [`Program::enter`] with the same
     /// built-in backends. Libraries are looked for beside that one.
     pub fn with_worker(executable: &Path, builtins: Vec<Builtin>) -> Self {
-        Self { builtins, worker: executable.into(), library_folders: library_folders(executable) }
+        Self { builtins, worker: Some(executable.into()), library_folders: library_folders(executable) }
     }
 }
 
-fn library_folders(executable: &Path) -> Vec<PathBuf> {
+pub(crate) fn library_folders(executable: &Path) -> Vec<PathBuf> {
     let beside = executable.parent();
     let installed = beside.and_then(Path::parent).map(|prefix| prefix.join("lib/proofrack"));
     beside.map(PathBuf::from).into_iter().chain(installed).collect()

@@ -1,10 +1,11 @@
 //! An engine that stays up: the config's keys by name, workers that are kept running, and reloads.
 
 use crate::{
-    Cause, Change, Config, Engine, Error, Failure, JobOptions, Key, KeyFiles, KeyShape, Program, lock,
+    Cause, Change, Config, Engine, Error, Failure, JobOptions, Key, KeyFiles, KeyShape, Program, Stamps, lock,
 };
-use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 const TENDING_INTERVAL: Duration = Duration::from_millis(250);
@@ -13,6 +14,11 @@ const TENDING_INTERVAL: Duration = Duration::from_millis(250);
 pub struct Rack {
     current: Arc<Mutex<Current>>,
     reloading: Mutex<()>,
+    opens_keys: bool,
+    /// Keys that others own, and that a swap moves like the config's.
+    guests: Mutex<Vec<Weak<Key>>>,
+    /// The thread that keeps workers running, until the sender is dropped.
+    tender: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
 
 #[derive(Clone)]
@@ -24,8 +30,7 @@ struct Current {
 /// A key of the config, which is read when it is first needed.
 pub struct NamedKey {
     files: KeyFiles,
-    /// The inode, length and time of change of each file.
-    stamps: Vec<Option<(u64, u64, i64, i64)>>,
+    stamps: Stamps,
     shape: KeyShape,
     digest: [u8; 32],
     /// Held while the key is read, which may be long, so that `key` never is.
@@ -36,8 +41,7 @@ pub struct NamedKey {
 impl NamedKey {
     /// Keeps an earlier key whose files are the same.
     fn open(files: &KeyFiles, earlier: &[Arc<Self>]) -> Result<Arc<Self>, Error> {
-        let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.mtime(), file.mtime_nsec());
-        let stamps: Vec<_> = files.paths().map(|path| path.metadata().ok().map(stamp)).collect();
+        let stamps = files.stamps();
         if let Some(same) = earlier.iter().find(|key| key.files == *files && key.stamps == stamps) {
             return Ok(Arc::clone(same));
         }
@@ -100,19 +104,50 @@ fn try_out(engine: &Engine, key: &NamedKey) -> Result<(), Error> {
 impl Rack {
     /// Checks the headers of the config's keys, and starts every worker in the background.
     pub fn new(config: Config, program: &Program) -> Result<Self, Error> {
-        let keys = open_keys(&config, &[])?;
+        Self::start(config, program, true)
+    }
+
+    /// As [`Rack::new`], for an owner that opens the config's keys itself.
+    pub fn without_keys(config: Config, program: &Program) -> Result<Self, Error> {
+        Self::start(config, program, false)
+    }
+
+    fn start(config: Config, program: &Program, opens_keys: bool) -> Result<Self, Error> {
+        let keys = if opens_keys { open_keys(&config, &[])? } else { Arc::default() };
         let engine = Arc::new(Engine::new(config, program).map_err(Error::NoThreads)?);
         let current = Arc::new(Mutex::new(Current { engine, keys }));
-        let watched = Arc::downgrade(&current);
+        let (watched, (stop, stopped)) = (Arc::downgrade(&current), mpsc::channel());
         let tend = move || {
+            let mut threads: Vec<JoinHandle<()>> = Vec::new();
             while let Some(engine) = watched.upgrade().map(|current| Arc::clone(&lock(&current).engine)) {
-                engine.backends.iter().for_each(|backend| backend.tend());
+                threads.retain(|thread| !thread.is_finished());
+                engine.backends.iter().for_each(|backend| backend.tend(&mut threads));
                 drop(engine);
-                std::thread::sleep(TENDING_INTERVAL);
+                if stopped.recv_timeout(TENDING_INTERVAL) != Err(RecvTimeoutError::Timeout) {
+                    break;
+                }
             }
+            threads.into_iter().for_each(|thread| drop(thread.join()));
         };
-        std::thread::Builder::new().name("rack".into()).spawn(tend).map_err(Error::NoThreads)?;
-        Ok(Self { current, reloading: Mutex::default() })
+        let thread = std::thread::Builder::new().name("rack".into()).spawn(tend).map_err(Error::NoThreads)?;
+        let (reloading, guests) = Default::default();
+        Ok(Self { current, reloading, opens_keys, guests, tender: Some((stop, thread)) })
+    }
+
+    /// Waits for the workers that are starting in the background, and starts no more. Dropping the rack
+    /// then ends every worker before it returns.
+    pub fn stop_tending(&mut self) {
+        if let Some((stop, thread)) = self.tender.take() {
+            drop(stop);
+            drop(thread.join());
+        }
+    }
+
+    /// Has each swap load a key that is not the config's, for as long as it lives.
+    pub fn adopt(&self, key: &Arc<Key>) {
+        let mut guests = lock(&self.guests);
+        guests.retain(|guest| guest.strong_count() > 0 && guest.as_ptr() != Arc::as_ptr(key));
+        guests.push(Arc::downgrade(key));
     }
 
     /// The engine for a job that starts now.
@@ -146,13 +181,14 @@ impl Rack {
     pub fn reload(&self, config: Config) -> Result<Vec<Change>, Error> {
         let _reloading = lock(&self.reloading);
         let old = lock(&self.current).clone();
-        let keys = open_keys(&config, &old.keys)?;
+        let keys = if self.opens_keys { open_keys(&config, &old.keys)? } else { Arc::default() };
         for key in keys.iter().filter(|key| key.in_memory().is_none()) {
             if old.keys.iter().any(|earlier| earlier.name() == key.name() && earlier.in_memory().is_some()) {
                 try_out(&old.engine, key)?;
             }
         }
-        let in_memory: Vec<_> = keys.iter().filter_map(|key| key.in_memory()).collect();
+        let mut in_memory: Vec<_> = keys.iter().filter_map(|key| key.in_memory()).collect();
+        in_memory.extend(lock(&self.guests).iter().filter_map(Weak::upgrade));
         let (engine, changes) =
             old.engine.reload(config, &in_memory.iter().map(|key| &**key).collect::<Vec<_>>())?;
         *lock(&self.current) = Current { engine: Arc::new(engine), keys };

@@ -3,6 +3,7 @@
 //! No thread runs the line. Whoever frees a turn hands it to the next in line, so a job that finds a
 //! worker free never sleeps, and one that waits is woken once.
 
+use super::batch::{Offer, Ride, Rider};
 use super::seat::Seat;
 use crate::job::Wanted;
 use crate::{Cause, Fault, Priority, lock};
@@ -31,12 +32,26 @@ pub(crate) struct Wish {
 /// A seat, and how many of its turns were taken.
 type Grant = (Arc<Seat>, u32);
 
-type Answer = Arc<Mutex<Option<Result<Grant, Fault>>>>;
+/// How a wait ends: with something of the waiter's own, or in another job's call.
+pub(super) enum Place<T> {
+    Own(T),
+    Shared(Ride),
+}
+
+type Answer = Arc<Mutex<Option<Result<Place<Grant>, Fault>>>>;
 
 struct Waiter {
     wish: Wish,
+    offer: Option<Offer>,
     thread: Thread,
     answer: Answer,
+}
+
+impl Waiter {
+    fn wake(&self, answer: Result<Place<Grant>, Fault>) {
+        *lock(&self.answer) = Some(answer);
+        self.thread.unpark();
+    }
 }
 
 struct Queue {
@@ -54,11 +69,40 @@ pub(super) struct Line(Arc<Mutex<Queue>>);
 pub(crate) struct Turn {
     line: Line,
     grant: Grant,
+    wish: Wish,
 }
 
 impl Turn {
     pub(crate) fn seat(&self) -> &Arc<Seat> {
         &self.grant.0
+    }
+
+    /// Takes jobs of the same key and priority out of the line, oldest first, and leaves other seats their share.
+    pub(crate) fn take_riders(&self, most: usize) -> Vec<Rider> {
+        if most == 0 || self.wish.alone {
+            return Vec::new();
+        }
+        let mut queue = lock(&self.line.0);
+        // After a swap, those who wait are for the new version.
+        if queue.paused || !queue.seats.iter().any(|seat| Arc::ptr_eq(seat, self.seat())) {
+            return Vec::new();
+        }
+        let fits = |waiter: &Waiter| {
+            let Wish { key, priority, alone, .. } = waiter.wish;
+            waiter.offer.is_some() && !alone && (key, priority) == (self.wish.key, self.wish.priority)
+        };
+        let mut ranks: Vec<_> =
+            queue.waiting.iter().filter(|(_, waiter)| fits(waiter)).map(|(rank, _)| *rank).collect();
+        ranks.truncate(most.min(ranks.len() / queue.seats.len()));
+        let take = |rank| {
+            let mut waiter = queue.waiting.remove(rank)?;
+            let (rider, ride) = waiter.offer.take()?.accept(self.seat());
+            waiter.wake(Ok(Place::Shared(ride)));
+            Some(rider)
+        };
+        let riders = ranks.iter().filter_map(take).collect();
+        queue.advance();
+        riders
     }
 }
 
@@ -87,17 +131,27 @@ impl Line {
         lock(&self.0).paused
     }
 
-    /// Fails when every seat rests, or the job is no longer wanted.
-    pub(super) fn wait(&self, wish: Wish, wanted: Wanted<'_>) -> Result<Turn, Fault> {
+    /// Fails when every seat rests, or the job is no longer wanted. Only an offer can get a shared place.
+    pub(super) fn wait(
+        &self,
+        wish: Wish,
+        offer: Option<Offer>,
+        wanted: Wanted<'_>,
+    ) -> Result<Place<Turn>, Fault> {
         let (answer, mut queue) = (Answer::default(), lock(&self.0));
         queue.tickets += 1;
         let rank = (Reverse(wish.priority), wish.arrival_ns, queue.tickets);
-        queue.waiting.insert(rank, Waiter { wish, thread: std::thread::current(), answer: answer.clone() });
+        queue
+            .waiting
+            .insert(rank, Waiter { wish, offer, thread: std::thread::current(), answer: answer.clone() });
         queue.advance();
         drop(queue);
         loop {
             if let Some(answer) = lock(&answer).take() {
-                return answer.map(|grant| Turn { line: self.clone(), grant });
+                return Ok(match answer? {
+                    Place::Own(grant) => Place::Own(Turn { line: self.clone(), grant, wish }),
+                    Place::Shared(ride) => Place::Shared(ride),
+                });
             }
             match wanted.check() {
                 Ok(()) => wanted.park(None),
@@ -117,7 +171,7 @@ impl Line {
         let queue = lock(&self.0);
         let seat = queue.seats.get(index).filter(|seat| !queue.paused && seat.is_idle())?;
         seat.taken.fetch_add(1, Relaxed);
-        Some(Turn { line: self.clone(), grant: (Arc::clone(seat), 1) })
+        Some(Turn { line: self.clone(), grant: (Arc::clone(seat), 1), wish: Wish::default() })
     }
 
     /// Call it when a seat may have room that no turn's end has made.
@@ -148,8 +202,7 @@ impl Queue {
         for (rank, waiter) in &self.waiting {
             match self.answer(waiter.wish) {
                 Some(answer) => {
-                    *lock(&waiter.answer) = Some(answer);
-                    waiter.thread.unpark();
+                    waiter.wake(answer.map(Place::Own));
                     answered.push(*rank);
                 }
                 // Those behind may be able to go elsewhere, or to use another seat.
@@ -179,11 +232,13 @@ impl Queue {
             // A rest is worth waiting for, and a failed start is not.
             return rests.into_iter().max_by_key(|fault| fault.cause == Cause::Resting).map(Err);
         }
-        let turns = |seat: &Seat| if wish.alone { seat.capacity() } else { 1 };
+        // A job with a second call of its own would miss the next batch.
+        let takes_all = |seat: &Seat| wish.alone || wish.key.is_some_and(|key| seat.takes_batches(key));
+        let turns = |seat: &Seat| if takes_all(seat) { seat.capacity() } else { 1 };
         let lacks_key = |seat: &Seat| seats.len() > 1 && !wish.key.is_some_and(|key| seat.holds(key));
-        let free = awake.into_iter().filter(|seat| seat.taken.load(Relaxed) + turns(seat) <= seat.capacity());
-        let seat = free.min_by_key(|seat| (lacks_key(seat), seat.taken.load(Relaxed)))?;
-        let turns = turns(seat);
+        let free = awake.into_iter().map(|seat| (seat, turns(seat)));
+        let free = free.filter(|(seat, turns)| seat.taken.load(Relaxed) + turns <= seat.capacity());
+        let (seat, turns) = free.min_by_key(|(seat, _)| (lacks_key(seat), seat.taken.load(Relaxed)))?;
         seat.taken.fetch_add(turns, Relaxed);
         Some(Ok((Arc::clone(seat), turns)))
     }

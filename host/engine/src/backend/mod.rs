@@ -3,12 +3,14 @@
 //! The line belongs to the backend's name, and the seats to a version of its code and settings. So a
 //! swap that replaces the seats moves every job that waits, and none that runs.
 
+mod batch;
 mod health;
 mod line;
 mod seat;
 mod swap;
 mod version;
 
+pub(crate) use batch::Rider;
 pub(crate) use line::{Turn, Wish};
 pub(crate) use seat::Seat;
 pub(crate) use swap::Swap;
@@ -22,11 +24,13 @@ use crate::{
     BackendLoad, BackendReport, BackendStatus, Cause, Fault, JobOptions, Key, Multiplier, Priority, Stage,
     State, Usage,
 };
-use line::Line;
-use proofrack_formats::CurveKind;
+use batch::Offer;
+use line::{Line, Place};
+use proofrack_formats::{CurveKind, Witness};
 use proofrack_plugin_api::{Proof as Unblinded, now_ns};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 /// Clones are the same backend.
@@ -51,15 +55,25 @@ impl Backend {
     }
 
     /// Waits in line, and starts the worker if need be. A device that will not start leaves the others.
-    fn slot(&self, wish: Wish, wanted: Wanted<'_>) -> Result<Slot, Fault> {
+    fn place(&self, wish: Wish, witness: Option<&Witness>, wanted: Wanted<'_>) -> Result<Place<Slot>, Fault> {
         loop {
-            let turn = self.line.wait(wish, wanted)?;
+            let turn = match self.line.wait(wish, witness.map(Offer::of), wanted)? {
+                Place::Own(turn) => turn,
+                Place::Shared(ride) => return Ok(Place::Shared(ride)),
+            };
             let start = || turn.seat().start().inspect(|_| self.line.advance());
             match turn.seat().live_worker().map_or_else(start, Ok) {
-                Ok(worker) => return Slot::new(worker, turn),
+                Ok(worker) => return Slot::new(worker, turn).map(Place::Own),
                 Err(_) if wish.seat.is_none() && self.can_start() => {}
                 Err(fault) => return Err(fault),
             }
+        }
+    }
+
+    fn slot(&self, wish: Wish) -> Result<Slot, Fault> {
+        match self.place(wish, None, Wanted::default())? {
+            Place::Own(slot) => Ok(slot),
+            Place::Shared(_) => unreachable!("no witness was offered"),
         }
     }
 
@@ -70,7 +84,7 @@ impl Backend {
 
     /// A slot for work that is no job.
     fn spare_slot(&self, seat: Option<usize>) -> Result<Slot, Fault> {
-        self.slot(Wish { seat, arrival_ns: now_ns(), ..Wish::default() }, Wanted::default())
+        self.slot(Wish { seat, arrival_ns: now_ns(), ..Wish::default() })
     }
 
     /// Has the plugin prove a job, and runs `meanwhile` on this thread while it does.
@@ -82,7 +96,16 @@ impl Backend {
         meanwhile: impl FnOnce() -> T,
     ) -> Result<(Unblinded, T, Arc<Seat>), Fault> {
         job.report(self.name(), Stage::Waiting);
-        let slot = timeline.time("wait for worker", |_| self.slot(wish, job.wanted))?;
+        let slot =
+            match timeline.time("wait for worker", |_| self.place(wish, Some(job.witness), job.wanted))? {
+                Place::Own(slot) => slot,
+                Place::Shared(ride) => {
+                    job.report(self.name(), Stage::Proving);
+                    let finish = |timeline: &mut Timeline| (meanwhile(), ride.finish(timeline));
+                    let (done_meanwhile, unblinded) = timeline.time("prove", finish);
+                    return Ok((unblinded?, done_meanwhile, ride.seat));
+                }
+            };
         match slot.run(job, Room::Make, timeline, |stage| job.report(self.name(), stage), meanwhile) {
             Ok((unblinded, done_meanwhile)) => Ok((unblinded, done_meanwhile, Arc::clone(slot.seat()))),
             Err(fault) => {
@@ -149,13 +172,13 @@ impl Backend {
             let wish = Wish { seat: Some(index), priority: Priority::High, ..Wish::default() };
             // A worker that is dead or resting has no key, or drops it once its owner has.
             if seat.live_worker().is_some() {
-                let _ = self.slot(wish, Wanted::default()).and_then(|slot| slot.evict(key));
+                let _ = self.slot(wish).and_then(|slot| slot.evict(key));
             }
         }
     }
 
     /// Restarts idle workers that have died, and frees keys that nobody owns, on threads of their own.
-    pub(crate) fn tend(&self) {
+    pub(crate) fn tend(&self, threads: &mut Vec<JoinHandle<()>>) {
         for (index, seat) in self.line.seats().iter().enumerate() {
             let needs_care = seat.live_worker().is_none_or(|worker| worker.keys().has_abandoned());
             let turn = (needs_care && seat.rest().is_none()).then(|| self.line.take_idle(index)).flatten();
@@ -169,7 +192,7 @@ impl Backend {
                 }
             };
             // Without a thread, the next job does the same work.
-            let _ = std::thread::Builder::new().name("tend".into()).spawn(care);
+            threads.extend(std::thread::Builder::new().name("tend".into()).spawn(care));
         }
     }
 

@@ -48,6 +48,10 @@ impl Seat {
         lock(&self.worker).as_ref().is_some_and(|worker| worker.keys().holds(key))
     }
 
+    pub(super) fn takes_batches(&self, key: u64) -> bool {
+        lock(&self.worker).as_ref().is_some_and(|worker| worker.keys().takes_batches(key))
+    }
+
     pub(super) fn live_worker(&self) -> Option<Arc<Worker>> {
         lock(&self.worker).clone().filter(|worker| worker.is_alive())
     }

@@ -79,7 +79,11 @@ impl Version {
     }
 
     fn load(&self) -> Result<Starting, Fault> {
-        Starting::new(&self.entry, self.code()?, &self.program.worker)
+        Starting::new(
+            &self.entry,
+            self.code()?,
+            self.entry.worker.as_deref().or(self.program.worker.as_deref()),
+        )
     }
 
     pub(super) fn start(&self, share: &Share) -> Result<Worker, Fault> {

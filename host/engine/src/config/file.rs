@@ -1,6 +1,8 @@
 //! The config's TOML, and errors that name its lines.
 
-use super::{BackendEntry, Config, DeviceChoice, Isolation, NatsConfig, Route, ServiceConfig, Size};
+use super::{
+    BackendEntry, Config, DeviceChoice, Isolation, NatsConfig, Route, ServiceConfig, Size, SynthesisConfig,
+};
 use crate::{KeyFiles, Program};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -20,6 +22,9 @@ struct File {
     routes: Vec<Route>,
     service: Option<Spanned<ServiceConfig>>,
     nats: Option<Spanned<NatsConfig>>,
+    #[serde(default)]
+    synthesis: SynthesisConfig,
+    worker: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -33,8 +38,7 @@ struct Backend {
     spread: bool,
     key_memory: Option<Size>,
     threads: Option<NonZero<u16>>,
-    #[serde(default)]
-    isolation: Isolation,
+    isolation: Option<Spanned<Isolation>>,
     load_timeout_ms: Option<NonZero<u64>>,
     prove_timeout_ms: Option<NonZero<u64>>,
     #[serde(default)]
@@ -87,8 +91,16 @@ impl Mistake {
 impl File {
     fn into_config(self, folder: &Path, program: &Program) -> Result<Config, Mistake> {
         self.backends.keys().chain(self.keys.keys()).try_for_each(check_name)?;
-        self.backends.values().try_for_each(Backend::check)?;
-        let backends = in_file_order(self.backends).map(|(name, backend)| backend.into_entry(name, folder));
+        let worker = self.worker.map(|path| folder.join(path));
+        let best = Isolation::best(worker.as_deref(), program);
+        self.backends.values().try_for_each(|backend| backend.check(best))?;
+        let entry = |(name, backend): (String, Backend)| BackendEntry {
+            worker: worker.clone(),
+            ..backend.into_entry(name, folder, best)
+        };
+        let backends = in_file_order(self.backends).map(entry).collect();
+        let synthesis =
+            SynthesisConfig { cache: self.synthesis.cache.map(|path| folder.join(path)), ..self.synthesis };
         let keys = in_file_order(self.keys).map(|(name, files)| KeyFiles {
             name: Some(name),
             key: folder.join(files.key),
@@ -103,7 +115,7 @@ impl File {
         };
         let nats = self.nats.map(settle).transpose()?;
         let mut config =
-            Config { backends: backends.collect(), keys: keys.collect(), routes: self.routes, service, nats };
+            Config { backends, keys: keys.collect(), routes: self.routes, service, nats, synthesis, worker };
         config.default_to_stock(program);
         config.routes.iter().try_for_each(|route| check_route(route, &config))?;
         let unknown = config.service.preload.iter().find(|name| !has_key(&config, name));
@@ -176,7 +188,16 @@ fn check_route(route: &Route, config: &Config) -> Result<(), Mistake> {
 }
 
 impl Backend {
-    fn check(&self) -> Result<(), Mistake> {
+    fn check(&self, best: Isolation) -> Result<(), Mistake> {
+        if let Some(asked) = self
+            .isolation
+            .as_ref()
+            .filter(|asked| *asked.get_ref() == Isolation::Process && best == Isolation::None)
+        {
+            let cure =
+                "call `proofrack::enable_workers()` first in `main`, or set `worker` to a proofrack binary";
+            return mistake(asked, format!("this program has no worker process: {cure}"));
+        }
         let is_digest = |text: &str| text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         if let Some(pin) = self.sha256.as_ref().filter(|pin| !is_digest(pin.get_ref().trim())) {
             return mistake(pin, "`sha256` must be 64 hexadecimal digits, as sha256sum prints them".into());
@@ -186,7 +207,7 @@ impl Backend {
         repeated.map_or(Ok(()), |(_, device)| mistake(device, "`devices` names this device twice".into()))
     }
 
-    fn into_entry(self, name: String, folder: &Path) -> BackendEntry {
+    fn into_entry(self, name: String, folder: &Path, best: Isolation) -> BackendEntry {
         let duration = |ms: NonZero<u64>| Duration::from_millis(ms.get());
         let text = |value| match value {
             Value::String(text) => text,
@@ -196,7 +217,8 @@ impl Backend {
             name,
             library: self.library,
             folder: Some(folder.into()),
-            isolation: self.isolation,
+            isolation: self.isolation.map_or(best, Spanned::into_inner),
+            worker: None,
             sha256: self.sha256.map(|pin| pin.get_ref().trim().to_ascii_lowercase()),
             devices: self.devices.into_iter().map(Spanned::into_inner).collect(),
             spread: self.spread,

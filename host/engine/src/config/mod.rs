@@ -6,11 +6,13 @@ mod nats;
 mod route;
 mod service;
 mod size;
+mod synthesis;
 
 pub use device::DeviceChoice;
 pub use nats::NatsConfig;
 pub use service::ServiceConfig;
 pub use size::Size;
+pub use synthesis::SynthesisConfig;
 
 use crate::{Error, KeyFiles, KeyShape, Priority, Program};
 use proofrack_formats::Source;
@@ -31,6 +33,13 @@ pub enum Isolation {
     None,
 }
 
+impl Isolation {
+    /// That of a backend whose entry does not say, given the config's `worker`.
+    fn best(worker: Option<&Path>, program: &Program) -> Self {
+        if worker.is_some() || program.worker.is_some() { Self::Process } else { Self::None }
+    }
+}
+
 /// An entry of the `backends` table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct BackendEntry {
@@ -39,6 +48,8 @@ pub(crate) struct BackendEntry {
     /// The folder of the config file.
     pub(crate) folder: Option<PathBuf>,
     pub(crate) isolation: Isolation,
+    /// The executable of its workers, in place of the program's.
+    pub(crate) worker: Option<PathBuf>,
     /// The digest that the library must have, in lower case.
     pub(crate) sha256: Option<String>,
     pub(crate) devices: Vec<DeviceChoice>,
@@ -59,6 +70,8 @@ pub struct Config {
     routes: Vec<Route>,
     service: ServiceConfig,
     nats: Option<NatsConfig>,
+    synthesis: SynthesisConfig,
+    worker: Option<PathBuf>,
 }
 
 impl Config {
@@ -80,13 +93,25 @@ impl Config {
         self.nats.as_ref()
     }
 
+    /// The `synthesis` table.
+    pub fn synthesis(&self) -> &SynthesisConfig {
+        &self.synthesis
+    }
+
     /// The `keys` table, in the file's order.
     pub fn keys(&self) -> &[KeyFiles] {
         &self.keys
     }
 
+    /// What a name or a path stands for. A file that the config lists keeps its name and its pin.
+    pub fn key_files(&self, name_or_path: &Path) -> KeyFiles {
+        self.key(name_or_path)
+            .cloned()
+            .unwrap_or_else(|| KeyFiles { key: name_or_path.into(), ..KeyFiles::default() })
+    }
+
     /// The entry with this name, or else the first whose key is this file.
-    pub fn key(&self, name_or_path: &Path) -> Option<&KeyFiles> {
+    fn key(&self, name_or_path: &Path) -> Option<&KeyFiles> {
         let named = |files: &&KeyFiles| files.name.as_deref().map(Path::new) == Some(name_or_path);
         self.keys.iter().find(named).or_else(|| {
             let file = name_or_path.canonicalize().ok()?;
@@ -96,9 +121,12 @@ impl Config {
 
     pub(crate) fn default_to_stock(&mut self, program: &Program) {
         if self.backends.is_empty() {
+            let isolation = Isolation::best(self.worker.as_deref(), program);
             self.backends.extend(program.builtins.iter().map(|stock| BackendEntry {
                 name: stock.name.into(),
                 library: stock.library.into(),
+                isolation,
+                worker: self.worker.clone(),
                 ..BackendEntry::default()
             }));
         }

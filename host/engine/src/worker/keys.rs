@@ -1,6 +1,7 @@
 //! Loads keys into a worker, and evicts others to make room.
 
 use super::Slot;
+use super::channel::MAX_DESCRIPTORS;
 use super::lent::lend;
 use super::protocol::{Reply, Request};
 use super::residents::Lease;
@@ -63,7 +64,7 @@ impl Slot {
             if may_evict {
                 self.trim(key, keys.earlier_bytes(key).unwrap_or_else(|| point_bytes(key)), room)?;
             }
-            let bytes = loop {
+            let (bytes, batch_size) = loop {
                 match self.load(key, priority, timeline, report) {
                     Err(fault) if fault.cause == Cause::OutOfMemory && may_evict => {
                         match keys.next_to_go(key) {
@@ -77,7 +78,7 @@ impl Slot {
                     outcome => break outcome?,
                 }
             };
-            let lease = keys.loaded(key, bytes);
+            let lease = keys.loaded(key, bytes, batch_size);
             self.trim(key, 0, room).map(|()| lease)
         })
     }
@@ -108,26 +109,30 @@ impl Slot {
         Ok(())
     }
 
+    /// Returns the key's bytes, and how many witnesses the plugin takes in one call with it.
     fn load(
         &self,
         key: &Key,
         priority: Priority,
         timeline: &mut Timeline,
         report: &dyn Fn(Stage),
-    ) -> Result<u64, Fault> {
+    ) -> Result<(u64, usize), Fault> {
         let ((link, channel), (about, attached), before) = (self.parts(), lend(key), self.usage()?.device);
         let deadline = self.worker.load_deadline("load the key", key.log_domain());
         link.send(channel, &Request::LoadKey { key: *key.id, priority, about }, &attached)?;
         report(Stage::LoadingKey { percent: 0 });
-        loop {
+        let batch_size = loop {
             match link.receive(channel, deadline)?.0 {
                 Reply::Progress { percent } => report(Stage::LoadingKey { percent }),
-                Reply::Done { spans } => break timeline.extend(spans),
+                Reply::KeyLoaded { batch_size: batch_size @ 1..=MAX_DESCRIPTORS, spans } => {
+                    timeline.extend(spans);
+                    break batch_size;
+                }
                 _ => return Err(link.garbled()),
             }
-        }
+        };
         let taken =
             before.zip(self.usage()?.device).map(|(old, new)| new.held_bytes.saturating_sub(old.held_bytes));
-        Ok(taken.unwrap_or_else(|| point_bytes(key)))
+        Ok((taken.unwrap_or_else(|| point_bytes(key)), batch_size))
     }
 }

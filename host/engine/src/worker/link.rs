@@ -49,14 +49,17 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn spawn(entry: &BackendEntry, code: &Code, executable: &Path) -> io::Result<Self> {
+    pub(super) fn spawn(entry: &BackendEntry, code: &Code, executable: Option<&Path>) -> io::Result<Self> {
         let (control, far) = Channel::pair()?;
         let (builtins, folders) = match code {
             Code::Builtin(builtin) => (vec![builtin.clone()], &[][..]),
             Code::Library(library) => (Vec::new(), library.origin_folders.as_slice()),
         };
         let (process, thread) = match entry.isolation {
-            Isolation::Process => (Some(Process::spawn(executable, &entry.name, far, folders)?), None),
+            Isolation::Process => {
+                let executable = executable.ok_or_else(|| io::Error::other("this program has none"))?;
+                (Some(Process::spawn(executable, &entry.name, far, folders)?), None)
+            }
             Isolation::None => {
                 let thread = std::thread::Builder::new().name("worker".into());
                 (None, Some(thread.spawn(move || serve(&far, &builtins, Isolation::None))?))

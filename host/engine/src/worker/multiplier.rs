@@ -65,7 +65,7 @@ impl Multiplier {
             &Request::Multiply { curve, in_g2, base: base.into(), count },
             &[self.memory.as_fd()],
         )?;
-        let Reply::Done { .. } = link.receive(channel, deadline)?.0 else { return Err(link.garbled()) };
+        let Reply::Done = link.receive(channel, deadline)?.0 else { return Err(link.garbled()) };
 
         let read = |(part, bytes): (usize, &mut [u8])| {
             self.memory.read_exact_at(bytes, points_at as u64 + offset(part))

@@ -4,7 +4,7 @@
 //! log records, so that nothing a plugin prints can reach the host's own output.
 
 use super::channel::Channel;
-use super::serve::serve;
+use super::serve::{refuse, serve};
 use crate::{Builtin, Isolation, forbid_core_dumps};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use rustix::process::{Signal, getpid, kill_process};
@@ -17,8 +17,11 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// The first argument of a worker. The second is the log level.
+/// The first argument of a worker. The log level, the host's version and the backend's name follow.
 pub(crate) const ARGUMENT: &str = "--proofrack-worker";
+
+/// What a host and its worker say to each other may change in any release.
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Starts a line that is a log record. The level follows, then a space.
 const RECORD_MARK: char = '\x1e';
@@ -39,7 +42,7 @@ impl Process {
     ) -> io::Result<Self> {
         let (output, output_end) = io::pipe()?;
         let mut command = Command::new(executable);
-        command.arg0("proofrack").args([ARGUMENT, log::max_level().as_str(), backend]);
+        command.arg0("proofrack").args([ARGUMENT, log::max_level().as_str(), VERSION, backend]);
         command.stdin(OwnedFd::from(control)).stdout(output_end.try_clone()?).stderr(output_end);
         // A terminal's signals are for the host, which decides when its workers end.
         command.process_group(0);
@@ -117,7 +120,16 @@ pub(crate) fn main(builtins: &[Builtin]) -> ! {
         let watched = Arc::clone(&control);
         // The socket closes however the host ends, and this works whatever the plugin is stuck in.
         watchdog.spawn(move || watched.closes_by(None).then(|| kill_process(getpid(), Signal::KILL)))?;
-        serve(&control, builtins, Isolation::Process)
+        match std::env::args_os().nth(3).unwrap_or_default() {
+            host if host == VERSION => serve(&control, builtins, Isolation::Process),
+            host => {
+                let message = format!(
+                    "the worker is proofrack {VERSION}, and its host {}: use one version",
+                    host.display()
+                );
+                refuse(&control, proofrack_plugin_api::Error::unavailable(message))
+            }
+        }
     });
     if let Err(cause) = &outcome {
         log::error!("the worker cannot go on: {cause}");

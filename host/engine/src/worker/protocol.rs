@@ -36,12 +36,12 @@ pub(crate) struct Placement {
 /// A request on a slot.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
-    /// The key's file and the circuit's memory are attached. Any number of `Progress` precede `Done`.
+    /// The key's file and the circuit's memory are attached. Any number of `Progress` precede `KeyLoaded`.
     LoadKey { key: u64, priority: Priority, about: AboutKey },
     /// The reply is `Done`.
     DropKey { key: u64 },
-    /// The witness's memory is attached. The reply is `Proved`.
-    Prove { call: u64, key: u64, priority: Priority, sizes: WitnessSizes },
+    /// Each witness's memory is attached. The reply is `Proved`.
+    Prove { call: u64, key: u64, priority: Priority, sizes: Vec<WitnessSizes> },
     /// The attached memory has `count` scalars, and then room for their points. The reply is `Done`.
     Multiply { curve: CurveId, in_g2: bool, base: Vec<u64>, count: usize },
     /// The reply is `Usage`.
@@ -54,8 +54,9 @@ pub(super) enum Reply {
     Loaded { plugin: PluginReport, can_stop: bool },
     Devices(Vec<Device>),
     Progress { percent: u8 },
-    Done { spans: Vec<Span> },
-    Proved { points: [Vec<u64>; 3], called_ns: u64, returned_ns: u64, spans: Vec<Span> },
+    Done,
+    KeyLoaded { batch_size: usize, spans: Vec<Span> },
+    Proved { proofs: Vec<[Vec<u64>; 3]>, called_ns: u64, returned_ns: u64, spans: Vec<Span> },
     Usage(Usage),
     Failed(Fault),
 }

@@ -19,6 +19,7 @@ struct Resident {
     name: Option<String>,
     presence: Presence,
     bytes: u64,
+    batch_size: usize,
     /// When it was last leased, or refused.
     used: Instant,
     leases: u32,
@@ -37,6 +38,7 @@ pub(super) struct Lease<'a> {
     residents: &'a Residents,
     key: u64,
     pub(super) bytes: u64,
+    pub(super) batch_size: usize,
 }
 
 impl Drop for Lease<'_> {
@@ -59,6 +61,11 @@ impl Resident {
 impl Residents {
     pub(crate) fn holds(&self, key: u64) -> bool {
         lock(&self.keys).get(&key).is_some_and(Resident::is_loaded)
+    }
+
+    /// Whether the key is loaded, and its witnesses gain from sharing a call.
+    pub(crate) fn takes_batches(&self, key: u64) -> bool {
+        lock(&self.keys).get(&key).is_some_and(|key| key.is_loaded() && key.batch_size > 1)
     }
 
     pub(crate) fn has_abandoned(&self) -> bool {
@@ -101,22 +108,24 @@ impl Residents {
         let mut keys = lock(&self.keys);
         let resident = keys.get_mut(&key.id).filter(|key| key.is_loaded())?;
         (resident.used, resident.leases) = (Instant::now(), resident.leases + 1);
-        Some(Lease { residents: self, key: *key.id, bytes: resident.bytes })
+        Some(Lease { residents: self, key: *key.id, bytes: resident.bytes, batch_size: resident.batch_size })
     }
 
-    fn note(&self, key: &Key, presence: Presence, bytes: u64, leases: u32) {
+    fn note(&self, key: &Key, presence: Presence, (bytes, batch_size): (u64, usize), leases: u32) {
         let (owner, name) = (std::sync::Arc::downgrade(&key.id), key.shape().name.clone());
-        lock(&self.keys)
-            .insert(*key.id, Resident { owner, name, presence, bytes, used: Instant::now(), leases });
+        lock(&self.keys).insert(
+            *key.id,
+            Resident { owner, name, presence, bytes, batch_size, used: Instant::now(), leases },
+        );
     }
 
-    pub(super) fn loaded(&self, key: &Key, bytes: u64) -> Lease<'_> {
-        self.note(key, Presence::Loaded, bytes, 1);
-        Lease { residents: self, key: *key.id, bytes }
+    pub(super) fn loaded(&self, key: &Key, bytes: u64, batch_size: usize) -> Lease<'_> {
+        self.note(key, Presence::Loaded, (bytes, batch_size), 1);
+        Lease { residents: self, key: *key.id, bytes, batch_size }
     }
 
     pub(super) fn too_large(&self, key: &Key) {
-        self.note(key, Presence::TooLarge, 0, 0);
+        self.note(key, Presence::TooLarge, (0, 1), 0);
     }
 
     /// The least recently used key, of those that no job is using if there are any.

@@ -54,7 +54,7 @@ fn reply(channel: &Channel, outcome: Result<Reply>) -> io::Result<()> {
     channel.send(&outcome.unwrap_or_else(|error| Reply::Failed(error.into())), &[])
 }
 
-fn refuse(control: &Channel, error: Error) -> io::Result<()> {
+pub(super) fn refuse(control: &Channel, error: Error) -> io::Result<()> {
     reply(control, Err(error))?;
     control.closes_by(None);
     Ok(())
@@ -139,8 +139,7 @@ impl Server {
             let thread = std::thread::Builder::new().name(format!("slot-{index}")).stack_size(STACK_BYTES);
             threads.push(thread.spawn(move || server.answer(&slot, &server.running[index]))?);
         }
-        control
-            .send(&Reply::Done { spans: Vec::new() }, &theirs.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        control.send(&Reply::Done, &theirs.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
         drop(theirs);
 
         while let Ok((Control::Stop { slot, call }, _)) = control.receive(None) {
@@ -165,12 +164,12 @@ impl Server {
                 Request::DropKey { key } => {
                     let dropped = lock(&self.keys).remove(&key);
                     drop(dropped);
-                    reply(slot, Ok(Reply::Done { spans: Vec::new() }))?;
+                    reply(slot, Ok(Reply::Done))?;
                 }
-                // The witness is unmapped after the reply, off the job's clock.
-                Request::Prove { call, key, priority, sizes } => match map_witness(sizes, attached) {
-                    Ok(witness) => {
-                        reply(slot, self.prove(key, &begin(running, Some(call), priority), &witness))?
+                // Witnesses are unmapped after the reply, off the job's clock.
+                Request::Prove { call, key, priority, sizes } => match map_witnesses(sizes, attached) {
+                    Ok(witnesses) => {
+                        reply(slot, self.prove(key, &begin(running, Some(call), priority), &witnesses))?
                     }
                     Err(error) => reply(slot, Err(error))?,
                 },
@@ -181,7 +180,7 @@ impl Server {
                             self.backend.fixed_base(task, &begin(running, None, Priority::default()))
                         })
                     });
-                    reply(slot, done.map(|()| Reply::Done { spans: Vec::new() }))?;
+                    reply(slot, done.map(|()| Reply::Done))?;
                 }
                 Request::Measure => {
                     reply(
@@ -201,26 +200,25 @@ impl Server {
         attached: Vec<OwnedFd>,
         slot: &Arc<Channel>,
     ) -> Result<Reply> {
-        let source = Arc::new(LentKey::new(
-            about,
-            descriptors(attached)?,
-            Arc::clone(&self.decoders),
-            Arc::clone(slot),
-        )?);
+        // On the host's threads, the global pool may be full of callers that wait for this.
+        let lend =
+            || LentKey::new(about, descriptors(attached)?, Arc::clone(&self.decoders), Arc::clone(slot));
+        let source = Arc::new(self.decoders.install(lend)?);
         let loaded = self.backend.load_key(source.clone(), call);
         source.stop_reporting();
         let loaded = Arc::new(loaded?);
+        let batch_size = loaded.batch_size().min(MAX_DESCRIPTORS);
         lock(&self.keys).insert(key, loaded);
-        Ok(Reply::Done { spans: spans(call) })
+        Ok(Reply::KeyLoaded { batch_size, spans: spans(call) })
     }
 
-    fn prove(&self, key: u64, call: &Call, witness: &Witness) -> Result<Reply> {
+    fn prove(&self, key: u64, call: &Call, witnesses: &[Witness]) -> Result<Reply> {
         let key =
             lock(&self.keys).get(&key).cloned().ok_or_else(|| Error::failed("the key is not loaded"))?;
-        let called_ns = now_ns();
-        let proof = key.prove(witness.view(), call)?;
-        let returned_ns = now_ns();
-        Ok(Reply::Proved { points: [proof.a, proof.b, proof.c], called_ns, returned_ns, spans: spans(call) })
+        let (batch, called_ns): (Vec<_>, _) = (witnesses.iter().map(Witness::view).collect(), now_ns());
+        let proofs =
+            key.prove_batch(&batch, call)?.into_iter().map(|proof| [proof.a, proof.b, proof.c]).collect();
+        Ok(Reply::Proved { proofs, called_ns, returned_ns: now_ns(), spans: spans(call) })
     }
 }
 
@@ -229,13 +227,22 @@ fn spans(call: &Call) -> Vec<Span> {
 }
 
 fn descriptors<const N: usize>(attached: Vec<OwnedFd>) -> Result<[OwnedFd; N]> {
-    attached.try_into().map_err(|_| Error::failed("the worker has too many open files"))
+    attached.try_into().map_err(|_| descriptors_lost())
 }
 
-fn map_witness(sizes: WitnessSizes, attached: Vec<OwnedFd>) -> Result<Witness> {
-    let [memory] = descriptors(attached)?;
-    let memory = Sealed::map(memory)
-        .map_err(|cause| Error::out_of_memory(format!("cannot map the witness: {cause}")))?;
-    // SAFETY: the host sends the sizes and the memory of one witness.
-    Ok(unsafe { Witness::from_parts(sizes, memory) })
+fn descriptors_lost() -> Error {
+    Error::failed("the worker has too many open files")
+}
+
+fn map_witnesses(sizes: Vec<WitnessSizes>, attached: Vec<OwnedFd>) -> Result<Vec<Witness>> {
+    if attached.len() != sizes.len() {
+        return Err(descriptors_lost());
+    }
+    let map = |(sizes, memory)| {
+        let memory = Sealed::map(memory)
+            .map_err(|cause| Error::out_of_memory(format!("cannot map the witness: {cause}")))?;
+        // SAFETY: the host sends the sizes and the memory of each witness, in one order.
+        Ok(unsafe { Witness::from_parts(sizes, memory) })
+    };
+    sizes.into_iter().zip(attached).map(map).collect()
 }

@@ -5,7 +5,7 @@ use super::channel::Channel;
 use super::link::{Deadline, Link};
 use super::protocol::{Control, Reply, Request};
 use super::residents::Residents;
-use crate::backend::{Seat, Turn};
+use crate::backend::{Rider, Seat, Turn};
 use crate::config::BackendEntry;
 use crate::job::{Job, Wanted};
 use crate::timeline::Timeline;
@@ -164,6 +164,7 @@ impl Slot {
     }
 
     /// Has the plugin prove a job, after loading its key if need be, and runs `meanwhile` while it proves.
+    /// Where the plugin takes batches, jobs that wait with the same key join the call.
     pub(crate) fn run<T>(
         &self,
         job: Job<'_>,
@@ -172,39 +173,65 @@ impl Slot {
         report: impl Fn(Stage),
         meanwhile: impl FnOnce() -> T,
     ) -> Result<(Unblinded, T), Fault> {
-        let _lease = self.lease(job.key, job.options.priority, room, timeline, &report)?;
+        let lease = self.lease(job.key, job.options.priority, room, timeline, &report)?;
         job.wanted.check().map_err(|reason| Fault::new(Cause::Failed, reason))?;
         report(Stage::Proving);
-        timeline.time("prove", |timeline| self.prove(job, timeline, meanwhile))
+        let riders = self.turn.take_riders(lease.batch_size - 1);
+        timeline.time("prove", |timeline| {
+            let answer = self.prove(job, &riders, meanwhile);
+            let (mut proofs, spans, done_meanwhile) =
+                answer.inspect_err(|fault| riders.iter().for_each(|rider| rider.fail(fault)))?;
+            riders
+                .iter()
+                .zip(proofs.drain(1..))
+                .for_each(|(rider, proof)| rider.deliver(proof, spans.clone()));
+            timeline.extend(spans);
+            Ok((proofs.remove(0), done_meanwhile))
+        })
     }
 
+    /// Returns the job's proof, and then each rider's.
     fn prove<T>(
         &self,
         job: Job<'_>,
-        timeline: &mut Timeline,
+        riders: &[Rider],
         meanwhile: impl FnOnce() -> T,
-    ) -> Result<(Unblinded, T), Fault> {
+    ) -> Result<(Vec<Unblinded>, Vec<Span>, T), Fault> {
+        let own = (job.witness.sizes(), job.witness.memory().as_fd());
+        let (sizes, memories): (Vec<_>, Vec<_>) =
+            [own].into_iter().chain(riders.iter().map(Rider::witness)).unzip();
         let timeout =
             self.worker.entry.prove_timeout.unwrap_or(LEAST_PROVE_TIMEOUT + by_size(job.key.log_domain()));
-        let ((link, channel), deadline) = (self.parts(), Deadline::new("prove", timeout));
-        let (call, priority) = (self.worker.calls.fetch_add(1, Relaxed), job.options.priority);
-        let request = Request::Prove { call, key: *job.key.id, priority, sizes: job.witness.sizes() };
+        let deadline = Deadline::new("prove", timeout.saturating_mul(memories.len() as u32));
+        let ((link, channel), call) = (self.parts(), self.worker.calls.fetch_add(1, Relaxed));
+        let request = Request::Prove { call, key: *job.key.id, priority: job.options.priority, sizes };
         let sent_ns = now_ns();
-        link.send(channel, &request, &[job.witness.memory().as_fd()])?;
+        link.send(channel, &request, &memories)?;
         let done_meanwhile = meanwhile();
-        if !self.stays_wanted(job.wanted, deadline) {
+        // A call that others share is not this job's to stop.
+        if riders.is_empty() && !self.stays_wanted(job.wanted, deadline) {
             self.stop(call)?;
         }
-        let Reply::Proved { points: [a, b, c], called_ns, returned_ns, mut spans } =
-            link.receive(channel, deadline)?.0
-        else {
-            return Err(link.garbled());
-        };
-        let passage =
-            |name: &str, start_ns, end_ns| Span { name: name.into(), lane: Lane::Cpu, start_ns, end_ns };
-        spans.extend([passage("hand over", sent_ns, called_ns), passage("hand back", returned_ns, now_ns())]);
-        timeline.extend(spans);
-        Ok((Unblinded { a, b, c }, done_meanwhile))
+        match link.receive(channel, deadline)?.0 {
+            Reply::Proved { proofs, called_ns, returned_ns, mut spans } if proofs.len() == memories.len() => {
+                let passage = |name: &str, start_ns, end_ns| Span {
+                    name: name.into(),
+                    lane: Lane::Cpu,
+                    start_ns,
+                    end_ns,
+                };
+                spans.extend([
+                    passage("hand over", sent_ns, called_ns),
+                    passage("hand back", returned_ns, now_ns()),
+                ]);
+                Ok((
+                    proofs.into_iter().map(|[a, b, c]| Unblinded { a, b, c }).collect(),
+                    spans,
+                    done_meanwhile,
+                ))
+            }
+            _ => Err(link.garbled()),
+        }
     }
 
     /// Waits until a reply has come or is overdue, or the job is given up.

@@ -29,9 +29,11 @@ fn ask(
 }
 
 impl Starting {
-    pub(crate) fn new(entry: &BackendEntry, code: &Code, executable: &Path) -> Result<Self, Fault> {
+    pub(crate) fn new(entry: &BackendEntry, code: &Code, executable: Option<&Path>) -> Result<Self, Fault> {
         let link = Link::spawn(entry, code, executable).map_err(|cause| {
-            Fault::new(Cause::Unavailable, format_args!("cannot start a worker: {cause}"))
+            let named =
+                entry.worker.as_ref().map(|path| format!(" ({})", path.display())).unwrap_or_default();
+            Fault::new(Cause::Unavailable, format_args!("cannot start a worker{named}: {cause}"))
         })?;
         let (request, copy) = match code {
             Code::Builtin(builtin) => (Control::LoadBuiltin { library: builtin.library.into() }, None),
@@ -67,7 +69,7 @@ impl Starting {
     pub(crate) fn open(self, entry: &BackendEntry, placement: Placement) -> Result<Worker, Fault> {
         let open = Control::Open { placement, options: entry.options.clone() };
         match ask(&self.link, &open, &[], self.deadline)? {
-            (Reply::Done { .. }, slots) if !slots.is_empty() => {
+            (Reply::Done, slots) if !slots.is_empty() => {
                 let slots = slots.into_iter().map(Channel::from).collect();
                 Ok(Worker::new(self.link, entry, self.plugin, self.can_stop, slots))
             }
