@@ -84,7 +84,8 @@ fn the_service_gives_out_the_document_and_has_each_of_its_routes() {
     for (template, route) in DOCUMENT["paths"].as_object().unwrap() {
         for method in route.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
             let line = format!("{method} {}", template.replace("{id}", &id).replace("{name}", "k"));
-            assert_eq!(service.call(&line).status, if line == "POST /v1/jobs" { 400 } else { 200 }, "{line}");
+            let needs_body = route[method.to_lowercase()].get("requestBody").is_some();
+            assert_eq!(service.call(&line).status, if needs_body { 400 } else { 200 }, "{line}");
         }
     }
 }

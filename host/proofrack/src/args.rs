@@ -2,8 +2,8 @@
 
 use clap::{ArgAction, Parser, Subcommand, ValueEnum};
 use log::LevelFilter;
-use proofrack_engine::{Config, KeyFiles, Priority};
-use std::path::{Path, PathBuf};
+use proofrack_engine::Priority;
+use std::path::PathBuf;
 
 const EXIT_CODES: &str = "Exit codes:
   0  success
@@ -64,6 +64,9 @@ pub enum Command {
     Service(crate::service::Command),
     #[command(flatten)]
     Circom(crate::circom::Command),
+    /// Filecoin's commit phase 2
+    #[command(subcommand)]
+    Filecoin(crate::filecoin::Command),
     #[command(flatten)]
     Conform(crate::conform::Command),
 }
@@ -142,9 +145,4 @@ impl From<PriorityName> for Priority {
             PriorityName::Urgent => Self::Urgent,
         }
     }
-}
-
-/// What `--key` stands for. A file that the config lists keeps its name and its pin.
-pub fn key_files(config: &Config, key: &Path) -> KeyFiles {
-    config.key(key).cloned().unwrap_or_else(|| KeyFiles { key: key.into(), ..KeyFiles::default() })
 }

@@ -38,9 +38,7 @@ pub fn run(args: &Demo, engine: &Engine, global: &Args) -> Result<Outcome, Stop>
         let options =
             JobOptions { backend: Some(&report.name), progress: Some(&stage), ..JobOptions::default() };
         let (text, result) = match &report.problem {
-            Some(fault) => {
-                not_proved("skipped", &Attempt { backend: report.name.clone(), fault: fault.clone() })
-            }
+            Some(fault) => not_proved("skipped", &Attempt::new(&report.name, fault.clone())),
             None => try_backend(engine, &key, &witness, options, report)?
                 .inspect(|_| proofs += 1)
                 .unwrap_or_else(|attempt| not_proved("failed", &attempt)),

@@ -80,6 +80,13 @@ impl From<Failure> for Stop {
     }
 }
 
+impl From<proofrack_prover::Error> for Stop {
+    fn from(error: proofrack_prover::Error) -> Self {
+        let stop = Self::new(error.kind.for_scripts(), error.message);
+        Self { constraint: error.constraint, attempts: error.attempts, ..stop }
+    }
+}
+
 impl From<Problem> for Stop {
     fn from(problem: Problem) -> Self {
         Self::remote(problem, Vec::new())

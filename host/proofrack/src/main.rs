@@ -7,6 +7,7 @@ mod circom;
 mod conform;
 mod demo;
 mod exit;
+mod filecoin;
 mod outputs;
 mod phases;
 mod prove;
@@ -19,22 +20,11 @@ mod verify;
 use args::{Args, Command};
 use clap::Parser;
 use exit::{Outcome, Stop};
-use proofrack_cpu_backend::CpuBackend;
-use proofrack_cuda_backend::CudaBackend;
-use proofrack_engine::{Builtin, Config, Engine, Program};
-use proofrack_loader::Plugin;
+use proofrack_engine::{Config, Engine, Program};
 use std::process::ExitCode;
 
-/// The stock backends, in the order that they are tried with no config.
-fn builtins() -> Vec<Builtin> {
-    vec![
-        Builtin { name: "cuda", library: "libproofrack_cuda.so", plugin: Plugin::linked::<CudaBackend>() },
-        Builtin { name: "cpu", library: "libproofrack_cpu.so", plugin: Plugin::linked::<CpuBackend>() },
-    ]
-}
-
 fn main() -> ExitCode {
-    let program = Program::enter(builtins());
+    let program = Program::enter(proofrack::builtins());
     proofrack_engine::forbid_core_dumps();
     let args = Args::parse();
     terminal::start_logging(args.log_level());
@@ -57,6 +47,7 @@ fn run(args: &Args, program: &Program) -> Result<Outcome, Stop> {
         Command::Setup(setup) => setup::run(setup, &engine()?, args),
         Command::Service(command) => service::run(command, config, program, args),
         Command::Circom(command) => circom::run(command, config, program, args),
+        Command::Filecoin(command) => filecoin::run(command, config, program, args),
         Command::Conform(command) => conform::run(command, config, program, args),
     }
 }

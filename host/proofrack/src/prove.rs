@@ -1,6 +1,6 @@
 //! `proofrack prove`.
 
-use crate::args::{Args, Prove, key_files};
+use crate::args::{Args, Prove};
 use crate::exit::{Code, Outcome, Stop};
 use crate::phases::{self, ms};
 use crate::terminal::Progress;
@@ -19,7 +19,7 @@ pub fn run(args: &Prove, engine: &Engine, global: &Args) -> Result<Outcome, Stop
 /// Writes the proof as snarkjs' JSON or as bytes, whatever its file's name.
 pub fn run_in_form(args: &Prove, as_json: bool, engine: &Engine, global: &Args) -> Result<Outcome, Stop> {
     let (start_ns, progress) = (now_ns(), Progress::new(global.quiet));
-    let mut files = key_files(engine.config(), &args.key);
+    let mut files = engine.config().key_files(&args.key);
     files.r1cs = args.r1cs.clone().or(files.r1cs);
     let (key, wtns) = (files.open()?, Wtns::open(Source::open(&args.witness)?)?);
     let inputs = files.paths().chain([&args.witness]).chain(&global.config);

@@ -2,13 +2,13 @@
 
 use crate::args::Args;
 use crate::exit::{Code, Outcome, Stop};
-use crate::outputs;
+use crate::filecoin;
 use crate::phases::ms;
 use crate::terminal::Progress;
 use proofrack_circuits::{R1csView, SetupError, Trapdoor, write_test_key, write_test_zkey};
 use proofrack_engine::Engine;
-use proofrack_formats::{CurveKind, Output, R1cs, Source};
-use proofrack_plugin_api::{Error, FixedBase, now_ns};
+use proofrack_formats::{CurveKind, Error, Output, R1cs, Source};
+use proofrack_plugin_api::{self as api, FixedBase, now_ns};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -18,31 +18,73 @@ const NO_CEREMONY: &str =
 #[derive(clap::Args)]
 pub struct Setup {
     /// The circuit (.r1cs)
-    #[arg(long, value_name = "FILE")]
-    r1cs: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "filecoin")]
+    r1cs: Option<PathBuf>,
 
     /// Where to write the key, which must not exist yet: a zkey if it ends in .zkey or the circuit is on
     /// BN254, otherwise a bellperson parameter file
-    #[arg(long, value_name = "FILE")]
-    key: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "filecoin")]
+    key: Option<PathBuf>,
+
+    /// In place of both, a Filecoin proof type such as StackedDrg2KiBV1_1. Its key goes into $FIL_PROOFS_PARAMETER_CACHE
+    #[arg(long, value_name = "TYPE", conflicts_with_all = ["r1cs", "key"])]
+    filecoin: Option<String>,
 
     /// Multiply on this backend [default: the first that can]
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
 }
 
+/// A key that has been written.
+pub struct Made {
+    pub key: PathBuf,
+    pub backend: String,
+    pub constraints: usize,
+}
+
 pub fn run(args: &Setup, engine: &Engine, global: &Args) -> Result<Outcome, Stop> {
-    let (start_ns, progress, key) = (now_ns(), Progress::new(global.quiet), args.key.display());
-    let r1cs = R1cs::open(Source::open(&args.r1cs)?)?;
-    outputs::check([&args.key], [])?;
-    if args.key.exists() {
-        return Err(Stop::bad_input(format_args!(
-            "{key}: it exists, and a key cannot be made again: move it away first"
-        )));
+    let (start_ns, progress, backend) = (now_ns(), Progress::new(global.quiet), args.backend.as_deref());
+    let Made { key, backend, constraints } = match (&args.filecoin, &args.r1cs, &args.key) {
+        (Some(proof_type), ..) => filecoin::setup(proof_type, engine, backend, &progress)?,
+        (None, Some(r1cs), Some(key)) => of_file(r1cs, key, engine, backend, &progress)?,
+        _ => unreachable!("clap asks for one or the others"),
+    };
+    let (key, total_ms) = (key.display().to_string(), ms(now_ns() - start_ns));
+    Ok(Outcome {
+        code: Code::Success,
+        lines: vec![
+            format!("made {key} for {constraints} constraints on {backend} in {total_ms:.0} ms"),
+            NO_CEREMONY.into(),
+        ],
+        json: json!({ "key": key, "backend": backend, "constraints": constraints, "total_ms": total_ms, "warning": NO_CEREMONY }),
+    })
+}
+
+/// Fails unless a key could be written there, and none is.
+pub fn check_is_new(key: &Path) -> Result<(), Stop> {
+    Output::check(key)?;
+    if key.exists() {
+        return Err(Error::new(
+            key.display(),
+            "it exists, and a key cannot be made again: move it away first",
+        )
+        .into());
     }
+    Ok(())
+}
+
+fn of_file(
+    r1cs: &Path,
+    key: &Path,
+    engine: &Engine,
+    backend: Option<&str>,
+    progress: &Progress,
+) -> Result<Made, Stop> {
+    let r1cs = R1cs::open(Source::open(r1cs)?)?;
+    check_is_new(key)?;
     progress.say("reading the circuit");
     let whole = std::thread::scope(|scope| {
-        scope.spawn(|| drop(engine.multiplier(r1cs.curve(), args.backend.as_deref())));
+        scope.spawn(|| drop(engine.multiplier(r1cs.curve(), backend)));
         r1cs.read_whole()
     })?;
     let circuit = R1csView {
@@ -53,17 +95,8 @@ pub fn run(args: &Setup, engine: &Engine, global: &Args) -> Result<Outcome, Stop
         coefficients: whole.coefficients(),
         matrices: whole.matrices(),
     };
-    let name = r1cs.source().name();
-    let backend = write_key((name, circuit), &args.key, engine, args.backend.as_deref(), &progress)?;
-    let (total_ms, constraints) = (ms(now_ns() - start_ns), circuit.constraints);
-    Ok(Outcome {
-        code: Code::Success,
-        lines: vec![
-            format!("made {key} for {constraints} constraints on {backend} in {total_ms:.0} ms"),
-            NO_CEREMONY.into(),
-        ],
-        json: json!({ "backend": backend, "constraints": constraints, "total_ms": total_ms, "warning": NO_CEREMONY }),
-    })
+    let backend = write_key((r1cs.source().name(), circuit), key, engine, backend, progress)?.into();
+    Ok(Made { key: key.into(), backend, constraints: circuit.constraints })
 }
 
 /// Makes a key from secrets that are then forgotten, and returns the backend that multiplied.
@@ -80,7 +113,7 @@ pub fn write_key<'a>(
     let multiply = |task: FixedBase<'_>| {
         progress.say(format!("{backend}: making the key, {points} points so far"));
         points += task.scalars.len();
-        multiplier.multiply(task).map_err(|fault| Error::failed(fault.message))
+        multiplier.multiply(task).map_err(|fault| api::Error::failed(fault.message))
     };
     Output::stream(path, |file| {
         let written = match as_zkey {

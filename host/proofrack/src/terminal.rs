@@ -36,29 +36,50 @@ pub fn start_logging(level: LevelFilter) {
 }
 
 /// One line that says what is going on. It is erased when dropped.
-pub struct Progress(ProgressBar);
+pub struct Progress {
+    bar: ProgressBar,
+    quiet: bool,
+}
 
 impl Progress {
     pub fn new(quiet: bool) -> Self {
         if quiet || BARS.is_hidden() {
-            return Self(ProgressBar::hidden());
+            return Self { bar: ProgressBar::hidden(), quiet };
         }
         let bar = BARS.add(ProgressBar::new(100));
         bar.enable_steady_tick(Duration::from_millis(100));
-        Self(bar)
+        Self { bar, quiet }
+    }
+
+    /// Starts all that it says with a label, for when there are several.
+    #[cfg_attr(not(feature = "filecoin"), allow(dead_code))]
+    pub fn labelled(self, label: String) -> Self {
+        self.bar.set_prefix(label);
+        self.say("waiting");
+        self
+    }
+
+    /// As [`Progress::say`], or with no terminal as a line of its own: a step of a long job.
+    #[cfg_attr(not(feature = "filecoin"), allow(dead_code))]
+    pub fn announce(&self, message: &str) {
+        if BARS.is_hidden() && !self.quiet {
+            // The job goes on just as well when nobody reads this.
+            let _ = writeln!(io::stderr(), "{}{message}", self.bar.prefix());
+        }
+        self.say(message);
     }
 
     pub fn say(&self, message: impl Into<String>) {
-        self.show("{spinner} {msg} ({elapsed})", message.into());
+        self.show("{spinner} {prefix}{msg} ({elapsed})", message.into());
     }
 
     pub fn stage(&self, backend: &str, stage: Stage) {
         match stage {
             Stage::Waiting => self.say(format!("{backend}: starting")),
             Stage::LoadingKey { percent } => {
-                self.0.set_position(percent.into());
+                self.bar.set_position(percent.into());
                 self.show(
-                    "{spinner} {msg} {bar:30} {pos}% ({elapsed})",
+                    "{spinner} {prefix}{msg} {bar:30} {pos}% ({elapsed})",
                     format!("{backend}: loading the key"),
                 );
             }
@@ -68,13 +89,13 @@ impl Progress {
     }
 
     fn show(&self, template: &str, message: String) {
-        self.0.set_style(ProgressStyle::with_template(template).expect("the templates are well formed"));
-        self.0.set_message(message);
+        self.bar.set_style(ProgressStyle::with_template(template).expect("the templates are well formed"));
+        self.bar.set_message(message);
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.0.finish_and_clear();
+        self.bar.finish_and_clear();
     }
 }

@@ -1,13 +1,13 @@
 //! `proofrack verify`.
 
-use crate::args::{Verify, key_files};
+use crate::args::Verify;
 use crate::exit::{Code, Outcome, Stop};
 use proofrack_engine::{Config, Verifier};
 use proofrack_formats::{Proof, Source, read_public_inputs};
 use serde_json::json;
 
 pub fn run(args: &Verify, config: &Config) -> Result<Outcome, Stop> {
-    let key = key_files(config, &args.key).read_verifying_key()?;
+    let key = config.key_files(&args.key).read_verifying_key()?;
     let proof = match Proof::read(&Source::open(&args.proof)?, key.curve) {
         Err(error) if error.is_invalid_proof() => return Ok(invalid(error.to_string())),
         proof => proof?,

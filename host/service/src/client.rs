@@ -70,11 +70,29 @@ impl Client {
         wait: bool,
     ) -> Result<JobReport, Problem> {
         let query = serde_urlencoded::to_string(order).map_err(Problem::bad_input)?;
-        let (path, body) = (format!("/v1/jobs?{query}&wait={wait}"), Bytes::from(witness.to_message()));
+        self.post_job(&format!("/v1/jobs?{query}&wait={wait}"), witness.to_message().into(), idempotency_key)
+    }
+
+    /// As [`Client::submit`], for the output of Filecoin's commit phase 1. The order's key is not used.
+    pub fn submit_sector(
+        &self,
+        order: &Order,
+        commit1: String,
+        idempotency_key: Option<&str>,
+        wait: bool,
+    ) -> Result<JobReport, Problem> {
+        let Order { priority, backend, deadline_ms, .. } = order;
+        let query =
+            (("priority", priority), ("backend", backend), ("deadline_ms", deadline_ms), ("wait", wait));
+        let query = serde_urlencoded::to_string(query).map_err(Problem::bad_input)?;
+        self.post_job(&format!("/v1/filecoin/commit2?{query}"), commit1.into(), idempotency_key)
+    }
+
+    fn post_job(&self, path: &str, body: Bytes, idempotency_key: Option<&str>) -> Result<JobReport, Problem> {
         let send = || {
             let request = idempotency_key
                 .into_iter()
-                .fold(Request::post(&path), |it, key| it.header("idempotency-key", key));
+                .fold(Request::post(path), |it, key| it.header("idempotency-key", key));
             self.call::<JobReport>(request, body.clone())
         };
         for _ in 1..TRIES_WHEN_BUSY {

@@ -3,7 +3,7 @@
 use crate::fleet::Node;
 use crate::http::{Guard, Server};
 use crate::service::Service;
-use crate::{Address, Problem, Refusal, millis, read_token, wipe};
+use crate::{Address, Problem, ReadCommit1, Refusal, millis, read_token, wipe};
 use proofrack_engine::{Config, NatsConfig, Program, ServiceConfig};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io;
@@ -30,6 +30,8 @@ pub struct Options {
     pub listen: Option<Address>,
     /// The farm to join: the config's, with the command line's URL.
     pub nats: Option<NatsConfig>,
+    /// Without it, Filecoin's jobs are refused.
+    pub read_commit1: Option<ReadCommit1>,
 }
 
 /// Serves until SIGTERM or SIGINT, and then until the accepted jobs have ended.
@@ -103,13 +105,13 @@ async fn run(
     let listener = address.bind(token.is_some()).await.map_err(unusable)?;
     let (address, guard) = (listener.address().map_err(unusable)?, Guard::new(&address, settings, token));
     if config.keys().is_empty() {
-        log::warn!("the config has no [keys], so every job will be refused");
+        log::warn!("the config has no [keys], so every witness will be refused");
     }
 
     let [hang_up, terminate, interrupt] =
         [SignalKind::hangup(), SignalKind::terminate(), SignalKind::interrupt()].map(signal);
     let mut stop = Stop([terminate.map_err(cannot_start)?, interrupt.map_err(cannot_start)?]);
-    let service = Service::new(config, options.config_path, program)?;
+    let service = Service::new(config, options.config_path, program, options.read_commit1)?;
     tokio::spawn(reload_on(hang_up.map_err(cannot_start)?, Arc::clone(&service)));
     let node = options.nats.map(|settings| Node::start(&service, settings)).transpose()?;
     let preloading = Arc::clone(&service);

@@ -4,6 +4,7 @@ use crate::report::ms_between;
 use crate::{JobReport, JobState, millis};
 use proofrack_engine::{Attempt, Cancel, Priority, Stage};
 use proofrack_plugin_api::now_ns;
+use proofrack_prover::Step;
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -76,24 +77,34 @@ impl Job {
         let _ = self.report.subscribe().wait_for(|report| report.state.is_final()).await;
     }
 
-    /// Wakes nobody: clients wait only for the end.
-    pub(crate) fn note(&self, backend: &str, stage: Stage) {
+    /// Changes the report of a job that has not ended. It wakes nobody: clients wait only for the end.
+    pub(crate) fn update(&self, change: impl FnOnce(&mut JobReport)) {
         self.report.send_if_modified(|report| {
             if !report.state.is_final() {
-                report.state = if stage == Stage::Waiting { JobState::Queued } else { JobState::Running };
-                report.backend = Some(backend.into());
+                change(report);
             }
             false
         });
     }
 
-    pub(crate) fn note_attempts(&self, attempts: &[Attempt]) {
-        self.report.send_if_modified(|report| {
-            if !report.state.is_final() {
-                attempts.clone_into(&mut report.attempts);
-            }
-            false
+    pub(crate) fn note(&self, backend: &str, stage: Stage) {
+        self.update(|report| {
+            report.state = if stage == Stage::Waiting { JobState::Queued } else { JobState::Running };
+            report.backend = Some(backend.into());
         });
+    }
+
+    /// A sector runs from its first partition's synthesis on.
+    pub(crate) fn note_step(&self, step: Step<'_>) {
+        self.update(|report| match (step, &mut report.partitions) {
+            (Step::Backend(backend, _), _) => report.backend = Some(backend.into()),
+            (Step::Proved, Some(partitions)) => partitions.proved += 1,
+            _ => report.state = JobState::Running,
+        });
+    }
+
+    pub(crate) fn note_attempts(&self, attempts: &[Attempt]) {
+        self.update(|report| attempts.clone_into(&mut report.attempts));
     }
 
     /// Has `end` write the last report and `note` read it before any client can. Only the first call counts.

@@ -18,6 +18,7 @@ mod ledger;
 mod metrics;
 mod problem;
 mod report;
+mod sector;
 mod service;
 mod wipe;
 
@@ -27,7 +28,8 @@ pub use daemon::{Options, serve};
 pub use fleet::FleetClient;
 pub use job::Order;
 pub use problem::{Kind, Problem, Refusal};
-pub use report::{JobReport, JobState, Phase, Try};
+pub use report::{JobReport, JobState, PartitionCount, Phase, Try};
+pub use sector::ReadCommit1;
 pub use wipe::WipingAllocator;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

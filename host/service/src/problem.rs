@@ -87,6 +87,22 @@ impl From<Error> for Problem {
     }
 }
 
+impl From<&proofrack_prover::Error> for Problem {
+    fn from(error: &proofrack_prover::Error) -> Self {
+        Self {
+            kind: Kind::Engine(error.kind.for_scripts()),
+            message: error.to_string(),
+            constraint: error.constraint,
+        }
+    }
+}
+
+impl From<proofrack_prover::Error> for Problem {
+    fn from(error: proofrack_prover::Error) -> Self {
+        Self::from(&error)
+    }
+}
+
 impl From<proofrack_formats::Error> for Problem {
     fn from(error: proofrack_formats::Error) -> Self {
         if error.is_for_want_of_room() { Refusal::Busy.because(error) } else { Self::bad_input(error) }

@@ -63,12 +63,25 @@ pub struct JobReport {
     pub total_ms: Option<f64>,
     /// Where that time went.
     pub phases: Vec<Phase>,
+    /// How far a sector has come. Its `proof_hex` has all of its partitions, and it has no `proof`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partitions: Option<PartitionCount>,
     /// In a farm, the node that ended it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// In a farm, each time that a node started it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tries: Vec<Try>,
+}
+
+/// The partitions of a sector.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PartitionCount {
+    /// Those whose proofs have verified.
+    pub proved: usize,
+    /// All of them.
+    pub total: usize,
 }
 
 /// A node's start of a job.
@@ -120,12 +133,23 @@ impl JobReport {
             public_inputs: None,
             total_ms: None,
             phases: Vec::new(),
+            partitions: None,
             node: None,
             tries: Vec::new(),
         }
     }
 
     pub(crate) fn succeed(&mut self, proved: Proved, origin_ns: u64) {
+        (self.proof, self.public_inputs) =
+            (Some(json!(proved.proof)), Some(public_inputs_json(&proved.public_inputs)));
+        self.succeed_in_parts(vec![proved], origin_ns);
+    }
+
+    /// Its backend is the last part's, and its attempts are those of all parts.
+    pub(crate) fn succeed_in_parts(&mut self, parts: Vec<Proved>, origin_ns: u64) {
+        self.proof_hex = Some(parts.iter().map(|part| hex(&part.proof.to_bytes())).collect());
+        self.attempts = parts.iter().flat_map(|part| part.attempts.clone()).collect();
+        (self.state, self.backend) = (JobState::Done, parts.last().map(|part| part.backend.clone()));
         let mut from_plugins = 0;
         let is_kept = |span: &Span| {
             from_plugins += usize::from(span.lane != Lane::Host);
@@ -137,10 +161,7 @@ impl JobReport {
             start_ms: ms_between(origin_ns, start_ns),
             duration_ms: ms_between(start_ns, end_ns),
         };
-        self.phases = proved.spans.into_iter().filter(is_kept).map(phase).collect();
-        (self.state, self.backend, self.attempts) = (JobState::Done, Some(proved.backend), proved.attempts);
-        (self.proof, self.proof_hex) = (Some(json!(proved.proof)), Some(hex(&proved.proof.to_bytes())));
-        self.public_inputs = Some(public_inputs_json(&proved.public_inputs));
+        self.phases = parts.into_iter().flat_map(|part| part.spans).filter(is_kept).map(phase).collect();
     }
 
     pub(crate) fn fail(&mut self, problem: Problem, attempts: Vec<Attempt>) {

@@ -3,7 +3,8 @@
 use crate::job::{Idempotency, Job};
 use crate::ledger::{Ledger, Ticket};
 use crate::metrics::Metrics;
-use crate::{JobReport, Order, Problem, Refusal};
+use crate::sector::{Sector, Sectors};
+use crate::{JobReport, Order, PartitionCount, Problem, ReadCommit1, Refusal};
 use proofrack_engine::{
     Cause, Change, Config, Engine, Error, Failure, JobOptions, NamedKey, NatsConfig, Program, Proved, Rack,
     ServiceConfig, Span, State, Wanted,
@@ -21,6 +22,7 @@ pub(crate) struct Service {
     pub(crate) rack: Rack,
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) metrics: Metrics,
+    pub(crate) sectors: Sectors,
     /// As it was at the start.
     pub(crate) settings: ServiceConfig,
     nats: Option<NatsConfig>,
@@ -73,10 +75,12 @@ impl Service {
         config: Config,
         config_path: Option<PathBuf>,
         program: &Program,
+        read_commit1: Option<ReadCommit1>,
     ) -> Result<Arc<Self>, Problem> {
         let settings = config.service().clone();
         Ok(Arc::new(Self {
             nats: config.nats().cloned(),
+            sectors: Sectors::new(read_commit1, config.synthesis().clone()),
             rack: Rack::new(config, program)?,
             ledger: Ledger::new(settings.clone()),
             metrics: Metrics::default(),
@@ -170,6 +174,34 @@ impl Service {
         Ok(proved)
     }
 
+    /// Accepts a sector, which then runs to its end whoever waits for it.
+    pub(crate) fn accept_sector(
+        self: &Arc<Self>,
+        job: Job,
+        sector: Sector,
+        ticket: Ticket,
+    ) -> Result<Arc<Job>, Problem> {
+        job.update(|report| {
+            report.partitions = Some(PartitionCount { proved: 0, total: sector.partitions.count() })
+        });
+        let (service, job) = (Arc::clone(self), Arc::new(job));
+        if let Some(earlier) = self.ledger.enter(&job) {
+            return as_retry(earlier, job.idempotency.as_ref());
+        }
+        self.watch_deadline(&job);
+        let accepted = Arc::clone(&job);
+        tokio::task::spawn_blocking(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| sector.prove(&job, &service.rack)));
+            drop((sector, ticket));
+            service.end(&job, |report| match outcome {
+                Ok(Ok(parts)) => report.succeed_in_parts(parts, job.arrival_ns),
+                Ok(Err(error)) => report.fail((&error).into(), error.attempts),
+                Err(_) => report.fail(panicked(), Vec::new()),
+            });
+        });
+        Ok(accepted)
+    }
+
     fn watch_deadline(self: &Arc<Self>, job: &Arc<Job>) {
         let Some(deadline) = job.deadline else { return };
         let (service, job) = (Arc::clone(self), Arc::clone(job));
@@ -244,6 +276,7 @@ impl Service {
         let warnings = [
             (*config.service() != self.settings).then_some("changes to [service] need a restart"),
             (config.nats() != self.nats.as_ref()).then_some("changes to [nats] need a restart"),
+            (*config.synthesis() != self.sectors.settings).then_some("changes to [synthesis] need a restart"),
         ];
         Ok(Reloaded {
             backends: self.rack.reload(config)?,

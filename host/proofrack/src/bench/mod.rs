@@ -5,21 +5,22 @@ mod soak;
 mod statistics;
 mod subject;
 
-use crate::args::{Args, key_files};
+pub use subject::Subject;
+
+use crate::args::Args;
 use crate::exit::{Code, Outcome, Stop};
 use crate::terminal::Progress;
-use crate::{outputs, trace};
+use crate::{filecoin, outputs, trace};
 use proofrack_circuits::Workload;
 use proofrack_engine::{Engine, KeyFiles};
 use proofrack_formats::{CurveKind, Output};
 use serde_json::json;
 use std::path::PathBuf;
-use subject::Subject;
 
 #[derive(clap::Args)]
 pub struct Bench {
     /// Built-in circuits, such as sha256:20 or dense:20, whose number is log2 of the domain
-    #[arg(long, value_delimiter = ',', value_name = "SHAPE:K", required_unless_present = "key", conflicts_with_all = ["key", "r1cs", "witness"])]
+    #[arg(long, value_delimiter = ',', value_name = "SHAPE:K", required_unless_present_any = ["key", "filecoin"], conflicts_with_all = ["key", "r1cs", "witness"])]
     workload: Vec<Workload>,
 
     /// The curves of the workloads: bls12-381, bn254 or both
@@ -41,6 +42,10 @@ pub struct Bench {
     /// The witness (.wtns)
     #[arg(long, value_name = "FILE")]
     witness: Option<PathBuf>,
+
+    /// The output of Filecoin's commit phase 1, whose partitions are timed one by one
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["workload", "curve", "cache", "key", "r1cs", "witness"])]
+    filecoin: Option<PathBuf>,
 
     /// The backends to time [default: each usable one]
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
@@ -65,14 +70,20 @@ pub type NewEngine<'a> = &'a dyn Fn() -> Result<Engine, Stop>;
 pub fn run(args: &Bench, new_engine: NewEngine<'_>, global: &Args) -> Result<Outcome, Stop> {
     let progress = Progress::new(global.quiet);
     let engine = new_engine()?;
-    let files = args.key.as_ref().map(|key| key_files(engine.config(), key));
+    let files = args.key.as_ref().map(|key| engine.config().key_files(key));
     let files = files.map(|files| KeyFiles { r1cs: args.r1cs.clone().or(files.r1cs), ..files });
-    let inputs = files.iter().flat_map(KeyFiles::paths).chain(&args.witness).chain(&global.config);
+    let inputs = files
+        .iter()
+        .flat_map(KeyFiles::paths)
+        .chain(&args.witness)
+        .chain(&args.filecoin)
+        .chain(&global.config);
     outputs::check(&args.trace, inputs)?;
     let backends = choose_backends(&engine, &args.backend)?;
-    let subjects = match files.zip(args.witness.as_ref()) {
-        Some((files, witness)) => vec![Subject::of_files(&files, witness)?],
-        None => {
+    let subjects = match (files.zip(args.witness.as_ref()), &args.filecoin) {
+        (Some((files, witness)), _) => vec![Subject::of_files(&files, witness)?],
+        (None, Some(input)) => vec![filecoin::subject(input, engine.config(), &progress)?],
+        (None, None) => {
             let prepare =
                 |workload| Subject::of_workload(workload, args.cache.as_deref(), &engine, &progress);
             let on_each_curve =

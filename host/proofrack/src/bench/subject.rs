@@ -13,20 +13,25 @@ use std::sync::Arc;
 
 pub struct Subject {
     pub name: String,
-    pub key: Key,
+    pub key: Arc<Key>,
     witnesses: Witnesses,
 }
 
 enum Witnesses {
     Fresh(Workload),
-    Fixed(Arc<Witness>),
+    Fixed(Vec<Arc<Witness>>),
 }
 
 impl Subject {
     pub fn of_files(files: &KeyFiles, witness: &Path) -> Result<Self, Stop> {
         let (key, witness) = (files.open()?, Wtns::open(Source::open(witness)?)?);
         let name = files.name.clone().unwrap_or_else(|| files.key.display().to_string());
-        Ok(Self { name, key: key.read(None)?, witnesses: Witnesses::Fixed(Arc::new(witness.read()?)) })
+        Ok(Self::of_witnesses(name, Arc::new(key.read(None)?), vec![Arc::new(witness.read()?)]))
+    }
+
+    /// Takes at least one witness.
+    pub fn of_witnesses(name: String, key: Arc<Key>, witnesses: Vec<Arc<Witness>>) -> Self {
+        Self { name, key, witnesses: Witnesses::Fixed(witnesses) }
     }
 
     /// Goes through files, as any other job does. With no cache they are deleted at once, and stay
@@ -80,13 +85,13 @@ impl Subject {
         }
         progress.say(format!("reading {name}"));
         let key = KeyFiles { key, r1cs: Some(r1cs), ..KeyFiles::default() }.open()?.read(None)?;
-        Ok(Self { name, key, witnesses: Witnesses::Fresh(workload) })
+        Ok(Self { name, key: Arc::new(key), witnesses: Witnesses::Fresh(workload) })
     }
 
-    /// A witness for each seed. Files have only one.
+    /// A witness for each seed. Given ones are taken in turn.
     pub fn witnesses(&self, seeds: Range<u32>) -> Result<Vec<Arc<Witness>>, Stop> {
         let make = |seed: u32| match &self.witnesses {
-            Witnesses::Fixed(witness) => Ok(Arc::clone(witness)),
+            Witnesses::Fixed(given) => Ok(Arc::clone(&given[seed as usize % given.len()])),
             Witnesses::Fresh(workload) => {
                 let packed = workload.with_seed(seed.into()).witness();
                 Witness::copy_of(&self.name, self.key.shape().curve, packed.view())

@@ -33,6 +33,16 @@ pub struct Submit {
     #[arg(long, conflicts_with_all = ["proof", "public"])]
     detach: bool,
 
+    #[command(flatten)]
+    terms: Terms,
+
+    #[command(flatten)]
+    remote: Remote,
+}
+
+/// What any job that is submitted may ask for.
+#[derive(clap::Args)]
+pub struct Terms {
     /// Use this backend, and do not fall back
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
@@ -47,10 +57,14 @@ pub struct Submit {
 
     /// A name for the job, with which submitting it again gives the same result
     #[arg(long, value_name = "NAME")]
-    idempotency_key: Option<String>,
+    pub idempotency_key: Option<String>,
+}
 
-    #[command(flatten)]
-    remote: Remote,
+impl Terms {
+    pub fn order(&self, key: &str) -> Order {
+        let (priority, backend) = (self.priority.into(), self.backend.clone());
+        Order { key: key.into(), priority, backend, deadline_ms: self.deadline_ms }
+    }
 }
 
 #[derive(clap::Args)]
@@ -75,14 +89,9 @@ pub fn submit(args: &Submit, config: &Config, global: &Args) -> Result<Outcome, 
     let wtns = Wtns::open(Source::open(&args.witness)?)?;
     let inputs = [&args.witness].into_iter().chain(&global.config).chain(args.remote.token_file());
     outputs::check(args.proof.iter().chain(&args.public), inputs)?;
-    let order = Order {
-        key: args.key.clone(),
-        priority: args.priority.into(),
-        backend: args.backend.clone(),
-        deadline_ms: args.deadline_ms,
-    };
+    let order = args.terms.order(&args.key);
     progress.say("waiting for the job");
-    let (witness, idempotency_key) = (wtns.read()?, args.idempotency_key.as_deref());
+    let (witness, idempotency_key) = (wtns.read()?, args.terms.idempotency_key.as_deref());
     let job = match args.remote.peer(config)? {
         Peer::Service(client) => client.submit(&order, &witness, idempotency_key, !args.detach)?,
         Peer::Farm(client) => {
@@ -91,8 +100,17 @@ pub fn submit(args: &Submit, config: &Config, global: &Args) -> Result<Outcome, 
             client.submit(&order, digest, &witness, idempotency_key, !args.detach)?
         }
     };
-    match &args.proof {
-        Some(proof) => deliver(job, proof, args.public.as_deref()),
+    deliver_or_detach(job, args.proof.as_deref(), args.public.as_deref())
+}
+
+/// Writes the proof of a job that has ended, or with no path for that, tells the job's id.
+pub fn deliver_or_detach(
+    job: JobReport,
+    proof: Option<&Path>,
+    public: Option<&Path>,
+) -> Result<Outcome, Stop> {
+    match proof {
+        Some(proof) => deliver(job, proof, public),
         None => Ok(Outcome { code: Code::Success, json: json!(job), lines: vec![job.id] }),
     }
 }
@@ -115,11 +133,12 @@ fn deliver(job: JobReport, proof: &Path, public: Option<&Path>) -> Result<Outcom
     if let Some(problem) = job.error {
         return Err(Stop::remote(problem, job.attempts));
     }
-    let (Some(points), Some(bytes), Some(backend)) = (&job.proof, job.proof_bytes(), &job.backend) else {
+    let (Some(bytes), Some(backend)) = (job.proof_bytes(), &job.backend) else {
         return Err(Stop::no_backend("the service's reply has no proof"));
     };
-    let output = match proof.extension() {
-        Some(extension) if extension.eq_ignore_ascii_case("json") => Output::json(proof, points),
+    // A sector has only bytes.
+    let output = match proof.extension().zip(job.proof.as_ref()) {
+        Some((extension, points)) if extension.eq_ignore_ascii_case("json") => Output::json(proof, points),
         _ => Output::bytes(proof, bytes),
     };
     // The proof comes last, so that whoever waits for it finds the public inputs there too.

@@ -4,11 +4,14 @@ mod jobs;
 mod remote;
 mod status;
 
+pub use jobs::{Terms, deliver_or_detach};
+pub use remote::Server;
+
 use crate::args::Args;
 use crate::exit::{Code, Outcome, Stop};
 use proofrack_engine::{Config, Program};
 use proofrack_service::{Address, Options, WipingAllocator};
-use remote::{Peer, Remote, Server};
+use remote::{Peer, Remote};
 use serde_json::json;
 use std::io::Write;
 
@@ -55,7 +58,8 @@ pub fn run(command: &Command, config: Config, program: &Program, global: &Args) 
 
 fn serve(args: &Serve, config: Config, program: &Program, global: &Args) -> Result<Outcome, Stop> {
     let nats = remote::farm(&config, args.nats.as_deref());
-    let options = Options { config_path: global.config.clone(), listen: args.listen.clone(), nats };
+    let (config_path, listen) = (global.config.clone(), args.listen.clone());
+    let options = Options { config_path, listen, nats, read_commit1: crate::filecoin::READ_COMMIT1 };
     proofrack_service::serve(config, program, options, |address| {
         let line = match global.json {
             true => json!({ "listening": address.to_string() }).to_string(),

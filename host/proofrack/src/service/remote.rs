@@ -54,6 +54,10 @@ impl Server {
             self.token_file.as_deref().or(settings.token_file.as_deref()).map(read_token).transpose()?;
         Ok(Client::new(address, token)?)
     }
+
+    pub fn token_file(&self) -> Option<&PathBuf> {
+        self.token_file.as_ref()
+    }
 }
 
 impl Remote {
@@ -65,6 +69,6 @@ impl Remote {
     }
 
     pub fn token_file(&self) -> Option<&PathBuf> {
-        self.service.token_file.as_ref()
+        self.service.token_file()
     }
 }

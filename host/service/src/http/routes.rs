@@ -2,7 +2,7 @@
 
 use super::Site;
 use super::reply::{self, JSON, Reply};
-use super::submit::submit;
+use super::submit::{Content, submit};
 use crate::service::{Service, blocking};
 use crate::{Problem, Refusal};
 use hyper::body::Incoming;
@@ -38,6 +38,7 @@ enum Route<'a> {
     Evict(&'a str),
     Jobs,
     Job(&'a str),
+    Commit2,
 }
 
 impl<'a> Route<'a> {
@@ -55,13 +56,14 @@ impl<'a> Route<'a> {
             ["v1", "keys", name, "evict"] => Self::Evict(name),
             ["v1", "jobs"] => Self::Jobs,
             ["v1", "jobs", id] => Self::Job(id),
+            ["v1", "filecoin", "commit2"] => Self::Commit2,
             _ => return None,
         })
     }
 
     fn methods(self) -> &'static str {
         match self {
-            Self::Reload | Self::Preload(_) | Self::Evict(_) => "POST",
+            Self::Reload | Self::Preload(_) | Self::Evict(_) | Self::Commit2 => "POST",
             Self::Jobs => "GET, HEAD, POST",
             Self::Job(_) => "GET, HEAD, DELETE",
             _ => "GET, HEAD",
@@ -142,7 +144,8 @@ async fn dispatch(
             };
             change_key(service, name, evict).await?
         }
-        Route::Jobs if method == "POST" => submit(&service, request).await?,
+        Route::Jobs if method == "POST" => submit(&service, Content::Witness, request).await?,
+        Route::Commit2 => submit(&service, Content::Sector, request).await?,
         Route::Jobs => {
             let (open, ended) = (service.ledger.open_jobs(), service.ledger.ended_jobs(LISTED_JOBS));
             let jobs =

@@ -1,0 +1,32 @@
+//! Circuits as files, for the command line and the service.
+
+use crate::{Error, ErrorKind};
+use bellperson::Circuit;
+use blstrs::Scalar;
+use proofrack_circuits::{record, synthesize};
+use std::io::{self, Write};
+
+/// Writes a circuit's constraints as an `.r1cs` file. It asks for no value, so a blank circuit will do.
+///
+/// ```no_run
+/// # fn export(circuit: impl bellperson::Circuit<blstrs::Scalar> + Clone) -> Result<(), Box<dyn std::error::Error>> {
+/// proofrack::write_r1cs(circuit.clone(), std::fs::File::create("circuit.r1cs")?)?;
+/// proofrack::write_wtns(circuit, std::fs::File::create("witness.wtns")?)?;
+/// # Ok(())
+/// # }
+/// ```
+pub fn write_r1cs(circuit: impl Circuit<Scalar>, out: impl Write) -> Result<(), Error> {
+    proofrack_circuits::write_r1cs(record(circuit).map_err(Error::of)?.view(), out).map_err(unwritable)
+}
+
+/// Writes a circuit's values as a `.wtns` file. It checks no constraint.
+pub fn write_wtns(circuit: impl Circuit<Scalar>, out: impl Write) -> Result<(), Error> {
+    proofrack_circuits::write_wtns(synthesize(circuit).map_err(Error::of)?.view(), out).map_err(unwritable)
+}
+
+fn unwritable(cause: io::Error) -> Error {
+    Error::of(proofrack_prover::Error::new(
+        ErrorKind::BadInput,
+        format_args!("the file cannot be written: {cause}"),
+    ))
+}

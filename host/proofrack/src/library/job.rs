@@ -1,0 +1,102 @@
+//! Proofs with options, and with an account of how they were made.
+
+use crate::{Attempt, Error, Key, Priority, Provable, Prover};
+use bellperson::groth16::Proof;
+use blstrs::{Bls12, Scalar};
+use proofrack_plugin_api::curve::ScalarField;
+use proofrack_prover::Options;
+use std::fmt;
+use std::time::Instant;
+
+/// How circuits are to be proved. [`Prover::job`] starts one.
+///
+/// ```no_run
+/// # use proofrack::{Error, Key, Priority, Provable, Prover};
+/// # use std::time::{Duration, Instant};
+/// # fn prove(prover: &Prover, key: &Key, circuit: impl Provable) -> Result<(), Error> {
+/// let job = prover.job(key).priority(Priority::Urgent).deadline(Instant::now() + Duration::from_secs(30));
+/// let proved = job.prove(circuit)?;
+/// for attempt in &proved.attempts {
+///     eprintln!("passed over {}: {}", attempt.backend, attempt.fault);
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Copy)]
+#[must_use = "a job does nothing until it is given circuits"]
+pub struct Job<'a> {
+    pub(super) prover: &'a Prover,
+    pub(super) key: &'a Key,
+    pub(super) options: Options<'a>,
+}
+
+/// A proof that has verified.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Proved {
+    /// The proof.
+    pub proof: Proof<Bls12>,
+    /// What it verified against, without the constant 1.
+    pub public_inputs: Vec<Scalar>,
+    /// The backend that made it.
+    pub backend: String,
+    /// The backends that were tried before that one.
+    pub attempts: Vec<Attempt>,
+}
+
+impl<'a> Job<'a> {
+    /// Sets how urgent it is. The most urgent is the next to get a thread and a backend, and routes can match on it.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.options.priority = priority;
+        self
+    }
+
+    /// Uses only the backend of this name, whatever the routes say.
+    pub fn backend(mut self, name: &'a str) -> Self {
+        self.options.backend = Some(name);
+        self
+    }
+
+    /// Gives it up at this time. A circuit that is being run, and a key that is loading, are finished first.
+    pub fn deadline(mut self, deadline: Instant) -> Self {
+        self.options.wanted.deadline = Some(deadline);
+        self
+    }
+
+    /// As [`Prover::prove`].
+    pub fn prove(self, circuit: impl Provable) -> Result<Proved, Error> {
+        let mut outcome = self.prove_batch([circuit]);
+        if let Err(error) = &mut outcome {
+            error.0.index = None;
+        }
+        Ok(outcome?.remove(0))
+    }
+
+    /// As [`Prover::prove_batch`].
+    pub fn prove_batch<C: Provable>(
+        self,
+        circuits: impl IntoIterator<Item = C>,
+    ) -> Result<Vec<Proved>, Error> {
+        let Prover { pipeline, rack, .. } = self.prover;
+        let proofs = pipeline.prove(rack, &self.key.0, circuits, self.options).map_err(Error::of)?;
+        Ok(proofs.into_iter().map(typed).collect())
+    }
+}
+
+impl fmt::Debug for Job<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job").field("key", self.key).finish_non_exhaustive()
+    }
+}
+
+fn typed(proved: proofrack_engine::Proved) -> Proved {
+    let proofrack_engine::Proved { proof, public_inputs, backend, attempts, .. } = proved;
+    let (a, b, c) = proof.points::<Bls12>().expect("a key on another curve is refused");
+    let element = |value| Scalar::from_scalar(value).expect("the proof verified against it");
+    Proved {
+        proof: Proof { a, b, c },
+        public_inputs: public_inputs.iter().map(element).collect(),
+        backend,
+        attempts,
+    }
+}

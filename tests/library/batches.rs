@@ -1,0 +1,90 @@
+//! The pipeline, and its bounds.
+
+use crate::circuits::After;
+use crate::scene::{CPU, Chain, Scene, faulty};
+use proofrack::ErrorKind;
+use rayon::prelude::*;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+#[test]
+fn proofs_come_in_the_order_of_their_circuits() {
+    let scene = Scene::new();
+    let (prover, key) = scene.prover(CPU, "threads = 3");
+    let proofs = prover.prove_batch((0..50).map(|x| scene.with_x(x)), &key).unwrap();
+    assert_eq!(proofs.len(), 50);
+    (0..).zip(&proofs).for_each(|(x, proof)| scene.assert_valid(proof, &scene.with_x(x)));
+    assert!(prover.prove_batch(Vec::<Chain>::new(), &key).unwrap().is_empty());
+}
+
+#[test]
+fn the_first_failure_ends_an_endless_batch_and_says_which_circuit() {
+    let scene = Scene::new();
+    let (prover, key) = scene.prover(CPU, "");
+    let circuits = (0..).map(|x| Chain { flaw: (x == 5).then_some(3), ..scene.with_x(x) });
+    let error = prover.prove_batch(circuits, &key).unwrap_err();
+    assert_eq!(
+        (error.index(), error.to_string().as_str()),
+        (Some(5), "circuit 5 of the batch: the witness fails constraint 3")
+    );
+}
+
+/// How many of two batches' circuits are run while the backend holds every proof back, given that it is at least so many.
+fn run_ahead(synthesis: &str, at_least: usize) -> usize {
+    let (scene, runs) = (Scene::new(), AtomicUsize::new(0));
+    scene.assert_proves_afresh();
+    let (prover, key) =
+        scene.prover(&format!("{}options.path = {:?}", faulty("gate"), scene.path("gate")), synthesis);
+    let count = || {
+        runs.fetch_add(1, SeqCst);
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let batch = || prover.prove_batch((0..20).map(|x| After(count, scene.with_x(x))), &key).unwrap();
+        let batches = [scope.spawn(batch), scope.spawn(batch)];
+        let start = Instant::now();
+        while runs.load(SeqCst) < at_least && start.elapsed() < Duration::from_secs(60) {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        std::thread::sleep(Duration::from_millis(200));
+        let ahead = runs.load(SeqCst);
+        while !batches.iter().all(|batch| batch.is_finished()) {
+            std::fs::write(scene.path("gate"), "").unwrap();
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        ahead
+    })
+}
+
+#[test]
+fn witnesses_are_made_while_others_wait_for_proofs_as_far_as_one_budget_allows() {
+    assert_eq!(run_ahead("threads = 1", 34), 2 * (1 + 16));
+    // A witness has 1,360 bytes, and making one takes 4,096.
+    assert_eq!(run_ahead("threads = 1\nmemory = 8200", 4), 4);
+}
+
+#[test]
+fn a_witness_that_cannot_fit_the_budget_is_refused_before_it_is_made_with_its_size() {
+    let scene = Scene::new();
+    scene.assert_proves_afresh();
+    let (prover, key) = scene.prover(CPU, "memory = '1 KiB'");
+    let error = prover.prove(After(|| unreachable!(), scene.chain.clone()), &key).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::OutOfMemory);
+    assert!(
+        error.to_string().ends_with("needs 4096 bytes, and `memory` in [synthesis] allows 1024"),
+        "{error}"
+    );
+}
+
+#[test]
+fn callers_may_fill_rayons_global_pool() {
+    let scene = Scene::new();
+    let (prover, key) = scene.prover(CPU, "");
+    Vec::from_iter(0..4 * rayon::current_num_threads() as u64).into_par_iter().with_max_len(1).for_each(|x| {
+        let circuit = Chain { flaw: (x % 2 == 1).then_some(0), ..scene.with_x(x) };
+        assert_eq!(
+            prover.prove(circuit, &key).err().and_then(|error| error.constraint()),
+            (x % 2 == 1).then_some(0)
+        );
+    });
+}

@@ -1,0 +1,136 @@
+//! Circuits of every temper.
+
+use crate::scene::{CPU, Chain, Scene, built, parameters};
+use bellperson::groth16::{Proof, prepare_verifying_key, verify_proof};
+use bellperson::{Circuit, ConstraintSystem, SynthesisError};
+use blstrs::Scalar;
+use proofrack::{Error, ErrorKind, Key, Once, Prover};
+use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+
+const _: fn() = || {
+    fn shareable<T: Send + Sync + 'static>() {}
+    shareable::<(Prover, Key, Error)>();
+};
+
+/// A chain that runs `prelude` first.
+#[derive(Clone)]
+pub struct After<F>(pub F, pub Chain);
+
+impl<F: FnOnce() -> Result<(), SynthesisError>> Circuit<Scalar> for After<F> {
+    fn synthesize<CS: ConstraintSystem<Scalar>>(self, cs: &mut CS) -> Result<(), SynthesisError> {
+        self.0().and_then(|()| self.1.synthesize(cs))
+    }
+}
+
+#[test]
+fn proofs_verify_with_bellperson_and_no_two_are_the_same() {
+    let scene = Scene::new();
+    let (prover, key) = scene.prover(CPU, "");
+    let [one, other] = [(); 2].map(|()| prover.job(&key).prove(scene.chain.clone()).unwrap());
+    scene.assert_valid(&one.proof, &scene.chain);
+    scene.assert_valid(&other.proof, &scene.chain);
+    assert!(
+        one.proof != other.proof && other.public_inputs == scene.chain.inputs() && other.backend == "cpu"
+    );
+}
+
+#[test]
+fn a_bad_witness_names_its_first_failing_constraint_before_and_after_the_cache() {
+    let scene = Scene::new();
+    let (prover, key) = scene.prover(CPU, "");
+    for _ in 0..2 {
+        let error = prover.prove(Chain { flaw: Some(17), ..scene.chain.clone() }, &key).unwrap_err();
+        assert_eq!(
+            (error.kind(), error.constraint(), error.index()),
+            (ErrorKind::UnsatisfiedWitness, Some(17), None)
+        );
+        assert_eq!(error.to_string(), "the witness fails constraint 17");
+        assert!(error.attempts().is_empty() && matches!(error.into(), SynthesisError::Unsatisfiable));
+        prover.prove(scene.chain.clone(), &key).unwrap();
+    }
+}
+
+#[test]
+fn a_circuits_own_error_and_its_panic_reach_the_caller_and_harm_nothing() {
+    let scene = Scene::new();
+    let (prover, key) = scene.prover(CPU, "threads = 1");
+    for _ in 0..2 {
+        let error = prover
+            .prove(After(|| Err(SynthesisError::DivisionByZero), scene.chain.clone()), &key)
+            .unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Synthesis);
+        assert!(matches!(error.into(), SynthesisError::DivisionByZero));
+        let panicking = After(|| std::panic::resume_unwind(Box::new(7)), scene.chain.clone());
+        let payload = catch_unwind(AssertUnwindSafe(|| prover.prove(panicking, &key))).unwrap_err();
+        assert_eq!(payload.downcast_ref(), Some(&7));
+        prover.prove(scene.chain.clone(), &key).unwrap();
+    }
+}
+
+#[test]
+fn a_circuit_that_cannot_be_cloned_is_recorded_each_time() {
+    let scene = Scene::new();
+    let (prover, key) = scene.prover(CPU, "");
+    let unique = |x| {
+        let prelude: Box<dyn FnOnce() -> _ + Send> = Box::new(|| Ok(()));
+        Once(After(prelude, scene.with_x(x)))
+    };
+    let proofs = prover.prove_batch((0..3).map(unique), &key).unwrap();
+    (0..).zip(&proofs).for_each(|(x, proof)| scene.assert_valid(proof, &scene.with_x(x)));
+    assert_eq!(scene.recordings(), 3);
+}
+
+/// A product, whose second factor it takes for the first when their variables are the same.
+#[derive(Clone, Copy)]
+struct Comparing {
+    saves_a_wire: bool,
+}
+
+impl Circuit<Scalar> for Comparing {
+    fn synthesize<CS: ConstraintSystem<Scalar>>(self, cs: &mut CS) -> Result<(), SynthesisError> {
+        let (a, b) = (cs.alloc(|| "a", || Ok(3.into()))?, cs.alloc(|| "b", || Ok(5.into()))?);
+        if a != b || !self.saves_a_wire {
+            let product = cs.alloc_input(|| "product", || Ok(if a == b { 9 } else { 15 }.into()))?;
+            cs.enforce(|| "", |lc| lc + a, |lc| lc + b, |lc| lc + product);
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_circuit_that_tells_variables_apart_still_gets_its_proofs() {
+    let scene = Scene::new();
+    let (prover, _) = scene.prover(CPU, "");
+    for circuit in [false, true].map(|saves_a_wire| Comparing { saves_a_wire }) {
+        let params = parameters(circuit);
+        let key = prover.key_from_parameters(&params).unwrap();
+        for proof in [(); 3].map(|()| prover.prove(circuit, &key).unwrap()) {
+            assert!(verify_proof(&prepare_verifying_key(&params.vk), &proof, &[15.into()]).unwrap());
+        }
+    }
+}
+
+#[test]
+fn an_exported_circuit_is_proved_by_the_command() {
+    let scene = Scene::new();
+    let create = |name| File::create(scene.path(name)).unwrap();
+    scene.params.write(create("k.params")).unwrap();
+    proofrack::write_r1cs(scene.with_x(0), create("c.r1cs")).unwrap();
+    proofrack::write_wtns(scene.chain.clone(), create("w.wtns")).unwrap();
+    let arguments =
+        "prove -q --backend cpu --key k.params --r1cs c.r1cs --witness w.wtns --proof p".split(' ');
+    assert!(
+        Command::new(built("proofrack"))
+            .args(arguments)
+            .current_dir(scene.path(""))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    scene.assert_valid(&Proof::read(File::open(scene.path("p")).unwrap()).unwrap(), &scene.chain);
+    let error = proofrack::write_wtns(scene.chain.clone(), &mut [0; 100][..]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::BadInput);
+}
