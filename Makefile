@@ -9,7 +9,7 @@ DIST = proofrack-$(VERSION)-$(shell uname -m)-linux
 .PHONY: build demo test test-full lint kernels header install dist
 
 build:
-	$(CARGO) build --release --locked -p proofrack $(PLUGINS:%=-p proofrack-%-plugin)
+	$(CARGO) build --release --locked -p proofrack --features proofrack/filecoin $(PLUGINS:%=-p proofrack-%-plugin)
 
 demo: build
 	"$(RELEASE)/proofrack" demo
