@@ -35,7 +35,7 @@ impl Gpu {
         let urgencies: &[u8] = if serial { &[0] } else { &[3, 2, 1, 0] };
         let streams = urgencies.iter().map(|&urgency| Stream::new(&context, urgency));
         let compute = Mutex::new(streams.collect::<Result<_>>()?);
-        Ok(Self { transfers: Transfers::new(&context, threads)?, compute, context })
+        Ok(Self { transfers: Transfers::new(&context, threads, false)?, compute, context })
     }
 }
 

@@ -47,6 +47,9 @@ impl<C: Curve> DeviceKey<C> {
                         .map(Self::Whole);
                 }
                 Ok(bytes) if is_crowded && bytes <= capacity => return Err(crowded(bytes)),
+                Ok(bytes) if options.asks_for_tables() => {
+                    return Err(refusal(with_driver(bytes), "the device", free, ": ask for fewer copies"));
+                }
                 _ => {}
             }
         }
@@ -78,17 +81,16 @@ impl<C: Curve> DeviceKey<C> {
     /// The proofs for r = s = 0.
     pub fn prove(
         &self,
-        on: (&Gpu, &Kernels, &LazyPool),
+        (gpu, kernels, threads): (&Gpu, &Kernels, &LazyPool),
         batch: &[Witness<'_>],
         call: Call<'_>,
     ) -> Result<Vec<Proof>> {
-        let (gpu, kernels, threads) = on;
         match self {
             Self::Whole(key) => batch
                 .iter()
                 .map(|&witness| Prover { gpu, kernels, threads, key }.prove(witness, call))
                 .collect(),
-            Self::Chunked(key) => key.prove(on, batch, call),
+            Self::Chunked(key) => key.prove(kernels, threads, batch, call),
         }
     }
 }

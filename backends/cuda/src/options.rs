@@ -95,6 +95,11 @@ impl Options {
         }
         Ok(options)
     }
+
+    /// Whether they name a number of copies that only a whole key can have.
+    pub fn asks_for_tables(&self) -> bool {
+        self.quotient.copies.max(self.witness.copies) > Some(1)
+    }
 }
 
 fn bytes(text: &str) -> Option<u64> {

@@ -21,18 +21,18 @@ struct Chunk {
     idle: Event,
 }
 
-/// The pinned chunks of one device.
+/// Pinned chunks, which are borrowed in turn.
 pub struct Transfers {
     chunks: Pool<Chunk>,
     threads: usize,
 }
 
 impl Transfers {
-    /// Two chunks for each thread.
-    pub fn new(context: &Arc<Context>, threads: usize) -> Result<Self> {
+    /// Two chunks for each thread. `sleeps` is as for [`Event::new`].
+    pub fn new(context: &Arc<Context>, threads: usize, sleeps: bool) -> Result<Self> {
         let threads = threads.min(MOST_THREADS);
         let chunk = |_| {
-            Ok(Chunk { memory: Pinned::new(context, CHUNK_BYTES / 8)?, idle: Event::new(context, false)? })
+            Ok(Chunk { memory: Pinned::new(context, CHUNK_BYTES / 8)?, idle: Event::new(context, sleeps)? })
         };
         Ok(Self { chunks: (0..2 * threads).map(chunk).collect::<Result<_>>()?, threads })
     }

@@ -2,8 +2,9 @@
 
 use crate::args::{self, ListArgs, RankedSet};
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::{Allocate, Errand, Gpu, SCALAR_BYTES, scalar_limbs};
+use crate::gpu::{Allocate, Errand, SCALAR_BYTES, scalar_limbs};
 use crate::kernels::Kernels;
+use crate::transfer::Transfers;
 use proofrack_plugin_api::{Bitmap, Result, Witness};
 
 /// A bitmap, with the number of members before each word.
@@ -26,10 +27,16 @@ impl WireSet {
     /// Uploads a set on the errand's stream.
     pub fn new(errand: &Errand<'_>, members: Bitmap<'_>) -> Result<Self> {
         let mut set = Self::allocate(&mut |bytes| errand.allocate(bytes), members.words().len())?;
-        set.fill(errand.gpu, &errand.stream, members, &mut Vec::new()).map(|()| set)
+        set.fill(&errand.gpu.transfers, &errand.stream, members, &mut Vec::new()).map(|()| set)
     }
 
-    fn fill(&mut self, gpu: &Gpu, stream: &Stream, members: Bitmap<'_>, ranks: &mut Vec<u32>) -> Result<()> {
+    fn fill(
+        &mut self,
+        transfers: &Transfers,
+        stream: &Stream,
+        members: Bitmap<'_>,
+        ranks: &mut Vec<u32>,
+    ) -> Result<()> {
         self.word_count = members.words().len();
         ranks.clear();
         let mut before = 0;
@@ -37,8 +44,8 @@ impl WireSet {
             before += word.count_ones();
             before - word.count_ones()
         }));
-        gpu.transfers.upload(stream, &self.words, members.words())?;
-        gpu.transfers.upload(stream, &self.ranks, ranks)
+        transfers.upload(stream, &self.words, members.words())?;
+        transfers.upload(stream, &self.ranks, ranks)
     }
 
     /// The set, as kernels take it.
@@ -92,12 +99,14 @@ impl DeviceWitness {
     }
 
     /// Queues a witness's upload, using the current rayon pool. No proof may still be reading the last one.
-    pub fn upload(&mut self, gpu: &Gpu, stream: &Stream, witness: Witness<'_>) -> Result<()> {
+    pub fn upload(&mut self, transfers: &Transfers, stream: &Stream, witness: Witness<'_>) -> Result<()> {
         let (values, rest) = rayon::join(
-            || gpu.transfers.upload(stream, &self.values, scalar_limbs(witness.values())),
+            || transfers.upload(stream, &self.values, scalar_limbs(witness.values())),
             || {
-                gpu.transfers.upload(stream, &self.ones, witness.ones().words())?;
-                self.wide.fill(gpu, stream, witness.wide(), &mut self.ranks).map(|()| witness.ones().count())
+                transfers.upload(stream, &self.ones, witness.ones().words())?;
+                self.wide
+                    .fill(transfers, stream, witness.wide(), &mut self.ranks)
+                    .map(|()| witness.ones().count())
             },
         );
         (self.one_count, self.wide_count) = (values.and(rest)?, witness.values().len());

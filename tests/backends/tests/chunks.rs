@@ -102,7 +102,7 @@ fn a_batch_shares_one_pass_over_the_points_of_the_wires_and_allocates_nothing() 
 #[test]
 fn what_is_resident_is_not_sent_again_and_the_matrices_and_wires_stay_first() {
     let rig = Rig::small();
-    let sent = ["0", "30 KiB", "75 KiB", "1 MiB"].map(|resident| {
+    let sent = ["0", "30 KiB", "54 KiB", "1 MiB"].map(|resident| {
         let key = rig.load(&rig.open(&[("chunk", "64"), ("resident", resident)])).unwrap();
         (rig.assert_proves(&key, 1), key.batch_size())
     });
@@ -121,6 +121,9 @@ fn a_key_that_cannot_fit_is_refused_untouched_with_an_amount_that_then_suffices(
     let key = rig.load(&backend).unwrap();
     rig.assert_proves(&key, 1);
     assert!(key.batch_size() > 1 && backend.device_memory().unwrap().unwrap().peak_bytes <= needed << 20);
+
+    let with_tables = rig.open(&[("memory", &format!("{needed} MiB")), ("witness_copies", "2")]);
+    assert!(rig.load(&with_tables).err().unwrap().to_string().ends_with("ask for fewer copies"));
 
     let error = rig.load(&rig.open(&[("resident", "0"), ("host_memory", "1 MiB")])).err().unwrap();
     assert!(error.to_string().contains("MiB of the host's memory to stream from, and 1 are left"), "{error}");

@@ -8,6 +8,7 @@ use crate::gpu::{Errand, SCALAR_BYTES};
 use crate::msm::{Summer, Windows};
 use crate::quotient::{Matrices, Quotient};
 use crate::timeline::Timeline;
+use crate::transfer::Transfers;
 use crate::wires::{DeviceWitness, WireSet};
 use proofrack_plugin_api::curve::{Curve, Point};
 use proofrack_plugin_api::{Bitmap, Call, Key, Lane, Query, Result};
@@ -45,6 +46,8 @@ pub(super) struct WireChunk {
 /// What one call at a time works on. Its buffers overlap, and only the stream's order keeps their uses apart.
 pub(super) struct Bench {
     pub(super) stream: Stream,
+    /// Its uploads queue behind its kernels. The device's own chunks would spin meanwhile, and hold up other keys.
+    pub(super) transfers: Transfers,
     pub(super) quotient: Quotient,
     /// In place of c, until that is made.
     pub(super) witness: DeviceWitness,
@@ -86,6 +89,7 @@ impl Bench {
         };
         Ok(Self {
             stream: Stream::new(context, 0)?,
+            transfers: Transfers::new(context, rayon::current_num_threads(), true)?,
             quotient: Quotient::new::<C::Scalar>(errand, key, &arena, plan.twiddles)?,
             witness: DeviceWitness::new(&mut carve(&arena, &mut (2 * vector)), key.wires(), false)?,
             chunk_witness,
@@ -103,7 +107,11 @@ impl<C: Curve> ChunkedKey<C> {
     /// What is loaded first stays on the device. A proof waits for the matrices, and for the points of its
     /// wires, most of which are bits. The sum over H takes about as long as its transfer, and hides it.
     pub fn load(errand: &Errand<'_>, key: Key<'_>, plan: &Plan, call: Call<'_>) -> Result<Self> {
-        log::debug!("chunks of {} points, with up to {} bytes streamed", plan.chunk, plan.streamed_bytes);
+        log::info!(
+            "the key is in chunks of {} points, with up to {} MiB streamed",
+            plan.chunk,
+            plan.streamed_bytes >> 20
+        );
         let circuit = call.span(c"upload circuit", Lane::Copy);
         let bench = Mutex::new(Bench::new::<C>(errand, key, plan)?);
         let belt = Belt::new(errand, if plan.streamed_bytes > 0 { plan.bay_bytes } else { 0 })?;

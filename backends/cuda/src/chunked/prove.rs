@@ -5,7 +5,7 @@ use super::belt::Run;
 use super::key::{Bench, WireChunk};
 use super::plan::QUERIES;
 use crate::driver::Address;
-use crate::gpu::{Gpu, SCALAR_BYTES};
+use crate::gpu::SCALAR_BYTES;
 use crate::kernels::Kernels;
 use crate::msm::{Scalars, Windows};
 use crate::timeline::Mark;
@@ -24,7 +24,6 @@ const LOOK_UP_EVERY: Duration = Duration::from_millis(1);
 
 /// One call.
 struct Pass<'a, C: Curve> {
-    gpu: &'a Gpu,
     kernels: &'a Kernels,
     threads: &'a LazyPool,
     call: Call<'a>,
@@ -46,7 +45,8 @@ impl<C: Curve> ChunkedKey<C> {
     /// The proofs for r = s = 0, of at most [`ChunkedKey::batch_size`] witnesses.
     pub fn prove(
         &self,
-        (gpu, kernels, threads): (&Gpu, &Kernels, &LazyPool),
+        kernels: &Kernels,
+        threads: &LazyPool,
         batch: &[Witness<'_>],
         call: Call<'_>,
     ) -> Result<Vec<Proof>> {
@@ -55,8 +55,7 @@ impl<C: Curve> ChunkedKey<C> {
         bench.stream.finish().and_then(|()| self.belt.stream.finish())?;
         let totals = batch.iter().map(|_| Totals::new(self.alpha, self.beta)).collect();
         let mark = bench.timeline.start(&bench.stream)?;
-        let mut pass =
-            Pass::<C> { gpu, kernels, threads, call, bench, totals, pending: VecDeque::new(), mark };
+        let mut pass = Pass::<C> { kernels, threads, call, bench, totals, pending: VecDeque::new(), mark };
 
         let own = || {
             self.matrices.blocks.iter().map(|block| &block.cargo).chain(self.h.iter().map(|(_, cargo)| cargo))
@@ -90,9 +89,9 @@ impl<C: Curve> Pass<'_, C> {
         index: usize,
         witness: Witness<'_>,
     ) -> Result<()> {
-        let (Bench { stream, quotient, witness: whole, .. }, kernels) =
+        let (Bench { stream, transfers, quotient, witness: whole, .. }, kernels) =
             (&mut *self.bench, &self.kernels.scalar);
-        self.threads.install(|| whole.upload(self.gpu, stream, witness))?;
+        self.threads.install(|| whole.upload(transfers, stream, witness))?;
         for block in &key.matrices.blocks {
             let lent = belt.take(&block.cargo, stream)?;
             // SAFETY: the belt keeps the cargo there, and the witness lies past a and b.
@@ -120,9 +119,9 @@ impl<C: Curve> Pass<'_, C> {
             let lent = belt.take(cargo, &self.bench.stream)?;
             for (index, cutter) in cutters.iter_mut().enumerate() {
                 if uploaded.replace((index, words.start)) != Some((index, words.start)) {
-                    let (Bench { stream, chunk_witness, .. }, part) =
+                    let (Bench { stream, transfers, chunk_witness, .. }, part) =
                         (&mut *self.bench, cutter.cut(words.clone())?);
-                    self.threads.install(|| chunk_witness.upload(self.gpu, stream, part))?;
+                    self.threads.install(|| chunk_witness.upload(transfers, stream, part))?;
                     chunk_witness.index(self.kernels, stream)?;
                 }
                 self.sum(index, *query, (Some(members), lent), None)?;

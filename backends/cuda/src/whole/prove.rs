@@ -44,7 +44,7 @@ impl<C: Curve> Prover<'_, C> {
     fn run(&self, job: &mut Job, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
         call.check_stop()?;
         let start = job.timeline.start(&job.stream)?;
-        self.threads.install(|| job.witness.upload(self.gpu, &job.stream, witness))?;
+        self.threads.install(|| job.witness.upload(&self.gpu.transfers, &job.stream, witness))?;
         job.witness.index(self.kernels, &job.stream)?;
         let uploaded = job.timeline.phase(&job.stream, c"upload", Lane::Copy, start)?;
         call.check_stop()?;
