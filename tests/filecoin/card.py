@@ -89,13 +89,13 @@ def sector(rig: Rig) -> Json:
         finally:
             service.terminate()
             service.communicate()
-    is_whole = proof.stat().st_size == 192 * job["partitions"]["total"]
+    is_whole = proof.stat().st_size == 192 * job["progress"]["total"]
     return {
         "passed": is_whole and seconds[1] <= SECTOR_S and host_gib <= HOST_GIB,
         "cold_s": seconds[0],
         "warm_s": seconds[1],
         "host_gib": host_gib,
-        "partitions": job["partitions"]["proved"],
+        "partitions": job["progress"]["proved"],
         "longest_synthesis_s": max(phase["duration_ms"] for phase in job["phases"] if phase["name"] == "synthesize") / 1000,
     }
 

@@ -89,6 +89,9 @@ fn input_that_could_not_give_a_valid_seal_is_refused_with_the_cause() {
         assert!(message.starts_with("bad: ") && message.contains(words), "{words}: {message}");
         assert!(!folder().join("bad.proof").exists());
     }
+    for arguments in ["commit2", "submit"].map(|it| format!("filecoin {it} --input bad --proof p.json")) {
+        assert!(refusal(&mut command(&arguments)).starts_with("p.json: a sector's proof is only bytes"));
+    }
 }
 
 #[test]
@@ -105,9 +108,6 @@ fn verify_seal_accepts_the_proofs_of_the_command_and_of_the_service() {
 
     let service = Service::start(|serve| serve.env("XDG_CACHE_HOME", folder().join("empty-cache")));
     let (job, _) = exits(0, &mut on("served", &json!(encoded()), &format!("submit {}", service.1)));
-    assert_eq!(
-        (&job["key"], &job["partitions"]),
-        (&json!("porep-2KiB"), &json!({ "proved": 1, "total": 1 }))
-    );
+    assert_eq!((&job["key"], &job["progress"]), (&json!("porep-2KiB"), &json!({ "proved": 1, "total": 1 })));
     assert!(is_sealed_by(&SECTOR.commit1, &fs::read(folder().join("served.proof")).unwrap()));
 }

@@ -2,8 +2,9 @@
 
 use crate::scene::{Scene, eventually, faulty, honest};
 use proofrack_circuits::Workload;
-use proofrack_engine::{Cause, JobOptions, Priority, Proved};
+use proofrack_engine::{Cancel, Cause, Error, JobOptions, Priority, Proved, Wanted};
 use proofrack_formats::{CurveKind, Witness};
+use std::time::Duration;
 
 /// The jobs that queue up, in this order, behind one that is held at the gate. Each has its own witness.
 fn queued_behind_one(options: &str, priorities: &[Priority]) -> Vec<Proved> {
@@ -65,4 +66,43 @@ fn one_wrong_proof_in_a_batch_costs_only_its_own_job_a_fallback() {
 fn a_crash_in_a_batch_loses_no_job() {
     let jobs = queued_behind_one("options.in_batch = 'abort'", &[Priority::Normal; 3]);
     assert!(jobs.iter().all(|job| job.backend == "spare" && causes(job) == [Cause::Crash]));
+}
+
+#[test]
+fn a_shared_call_is_stopped_once_all_of_its_jobs_are_given_up() {
+    let scene = Scene::new();
+    let options =
+        format!("options.path = {:?}\noptions.batch = 2\noptions.in_batch = 'hang'", scene.path("gate"));
+    let (engine, key, witness) =
+        (scene.engine(&faulty("main", "gate", &options)), scene.key(), scene.witness());
+    engine.preload(&key, JobOptions::default()).unwrap();
+    let cancels: [Cancel; 3] = Default::default();
+    let prove = |cancel| {
+        engine.prove_while(
+            &key,
+            &witness,
+            JobOptions::default(),
+            Wanted { cancel: Some(cancel), ..Wanted::default() },
+        )
+    };
+    let is_waiting = |jobs| engine.status()[0].waiting == jobs && engine.status()[0].workers[0].running > 0;
+    std::thread::scope(|scope| {
+        let [_, leader, rider] = [0, 1, 2].map(|index| {
+            let cancel = &cancels[index];
+            let job = scope.spawn(move || prove(cancel));
+            eventually(|| is_waiting(index));
+            job
+        });
+        scene.write("gate", "");
+        eventually(|| is_waiting(0));
+        cancels[1].cancel();
+        std::thread::sleep(Duration::from_millis(700));
+        assert!(!leader.is_finished() && !rider.is_finished());
+        cancels[2].cancel();
+        assert!(
+            [leader, rider]
+                .into_iter()
+                .all(|job| matches!(job.join().unwrap().unwrap_err().error, Error::Cancelled))
+        );
+    });
 }

@@ -51,7 +51,7 @@ fn the_header_is_clean_as_c99_and_as_cpp17_and_may_be_included_twice() {
 #[test]
 fn the_example_is_certified() {
     let (_tree, library) = build_example(&header());
-    assert_certified(&mut conform(&library, "--quick"), &["fixed-base"]);
+    assert_certified(&mut conform(&library, "--quick"), &["fixed-base", "batches"]);
 }
 
 #[test]

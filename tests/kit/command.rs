@@ -3,10 +3,15 @@
 use crate::run::{assert_certified, built, cases, conform, exits, json, proofrack, repository};
 use std::process::Stdio;
 
+/// What the stock plugins skip, on each curve: only a key that streams takes batches.
+const NO_BATCHES: [&str; 2] = ["batches"; 2];
+
 #[test]
 fn the_cpu_plugin_passes_on_both_curves() {
-    let report =
-        assert_certified(&mut conform(&built("libproofrack_cpu.so"), "--quick --max-log-domain 8"), &[]);
+    let report = assert_certified(
+        &mut conform(&built("libproofrack_cpu.so"), "--quick --max-log-domain 8"),
+        &NO_BATCHES,
+    );
     let passed = cases(&report, "passed");
     assert!(passed.contains(&"bls12-381/infinity") && passed.contains(&"bn254/coset-lagrange"));
     let speed = &report["cases"].as_array().unwrap().last().unwrap()["speed"];
@@ -16,14 +21,14 @@ fn the_cpu_plugin_passes_on_both_curves() {
 #[test]
 #[ignore = "slow"]
 fn it_passes_a_full_run() {
-    assert_certified(&mut conform(&built("libproofrack_cpu.so"), "--max-log-domain 15"), &[]);
+    assert_certified(&mut conform(&built("libproofrack_cpu.so"), "--max-log-domain 15"), &NO_BATCHES);
 }
 
 #[test]
 #[ignore = "slow"]
 fn the_cuda_plugin_passes_on_the_emulated_driver() {
     let mut command = conform(&built("libproofrack_cuda.so"), "--quick --device 0 --timeout-ms 600000");
-    assert_certified(command.env("LD_LIBRARY_PATH", proofrack_emulator::folder()), &[]);
+    assert_certified(command.env("LD_LIBRARY_PATH", proofrack_emulator::folder()), &NO_BATCHES);
 }
 
 #[test]

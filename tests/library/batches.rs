@@ -4,6 +4,7 @@ use crate::circuits::After;
 use crate::scene::{CPU, Chain, Scene, faulty};
 use proofrack::ErrorKind;
 use rayon::prelude::*;
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
@@ -40,7 +41,7 @@ fn run_ahead(synthesis: &str, at_least: usize) -> usize {
         Ok(())
     };
     std::thread::scope(|scope| {
-        let batch = || prover.prove_batch((0..20).map(|x| After(count, scene.with_x(x))), &key).unwrap();
+        let batch = || prover.prove_batch((2..22).map(|x| After(count, scene.with_x(x))), &key).unwrap();
         let batches = [scope.spawn(batch), scope.spawn(batch)];
         let start = Instant::now();
         while runs.load(SeqCst) < at_least && start.elapsed() < Duration::from_secs(60) {
@@ -80,11 +81,58 @@ fn a_witness_that_cannot_fit_the_budget_is_refused_before_it_is_made_with_its_si
 fn callers_may_fill_rayons_global_pool() {
     let scene = Scene::new();
     let (prover, key) = scene.prover(CPU, "");
-    Vec::from_iter(0..4 * rayon::current_num_threads() as u64).into_par_iter().with_max_len(1).for_each(|x| {
-        let circuit = Chain { flaw: (x % 2 == 1).then_some(0), ..scene.with_x(x) };
-        assert_eq!(
-            prover.prove(circuit, &key).err().and_then(|error| error.constraint()),
-            (x % 2 == 1).then_some(0)
-        );
+    Vec::from_iter(0..4 * rayon::current_num_threads() as u64).into_par_iter().with_max_len(1).for_each(
+        |x| {
+            let circuit = Chain { flaw: (x % 2 == 1).then_some(0), ..scene.with_x(x) };
+            assert_eq!(
+                prover.prove(circuit, &key).err().and_then(|error| error.constraint()),
+                (x % 2 == 1).then_some(0)
+            );
+        },
+    );
+}
+
+#[test]
+fn a_deadline_ends_the_wait_for_another_calls_recording() {
+    let (scene, meeting) = (Scene::new(), Barrier::new(2));
+    let (prover, key) = scene.prover(CPU, "");
+    let held = || {
+        meeting.wait();
+        meeting.wait();
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| prover.prove(After(held, scene.chain.clone()), &key).unwrap());
+        meeting.wait();
+        let late =
+            prover.job(&key).deadline(Instant::now() + Duration::from_millis(20)).prove(scene.chain.clone());
+        meeting.wait();
+        assert_eq!(late.unwrap_err().kind(), ErrorKind::DeadlinePassed);
+    });
+}
+
+#[test]
+fn a_deadline_ends_a_batch_whose_key_waits_to_be_loaded() {
+    let scene = Scene::new();
+    scene.assert_proves_afresh();
+    let (prover, key) = scene
+        .prover(&format!("{}options.path = {:?}\noptions.batch = 2", faulty("gate"), scene.path("gate")), "");
+    let open_gate = || std::fs::write(scene.path("gate"), "").unwrap();
+    open_gate();
+    prover.prove(scene.chain.clone(), &key).unwrap();
+    let slow = || {
+        std::thread::sleep(Duration::from_millis(100));
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        // A key that takes batches has its worker to itself, so this holds up any load.
+        let held = scope.spawn(|| prover.prove(scene.chain.clone(), &key).unwrap());
+        let is_late = |_| {
+            let other = prover.key_from_parameters(&scene.params).unwrap();
+            let job = prover.job(&other).deadline(Instant::now() + Duration::from_millis(100));
+            job.prove(After(slow, scene.chain.clone())).unwrap_err().kind() == ErrorKind::DeadlinePassed
+        };
+        assert!((0..3).all(is_late) && !held.is_finished());
+        open_gate();
     });
 }

@@ -1,8 +1,11 @@
 //! Recorded matrices, and what becomes of wrong ones.
 
-use crate::scene::{CPU, Chain, Scene};
+use crate::circuits::After;
+use crate::scene::{CPU, Chain, Scene, faulty};
 use proofrack::ErrorKind;
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Barrier};
 
 #[test]
 fn a_circuit_is_recorded_once_for_a_batch_and_not_again_in_a_later_prover() {
@@ -51,6 +54,30 @@ fn matrices_that_another_circuit_left_are_replaced_and_nothing_is_blamed() {
     assert!(proved.attempts.is_empty() && scene.recordings() == 2);
     scene.assert_proves_afresh();
     assert_eq!(scene.recordings(), 0);
+}
+
+#[test]
+fn a_batch_that_finds_the_matrices_wrong_brings_the_right_ones_to_a_backend_once() {
+    let scene = Scene::new();
+    let (prover, key) = scene.prover(CPU, "");
+    prover.prove(Chain { y: 0, weight: 2, ..scene.chain.clone() }, &key).unwrap();
+    let (prover, key) = scene
+        .prover(&format!("{}options.path = {:?}", faulty("count-loads"), scene.path("loads")), "threads = 4");
+    let all_recording = Barrier::new(4);
+    let circuit = |x| {
+        let (runs, all_recording) = (Arc::new(AtomicUsize::new(0)), &all_recording);
+        After(
+            move || {
+                if runs.fetch_add(1, SeqCst) == 1 {
+                    all_recording.wait();
+                }
+                Ok(())
+            },
+            scene.with_x(x),
+        )
+    };
+    prover.prove_batch((1..5).map(circuit), &key).unwrap();
+    assert_eq!(fs::read_to_string(scene.path("loads")).unwrap().lines().count(), 2);
 }
 
 #[test]

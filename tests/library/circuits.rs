@@ -8,6 +8,7 @@ use proofrack::{Error, ErrorKind, Key, Once, Prover};
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 const _: fn() = || {
     fn shareable<T: Send + Sync + 'static>() {}
@@ -66,6 +67,20 @@ fn a_circuits_own_error_and_its_panic_reach_the_caller_and_harm_nothing() {
         let payload = catch_unwind(AssertUnwindSafe(|| prover.prove(panicking, &key))).unwrap_err();
         assert_eq!(payload.downcast_ref(), Some(&7));
         prover.prove(scene.chain.clone(), &key).unwrap();
+    }
+}
+
+#[test]
+fn a_passing_fault_of_a_circuit_costs_one_recording_and_no_more() {
+    let (scene, is_due) = (Scene::new(), AtomicBool::new(false));
+    scene.assert_proves_afresh();
+    let (prover, key) = scene.prover(CPU, "");
+    let flaky = || if is_due.swap(false, SeqCst) { Err(SynthesisError::DivisionByZero) } else { Ok(()) };
+    scene.recordings();
+    for fails in [true, false, true, false, false] {
+        is_due.store(fails, SeqCst);
+        prover.prove(After(flaky, scene.chain.clone()), &key).unwrap();
+        assert_eq!(scene.recordings(), usize::from(fails));
     }
 }
 
@@ -132,5 +147,5 @@ fn an_exported_circuit_is_proved_by_the_command() {
     );
     scene.assert_valid(&Proof::read(File::open(scene.path("p")).unwrap()).unwrap(), &scene.chain);
     let error = proofrack::write_wtns(scene.chain.clone(), &mut [0; 100][..]).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::BadInput);
+    assert!(matches!(error, SynthesisError::IoError(cause) if cause.kind() == std::io::ErrorKind::WriteZero));
 }

@@ -107,6 +107,12 @@ impl Engine {
             .map(|(name, ())| name)
     }
 
+    /// As [`Engine::preload`], ahead of a job: on one device, in that job's place in the line.
+    pub fn prepare(&self, key: &Key, options: JobOptions<'_>, wanted: Wanted<'_>) -> Result<(), Failure> {
+        let route = self.route(key.shape(), options)?;
+        first_of(route, |backend| backend.prepare(key, options.priority, wanted)).map(drop)
+    }
+
     /// Frees a key in every worker, once the proofs that use it there have ended.
     pub fn evict(&self, key: &Key) {
         self.backends.iter().for_each(|backend| backend.evict(key));

@@ -74,7 +74,7 @@ impl<'a> Itinerary<'a> {
                 alone: leg.saw_a_death,
                 may_fall_back: !leg.is_return && !self.legs.is_empty(),
             };
-            let blinder = || job.key.verifier().blinder(public_inputs);
+            let blinder = || job.key.on_its_pool(|| job.key.verifier().blinder(public_inputs));
             let (unblinded, blinder, seat) = match backend.prove(job, wish, &mut self.timeline, blinder) {
                 Ok(answer) => answer,
                 Err(fault) => {

@@ -118,7 +118,7 @@ impl OpenKey {
         key_digest(&self.file, self.shape.constraints)
     }
 
-    /// As [`OpenKey::read`], on a pool that the key also checks bad witnesses on, while that pool lives.
+    /// As [`OpenKey::read`], on a pool that its jobs then use in place of the current one, while that pool lives.
     pub fn read_on(self, pool: &Arc<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
         Ok(Key { pool: Arc::downgrade(pool), ..pool.install(|| self.read(expected_proofs))? })
     }

@@ -26,7 +26,8 @@ pub(crate) enum Rejection {
 }
 
 /// Turns one unblinded proof into a verified one, with help from a pool.
-pub(crate) type Blinder<'a> = Box<dyn FnOnce(&Unblinded, &ThreadPool) -> Result<Proof, Rejection> + 'a>;
+pub(crate) type Blinder<'a> =
+    Box<dyn FnOnce(&Unblinded, &ThreadPool) -> Result<Proof, Rejection> + Send + 'a>;
 
 /// A verifying key, with all that does not depend on a proof worked out.
 pub struct Verifier(Box<dyn AnyCurve>);
@@ -42,7 +43,8 @@ impl Verifier {
         self.0.verify(proof, public_inputs)
     }
 
-    /// Does the part of the work that needs no proof, so that it can overlap the backend's.
+    /// Does the part of the work that needs no proof, so that it can overlap the backend's. Many inputs are
+    /// summed on the current rayon pool.
     pub(crate) fn blinder(&self, public_inputs: &[Scalar]) -> Blinder<'_> {
         self.0.blinder(public_inputs)
     }

@@ -130,7 +130,9 @@ impl Partitions for Commit1 {
         options: Options<'_>,
     ) -> Result<Vec<Proved>> {
         let of_partition = |error: Error| match error.index {
-            Some(index) => Error { message: format!("partition {index}: {error}"), ..error },
+            Some(index) => {
+                Error { message: format!("partition {} of {}: {error}", index + 1, self.count()), ..error }
+            }
             None => error,
         };
         let proofs =
@@ -142,8 +144,10 @@ impl Partitions for Commit1 {
         };
         match proofs.iter().zip(&self.statements).position(|pair| !proves(pair)) {
             Some(k) => Err(bad_input(format_args!(
-                "{}: partition {k} does not answer the challenges of its seed",
-                self.name
+                "{}: partition {} of {} does not answer the challenges of its seed",
+                self.name,
+                k + 1,
+                self.count()
             ))),
             None => Ok(proofs),
         }

@@ -79,6 +79,11 @@ impl ProofType {
         }
     }
 
+    /// A bound on how many of so many wires are neither 0 nor 1. A PoRep is nearly all SHA-256, and a PoSt Poseidon.
+    pub fn wide_wires(self, wires: usize) -> usize {
+        if matches!(self, Self::Seal(_)) { wires / 50 } else { wires }
+    }
+
     /// The matrices of one partition.
     pub fn record(self) -> Result<R1cs> {
         match self.sector_bytes() {

@@ -31,3 +31,19 @@ fn real_path(path: &Path) -> Option<PathBuf> {
     }
     Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?))
 }
+
+/// Whether a proof's name asks for snarkjs' JSON.
+pub fn is_json(proof: &Path) -> bool {
+    proof.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+/// Fails for outputs that a sector does not have.
+pub fn check_sector(proof: &Path, public: Option<&Path>) -> Result<(), Stop> {
+    match public.or(is_json(proof).then_some(proof)) {
+        Some(path) => Err(Stop::bad_input(format_args!(
+            "{}: a sector's proof is only bytes, with no JSON and no public inputs",
+            path.display()
+        ))),
+        None => Ok(()),
+    }
+}

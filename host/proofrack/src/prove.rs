@@ -12,7 +12,7 @@ use serde_json::json;
 use std::num::NonZero;
 
 pub fn run(args: &Prove, engine: &Engine, global: &Args) -> Result<Outcome, Stop> {
-    let as_json = args.proof.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let as_json = outputs::is_json(&args.proof);
     run_in_form(args, as_json, engine, global)
 }
 

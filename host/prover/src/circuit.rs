@@ -12,20 +12,17 @@ use proofrack_plugin_api::PackedWitness;
     message = "`{Self}` is not a `bellperson::Circuit<blstrs::Scalar> + Clone + Send`",
     note = "add `#[derive(Clone)]` to the circuit, or pass `proofrack::Once(circuit)`"
 )]
-pub trait Provable: Task {}
+pub trait Provable: Sealed + Send {}
 
 /// A circuit that cannot be cloned. Each of its proofs builds every constraint, as bellperson's does.
 #[derive(Debug)]
 pub struct Once<C>(pub C);
 
-/// Other crates cannot name this, and so cannot implement [`Provable`].
-pub trait Task: Send {
-    fn can_run_twice(&self) -> bool;
-
-    /// Only for one that can run twice. It takes `&mut` so that the circuit need not be `Sync`.
-    fn witness(&mut self) -> Result<PackedWitness, SynthesisError>;
-
-    fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness), SynthesisError>;
+/// Other crates cannot name this, and so cannot implement [`Provable`]. Their bounds do see its method.
+pub trait Sealed {
+    fn into_proofrack_task<'a>(self) -> Box<dyn Task + 'a>
+    where
+        Self: 'a;
 }
 
 #[diagnostic::do_not_recommend]
@@ -34,30 +31,50 @@ impl<C: Circuit<Scalar> + Clone + Send> Provable for C {}
 impl<C: Circuit<Scalar> + Send> Provable for Once<C> {}
 
 #[diagnostic::do_not_recommend]
-impl<C: Circuit<Scalar> + Clone + Send> Task for C {
-    fn can_run_twice(&self) -> bool {
-        true
-    }
-
-    fn witness(&mut self) -> Result<PackedWitness, SynthesisError> {
-        synthesize_quickly(self.clone())
-    }
-
-    fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness), SynthesisError> {
-        record_with_witness(*self)
+impl<C: Circuit<Scalar> + Clone + Send> Sealed for C {
+    fn into_proofrack_task<'a>(self) -> Box<dyn Task + 'a>
+    where
+        Self: 'a,
+    {
+        Box::new(Held { circuit: self, quickly: Some(|circuit| synthesize_quickly(circuit.clone())) })
     }
 }
 
-impl<C: Circuit<Scalar> + Send> Task for Once<C> {
+impl<C: Circuit<Scalar> + Send> Sealed for Once<C> {
+    fn into_proofrack_task<'a>(self) -> Box<dyn Task + 'a>
+    where
+        Self: 'a,
+    {
+        Box::new(Held { circuit: self.0, quickly: None })
+    }
+}
+
+type Synthesized = Result<PackedWitness, SynthesisError>;
+
+pub trait Task: Send {
+    fn can_run_twice(&self) -> bool;
+
+    /// `None` unless it can run twice. It takes `&mut` so that the circuit need not be `Sync`.
+    fn witness(&mut self) -> Option<Synthesized>;
+
+    fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness), SynthesisError>;
+}
+
+struct Held<C> {
+    circuit: C,
+    quickly: Option<fn(&C) -> Synthesized>,
+}
+
+impl<C: Circuit<Scalar> + Send> Task for Held<C> {
     fn can_run_twice(&self) -> bool {
-        false
+        self.quickly.is_some()
     }
 
-    fn witness(&mut self) -> Result<PackedWitness, SynthesisError> {
-        unreachable!("it can run only once")
+    fn witness(&mut self) -> Option<Synthesized> {
+        self.quickly.map(|run| run(&self.circuit))
     }
 
     fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness), SynthesisError> {
-        record_with_witness(self.0)
+        record_with_witness(self.circuit)
     }
 }

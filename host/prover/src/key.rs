@@ -10,11 +10,14 @@ use std::fmt::Display;
 use std::fs::File;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 /// What recording takes for each row of the domain, going by circuits of hashes.
 const RECORDING_BYTES_PER_ROW: u64 = 96;
+
+/// One surprise may be a circuit's passing fault.
+const SURPRISES_TO_BELIEVE: u32 = 2;
 
 /// A key for circuits in Rust. Backends keep it loaded while it lives and they have room.
 pub struct Key {
@@ -26,8 +29,10 @@ pub struct Key {
     known: Mutex<Known>,
     /// Held by the circuit that is recorded when none is known, so that the others need not be.
     pub(crate) first_recording: Mutex<()>,
-    /// Whether the circuit has been seen to get its witness wrong when its variables are all the same.
-    pub(crate) tells_variables_apart: AtomicBool,
+    /// The proofs in a row whose quick witness was wrong, and whose recorded one was right.
+    surprises: AtomicU32,
+    /// Circuits that all find the known matrices wrong share one draft, and so one copy in each backend.
+    last_draft: Mutex<Weak<Recorded>>,
     largest_witness: AtomicU64,
 }
 
@@ -71,7 +76,7 @@ impl Key {
         }
         let digest = key_digest(&file, 0);
         let cache = folder.map(|folder| folder.join(cache::file_name(&digest)));
-        let (known, first_recording, tells_variables_apart, largest_witness) = Default::default();
+        let (known, first_recording, surprises, last_draft, largest_witness) = Default::default();
         Ok(Self {
             name,
             file,
@@ -80,7 +85,8 @@ impl Key {
             expected_proofs,
             known,
             first_recording,
-            tells_variables_apart,
+            surprises,
+            last_draft,
             largest_witness,
         })
     }
@@ -92,6 +98,23 @@ impl Key {
 
     pub(crate) fn wires(&self) -> usize {
         self.file.wires()
+    }
+
+    /// Whether the circuit gets its witness wrong when its variables are all the same.
+    pub(crate) fn tells_variables_apart(&self) -> bool {
+        self.surprises.load(Relaxed) >= SURPRISES_TO_BELIEVE
+    }
+
+    /// Notes whether a quick witness was the circuit's own.
+    pub(crate) fn note_quick_witness(&self, was_right: bool) {
+        if was_right {
+            self.surprises.store(0, Relaxed);
+        } else if self.surprises.fetch_add(1, Relaxed) + 1 == SURPRISES_TO_BELIEVE {
+            let name = self.file_name();
+            log::warn!(
+                "{name}: its circuit tells variables apart, so each proof will build every constraint"
+            );
+        }
     }
 
     /// Notes a witness's size, and returns the most that making one is expected to take: it is copied once.
@@ -148,8 +171,22 @@ impl Key {
         }
     }
 
-    /// Writes matrices as a draft, on the current rayon pool.
-    pub(crate) fn draft(&self, recording: &Recording<'_>, witness_bytes: u64) -> Result<Arc<Recorded>> {
+    /// Writes matrices as a draft, unless the last draft has them.
+    pub(crate) fn draft(
+        &self,
+        recording: &Recording<'_>,
+        witness_bytes: u64,
+        pool: &ThreadPool,
+    ) -> Result<Arc<Recorded>> {
+        let mut last = lock(&self.last_draft);
+        let is_same = |last: &Arc<Recorded>| last.provenance.fingerprint == recording.fingerprint();
+        if let Some(same) = last.upgrade().filter(is_same) {
+            return Ok(same);
+        }
+        pool.install(|| self.write(recording, witness_bytes)).inspect(|draft| *last = Arc::downgrade(draft))
+    }
+
+    fn write(&self, recording: &Recording<'_>, witness_bytes: u64) -> Result<Arc<Recorded>> {
         let no_room =
             |cause| Error::new(ErrorKind::OutOfMemory, format_args!("no room for the circuit: {cause}"));
         let write = |file: &File| recording.write(file, &self.digest, witness_bytes);
@@ -189,6 +226,7 @@ impl Key {
 
     /// Forgets matrices that could not be read. A want of memory says nothing against the cache.
     pub(crate) fn discard(&self, recorded: &Arc<Recorded>, cause: &formats::Error) {
+        *lock(&self.last_draft) = Weak::new();
         let mut known = lock(&self.known);
         if known.recorded.take_if(|held| Arc::ptr_eq(held, recorded)).is_some()
             && !cause.is_for_want_of_room()

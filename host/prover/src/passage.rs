@@ -7,14 +7,17 @@ use crate::circuit::Task;
 use crate::gate::Pass;
 use crate::key::{Recorded, mismatch};
 use crate::pipeline::Batch;
-use crate::{Error, ErrorKind, Result, Step, lock};
+use crate::{Error, ErrorKind, Result, Step};
 use proofrack_engine::{self as engine, Failure, JobOptions, Proved, Span};
 use proofrack_formats::{CurveKind, Recording, Witness};
-use proofrack_plugin_api::{PackedWitness, now_ns};
+use proofrack_plugin_api::{PackedWitness, available_memory, now_ns};
 use sha2::{Digest, Sha256};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, MutexGuard};
+use std::sync::{Arc, MutexGuard, TryLockError};
+use std::time::Duration;
+
+/// How often a circuit looks whether the one that is being recorded is done.
+const LOOK_UP_EVERY: Duration = Duration::from_millis(2);
 
 pub(crate) struct Passage<'a> {
     batch: &'a Batch<'a>,
@@ -42,21 +45,38 @@ impl<'a> Passage<'a> {
     }
 
     pub(crate) fn follow(mut self, mut circuit: Box<dyn Task + '_>) -> Result<Proved> {
-        let key = self.batch.key;
-        let (mut first, known) = (Some(lock(&key.first_recording)), key.known());
-        first.take_if(|_| known.is_some());
-        let mut doubt = None;
-        if let Some(known) =
-            known.filter(|_| circuit.can_run_twice() && !key.tells_variables_apart.load(Relaxed))
-        {
+        let (key, first, mut doubt) = (self.batch.key, self.be_first()?, None);
+        let is_quick = first.is_none() && circuit.can_run_twice() && !key.tells_variables_apart();
+        if let Some(known) = key.known().filter(|_| is_quick) {
             match self.quickly(&mut *circuit, &known)? {
-                Ok(proved) => return Ok(proved),
+                Ok(proved) => {
+                    key.note_quick_witness(true);
+                    return Ok(proved);
+                }
                 // One circuit of a batch makes up for a damaged cache, and the others start over.
                 Err(Doubt::Damage) => return self.follow(circuit),
                 Err(reason) => doubt = Some(reason),
             }
         }
         self.thoroughly(circuit, doubt, first)
+    }
+
+    /// Waits until matrices are known, or else it is this circuit's turn to record them.
+    fn be_first(&self) -> Result<Option<MutexGuard<'a, ()>>> {
+        let key = self.batch.key;
+        while key.known().is_none() {
+            let turn = match key.first_recording.try_lock() {
+                Ok(turn) => turn,
+                Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) => {
+                    self.batch.check()?;
+                    std::thread::sleep(LOOK_UP_EVERY);
+                    continue;
+                }
+            };
+            return Ok(key.known().is_none().then_some(turn));
+        }
+        Ok(None)
     }
 
     fn quickly(
@@ -68,7 +88,7 @@ impl<'a> Passage<'a> {
         let mut pass = self.enter(self.check_budget(0)?, Step::Synthesizing)?;
         let run = || catch_unwind(AssertUnwindSafe(|| circuit.witness()));
         let witness = match self.time("synthesize", || pipeline.synthesis.install(run)) {
-            Ok(Ok(packed)) if packed.view().wires() == key.wires() => seal(packed)?,
+            Ok(Some(Ok(packed))) if packed.view().wires() == key.wires() => seal(packed)?,
             _ => return Ok(Err(Doubt::NoWitness)),
         };
         key.synthesis_bytes(bytes_of(&witness));
@@ -95,7 +115,16 @@ impl<'a> Passage<'a> {
         first: Option<MutexGuard<'_, ()>>,
     ) -> Result<Proved> {
         let Batch { key, pipeline, .. } = self.batch;
-        let mut pass = self.enter(key.recording_bytes(), Step::Recording)?;
+        let bytes = self.check_budget(0).map(|_| key.recording_bytes())?;
+        let mut pass = self.enter(bytes, Step::Recording)?;
+        if let Some(left) = available_memory().filter(|&left| left < bytes) {
+            let message = format!(
+                "recording this circuit needs about {} MiB, and the host has {} left",
+                bytes >> 20,
+                left >> 20
+            );
+            return Err(Error::new(ErrorKind::OutOfMemory, message));
+        }
         let (circuit, packed) = self.time("record", || pipeline.synthesis.install(|| circuit.record()))?;
         key.check_sizes(circuit.view())?;
         let witness = seal(packed)?;
@@ -119,7 +148,7 @@ impl<'a> Passage<'a> {
             .flatten();
         let recorded = match known.as_ref().filter(|known| known.provenance.fingerprint == fingerprint) {
             Some(same) => Arc::clone(same),
-            None => pipeline.files.install(|| key.draft(&recording, bytes_of(&witness)))?,
+            None => key.draft(&recording, bytes_of(&witness), &pipeline.files)?,
         };
         drop(circuit);
         let read = self.time("read circuit", || key.read(&recorded, &pipeline.files)).map_err(mismatch)?;
@@ -132,11 +161,8 @@ impl<'a> Passage<'a> {
 
         match self.prove(&recorded, &read, &witness)?.map_err(Error::from) {
             Ok(proved) => {
-                if suspects_witness && !key.tells_variables_apart.swap(true, Relaxed) {
-                    log::warn!(
-                        "{}: its circuit tells variables apart, so each proof will build every constraint",
-                        key.file_name()
-                    );
+                if suspects_witness {
+                    key.note_quick_witness(false);
                 }
                 Ok(proved)
             }

@@ -8,10 +8,11 @@ use crate::{Error, ErrorKind, Key, Provable, Result, cache, lock};
 use bellperson::groth16::Parameters;
 use blstrs::Bls12;
 use proofrack_engine::{
-    self as engine, Cause, JobOptions, KeyFiles, Priority, Proved, Rack, Stage, SynthesisConfig, Wanted,
+    self as engine, Cancel, Cause, JobOptions, KeyFiles, Priority, Proved, Rack, Stage, SynthesisConfig,
+    Wanted,
 };
 use proofrack_formats::{ProvingKey, R1csView, Recording, Source};
-use proofrack_plugin_api::available_memory;
+use proofrack_plugin_api::{Scalar, available_memory};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::any::Any;
@@ -109,11 +110,13 @@ impl Pipeline {
         Key::new(None, self.files.install(|| ProvingKey::open(source))?, self.cache.as_deref(), None)
     }
 
-    /// Caches matrices for a key without proving anything.
-    pub fn remember(&self, key: &Key, circuit: R1csView<'_>) -> Result<()> {
+    /// Caches matrices for a key without proving anything. Witnesses are budgeted as having up to `wide_wires`
+    /// that are neither 0 nor 1.
+    pub fn remember(&self, key: &Key, circuit: R1csView<'_>, wide_wires: usize) -> Result<()> {
         key.check_sizes(circuit)?;
-        let bitmaps = 2 * circuit.wires.div_ceil(8) as u64;
-        self.files.install(|| key.draft(&Recording::of(circuit), bitmaps)).map(|recorded| key.keep(&recorded))
+        let witness_bytes = (2 * circuit.wires.div_ceil(8) + size_of::<Scalar>() * wide_wires) as u64;
+        let recording = self.files.install(|| Recording::of(circuit));
+        key.draft(&recording, witness_bytes, &self.files).map(|recorded| key.keep(&recorded))
     }
 
     /// The engine's key, if whole matrices are known for it.
@@ -130,7 +133,7 @@ impl Pipeline {
         circuits: impl IntoIterator<Item = C>,
         options: Options<'_>,
     ) -> Result<Vec<Proved>> {
-        let mut circuits = circuits.into_iter().map(|circuit| Box::new(circuit) as Box<dyn Task + 'c>);
+        let mut circuits = circuits.into_iter().map(C::into_proofrack_task);
         Batch { pipeline: self, rack, key, options, end: Mutex::default() }.run(&mut circuits)
     }
 }
@@ -153,38 +156,46 @@ enum End {
 impl Batch<'_> {
     fn run<'c>(self, circuits: &mut dyn Iterator<Item = Box<dyn Task + 'c>>) -> Result<Vec<Proved>> {
         self.options.backend.map_or(Ok(()), |name| self.rack.engine().check_backend(name))?;
+        let over = Cancel::default();
+        let mut proofs = thread::scope(|scope| {
+            // Without this thread, the first proof loads the key.
+            let loader = thread::Builder::new().name("key".into());
+            let mut loader = Some(|| drop(loader.spawn_scoped(scope, || self.load_key(&over))));
+            let proofs = self.lead_all(&mut circuits.inspect(|_| loader.take().map_or((), |start| start())));
+            over.cancel();
+            proofs
+        });
+        match lock(&self.end).take() {
+            Some(End::Error(error)) => return Err(error),
+            Some(End::Panic(payload)) => resume_unwind(payload),
+            None => proofs.sort_by_key(|(index, _)| *index),
+        }
+        Ok(proofs.into_iter().map(|(_, proved)| proved.expect("no circuit failed")).collect())
+    }
+
+    /// Gives each circuit a thread, and returns what those made in the order that they ended.
+    fn lead_all<'c>(
+        &self,
+        circuits: &mut dyn Iterator<Item = Box<dyn Task + 'c>>,
+    ) -> Vec<(usize, Option<Proved>)> {
         let (most, (sender, ended)) = (self.pipeline.gate.threads + WAITING_FOR_PROOFS, mpsc::channel());
-        let (batch, mut proofs) = (&self, Vec::new());
+        let mut proofs = Vec::new();
         thread::scope(|scope| {
-            let spawn = |work| {
-                thread::Builder::new()
-                    .name("circuit".into())
-                    .spawn_scoped::<Box<dyn FnOnce() + Send>, _>(scope, work)
-            };
             for (index, circuit) in
-                std::iter::from_fn(|| batch.is_alive().then(|| circuits.next())?).enumerate()
+                std::iter::from_fn(|| self.is_alive().then(|| circuits.next())?).enumerate()
             {
                 let sender = sender.clone();
-                let lead = move || drop(sender.send((index, batch.lead(index, circuit))));
-                if let Err(cause) = spawn(Box::new(lead)) {
-                    return batch.fail(End::Error(no_threads(cause)));
-                }
-                if index == 0 {
-                    // Without this thread, the first proof loads the key.
-                    let _ = spawn(Box::new(|| batch.load_key()));
+                let lead = move || drop(sender.send((index, self.lead(index, circuit))));
+                if let Err(cause) = thread::Builder::new().name("circuit".into()).spawn_scoped(scope, lead) {
+                    return self.fail(End::Error(no_threads(cause)));
                 }
                 if index + 1 >= most {
                     proofs.extend(ended.recv());
                 }
             }
         });
-        match lock(&self.end).take() {
-            Some(End::Error(error)) => return Err(error),
-            Some(End::Panic(payload)) => resume_unwind(payload),
-            None => proofs.extend(ended.try_iter()),
-        }
-        proofs.sort_by_key(|(index, _)| *index);
-        Ok(proofs.into_iter().map(|(_, proved)| proved.expect("no circuit failed")).collect())
+        proofs.extend(ended.try_iter());
+        proofs
     }
 
     fn lead(&self, index: usize, circuit: Box<dyn Task + '_>) -> Option<Proved> {
@@ -198,12 +209,16 @@ impl Batch<'_> {
 
     /// Brings cached matrices and their key to a backend while the first witnesses are made, or else finds
     /// out early that none can take them.
-    fn load_key(&self) {
+    fn load_key(&self, over: &Cancel) {
         let Some(known) = self.key.known().filter(|known| !known.is_read()) else { return };
         let Ok(Some(read)) = self.read(&known) else { return };
         let will_recur =
             |cause| matches!(cause, Cause::OutOfMemory | Cause::Unsupported | Cause::Unavailable);
-        match self.rack.engine().preload(&read, self.job_options()) {
+        match self.rack.engine().prepare(
+            &read,
+            self.job_options(),
+            Wanted { cancel: Some(over), ..Wanted::default() },
+        ) {
             Err(failure) if failure.attempts.iter().all(|attempt| will_recur(attempt.fault.cause)) => {
                 self.fail(End::Error(failure.into()));
             }

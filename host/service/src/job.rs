@@ -96,7 +96,7 @@ impl Job {
 
     /// A sector runs from its first partition's synthesis on.
     pub(crate) fn note_step(&self, step: Step<'_>) {
-        self.update(|report| match (step, &mut report.partitions) {
+        self.update(|report| match (step, &mut report.progress) {
             (Step::Backend(backend, _), _) => report.backend = Some(backend.into()),
             (Step::Proved, Some(partitions)) => partitions.proved += 1,
             _ => report.state = JobState::Running,

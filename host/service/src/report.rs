@@ -65,7 +65,7 @@ pub struct JobReport {
     pub phases: Vec<Phase>,
     /// How far a sector has come. Its `proof_hex` has all of its partitions, and it has no `proof`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub partitions: Option<PartitionCount>,
+    pub progress: Option<PartitionCount>,
     /// In a farm, the node that ended it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
@@ -133,7 +133,7 @@ impl JobReport {
             public_inputs: None,
             total_ms: None,
             phases: Vec::new(),
-            partitions: None,
+            progress: None,
             node: None,
             tries: Vec::new(),
         }

@@ -24,7 +24,14 @@ pub(crate) struct Sectors {
     read: Option<ReadCommit1>,
     pub(crate) settings: SynthesisConfig,
     pipeline: Mutex<Option<Arc<Pipeline>>>,
-    keys: Mutex<HashMap<PathBuf, (KeyFiles, Stamps, Arc<Key>)>>,
+    keys: Mutex<HashMap<PathBuf, Opened>>,
+}
+
+/// A key, and its files as they were when it was opened.
+struct Opened {
+    files: KeyFiles,
+    stamps: Stamps,
+    key: Arc<Key>,
 }
 
 impl Sectors {
@@ -54,11 +61,11 @@ impl Sectors {
     /// The key that earlier sectors used, unless its files have changed.
     fn key(&self, pipeline: &Pipeline, files: KeyFiles) -> Result<Arc<Key>> {
         let (mut keys, stamps) = (lock(&self.keys), files.stamps());
-        if let Some((.., key)) = keys.get(&files.key).filter(|held| held.0 == files && held.1 == stamps) {
-            return Ok(Arc::clone(key));
+        if let Some(same) = keys.get(&files.key).filter(|held| held.files == files && held.stamps == stamps) {
+            return Ok(Arc::clone(&same.key));
         }
         let key = Arc::new(pipeline.open_key(&files, None)?);
-        keys.insert(files.key.clone(), (files, stamps, Arc::clone(&key)));
+        keys.insert(files.key.clone(), Opened { files, stamps, key: Arc::clone(&key) });
         Ok(key)
     }
 }

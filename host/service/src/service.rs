@@ -182,7 +182,7 @@ impl Service {
         ticket: Ticket,
     ) -> Result<Arc<Job>, Problem> {
         job.update(|report| {
-            report.partitions = Some(PartitionCount { proved: 0, total: sector.partitions.count() })
+            report.progress = Some(PartitionCount { proved: 0, total: sector.partitions.count() })
         });
         let (service, job) = (Arc::clone(self), Arc::new(job));
         if let Some(earlier) = self.ledger.enter(&job) {

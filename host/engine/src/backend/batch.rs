@@ -4,12 +4,14 @@
 
 use super::Seat;
 use crate::timeline::Timeline;
-use crate::{Cause, Fault, Span};
+use crate::worker::LOOK_UP_EVERY;
+use crate::{Cancel, Cause, Fault, Span, Wanted};
 use proofrack_formats::{Witness, WitnessSizes};
 use proofrack_plugin_api::Proof as Unblinded;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 
 type Outcome = Result<(Unblinded, Vec<Span>), Fault>;
 
@@ -20,12 +22,14 @@ pub(super) struct Offer(WitnessSizes, Arc<File>);
 pub(crate) struct Rider {
     offer: Offer,
     outcome: mpsc::Sender<Outcome>,
+    given_up: Arc<Cancel>,
 }
 
 /// The same, as it holds itself.
 pub(super) struct Ride {
     pub(super) seat: Arc<Seat>,
     outcome: mpsc::Receiver<Outcome>,
+    given_up: Arc<Cancel>,
 }
 
 impl Offer {
@@ -34,8 +38,9 @@ impl Offer {
     }
 
     pub(super) fn accept(self, seat: &Arc<Seat>) -> (Rider, Ride) {
-        let (sender, receiver) = mpsc::channel();
-        (Rider { offer: self, outcome: sender }, Ride { seat: Arc::clone(seat), outcome: receiver })
+        let ((sender, receiver), given_up) = (mpsc::channel(), Arc::default());
+        let rider = Rider { offer: self, outcome: sender, given_up: Arc::clone(&given_up) };
+        (rider, Ride { seat: Arc::clone(seat), outcome: receiver, given_up })
     }
 }
 
@@ -43,6 +48,10 @@ impl Offer {
 impl Rider {
     pub(crate) fn witness(&self) -> (WitnessSizes, BorrowedFd<'_>) {
         (self.offer.0, self.offer.1.as_fd())
+    }
+
+    pub(crate) fn is_given_up(&self) -> bool {
+        self.given_up.is_cancelled()
     }
 
     pub(crate) fn deliver(&self, proof: Unblinded, spans: Vec<Span>) {
@@ -56,9 +65,17 @@ impl Rider {
 
 impl Ride {
     /// Waits for the call's end even if the job is given up, since the plugin is reading its witness.
-    pub(super) fn finish(&self, timeline: &mut Timeline) -> Result<Unblinded, Fault> {
-        let abandoned = |_| Err(Fault::new(Cause::Crash, "the job that it shared a call with met a fault"));
-        let (proof, spans) = self.outcome.recv().unwrap_or_else(abandoned)?;
+    pub(super) fn finish(&self, wanted: Wanted<'_>, timeline: &mut Timeline) -> Result<Unblinded, Fault> {
+        let (proof, spans) = loop {
+            match self.outcome.recv_timeout(LOOK_UP_EVERY) {
+                Ok(outcome) => break outcome?,
+                Err(RecvTimeoutError::Timeout) if wanted.check().is_ok() => {}
+                Err(RecvTimeoutError::Timeout) => self.given_up.cancel(),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Fault::new(Cause::Crash, "the job that it shared a call with met a fault"));
+                }
+            }
+        };
         timeline.extend(spans);
         Ok(proof)
     }

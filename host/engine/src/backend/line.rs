@@ -78,6 +78,7 @@ impl Turn {
     }
 
     /// Takes jobs of the same key and priority out of the line, oldest first, and leaves other seats their share.
+    /// It takes none while a more urgent job waits.
     pub(crate) fn take_riders(&self, most: usize) -> Vec<Rider> {
         if most == 0 || self.wish.alone {
             return Vec::new();
@@ -85,6 +86,10 @@ impl Turn {
         let mut queue = lock(&self.line.0);
         // After a swap, those who wait are for the new version.
         if queue.paused || !queue.seats.iter().any(|seat| Arc::ptr_eq(seat, self.seat())) {
+            return Vec::new();
+        }
+        if queue.waiting.first_key_value().is_some_and(|(_, first)| first.wish.priority > self.wish.priority)
+        {
             return Vec::new();
         }
         let fits = |waiter: &Waiter| {

@@ -70,8 +70,8 @@ impl Backend {
         }
     }
 
-    fn slot(&self, wish: Wish) -> Result<Slot, Fault> {
-        match self.place(wish, None, Wanted::default())? {
+    fn slot(&self, wish: Wish, wanted: Wanted<'_>) -> Result<Slot, Fault> {
+        match self.place(wish, None, wanted)? {
             Place::Own(slot) => Ok(slot),
             Place::Shared(_) => unreachable!("no witness was offered"),
         }
@@ -84,7 +84,7 @@ impl Backend {
 
     /// A slot for work that is no job.
     fn spare_slot(&self, seat: Option<usize>) -> Result<Slot, Fault> {
-        self.slot(Wish { seat, arrival_ns: now_ns(), ..Wish::default() })
+        self.slot(Wish { seat, arrival_ns: now_ns(), ..Wish::default() }, Wanted::default())
     }
 
     /// Has the plugin prove a job, and runs `meanwhile` on this thread while it does.
@@ -101,7 +101,7 @@ impl Backend {
                 Place::Own(slot) => slot,
                 Place::Shared(ride) => {
                     job.report(self.name(), Stage::Proving);
-                    let finish = |timeline: &mut Timeline| (meanwhile(), ride.finish(timeline));
+                    let finish = |timeline: &mut Timeline| (meanwhile(), ride.finish(job.wanted, timeline));
                     let (done_meanwhile, unblinded) = timeline.time("prove", finish);
                     return Ok((unblinded?, done_meanwhile, ride.seat));
                 }
@@ -167,12 +167,19 @@ impl Backend {
         self.on_each_seat(|slot| slot.preload(key, options.priority, Room::Make).map(drop)).map(drop)
     }
 
+    /// Loads a key on the seat that a job would get.
+    pub(crate) fn prepare(&self, key: &Key, priority: Priority, wanted: Wanted<'_>) -> Result<(), Fault> {
+        wanted.check().map_err(|reason| Fault::new(Cause::Failed, reason))?;
+        let wish = Wish { key: Some(*key.id), priority, arrival_ns: now_ns(), ..Wish::default() };
+        self.slot(wish, wanted)?.preload(key, priority, Room::Make).map(drop)
+    }
+
     pub(crate) fn evict(&self, key: &Key) {
         for (index, seat) in self.line.seats().iter().enumerate().filter(|(_, seat)| seat.holds(*key.id)) {
             let wish = Wish { seat: Some(index), priority: Priority::High, ..Wish::default() };
             // A worker that is dead or resting has no key, or drops it once its owner has.
             if seat.live_worker().is_some() {
-                let _ = self.slot(wish).and_then(|slot| slot.evict(key));
+                let _ = self.slot(wish, Wanted::default()).and_then(|slot| slot.evict(key));
             }
         }
     }

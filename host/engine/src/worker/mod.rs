@@ -23,5 +23,5 @@ pub use lent::key_view;
 pub use multiplier::Multiplier;
 pub(crate) use process::{ARGUMENT, main};
 pub(crate) use protocol::Placement;
-pub(crate) use slot::{Slot, Worker};
+pub(crate) use slot::{LOOK_UP_EVERY, Slot, Worker};
 pub(crate) use start::Starting;

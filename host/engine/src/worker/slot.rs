@@ -26,7 +26,7 @@ const TIMEOUT_PER_ROW: Duration = Duration::from_micros(500);
 const LEAST_PROVE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How often a job that is being proved looks whether it is still wanted. A reply wakes it at once.
-const LOOK_UP_EVERY: Duration = Duration::from_millis(20);
+pub(crate) const LOOK_UP_EVERY: Duration = Duration::from_millis(20);
 
 /// How long a plugin that declares cancellation has to stop, before its worker is ended.
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
@@ -208,8 +208,7 @@ impl Slot {
         let sent_ns = now_ns();
         link.send(channel, &request, &memories)?;
         let done_meanwhile = meanwhile();
-        // A call that others share is not this job's to stop.
-        if riders.is_empty() && !self.stays_wanted(job.wanted, deadline) {
+        if !self.stays_wanted(job.wanted, riders, deadline) {
             self.stop(call)?;
         }
         match link.receive(channel, deadline)?.0 {
@@ -234,12 +233,12 @@ impl Slot {
         }
     }
 
-    /// Waits until a reply has come or is overdue, or the job is given up.
-    fn stays_wanted(&self, wanted: Wanted<'_>, deadline: Deadline) -> bool {
+    /// Waits until a reply has come or is overdue, or every job in the call is given up.
+    fn stays_wanted(&self, wanted: Wanted<'_>, riders: &[Rider], deadline: Deadline) -> bool {
         let channel = self.parts().1;
         while wanted.can_end() && !deadline.has_passed() && !channel.speaks_by(Instant::now() + LOOK_UP_EVERY)
         {
-            if wanted.check().is_err() {
+            if wanted.check().is_err() && riders.iter().all(Rider::is_given_up) {
                 return false;
             }
         }

@@ -19,6 +19,7 @@ pub const READ_COMMIT1: Option<ReadCommit1> = Some(|text| Ok(Box::new(Commit1::p
 
 pub fn commit2(args: &Commit2, config: Config, program: &Program, global: &Args) -> Result<Outcome, Stop> {
     let start_ns = now_ns();
+    outputs::check_sector(&args.proof, None)?;
     let commit = Commit1::parse(&args.input.display().to_string(), &read_input(&args.input)?)?;
     let (files, count) = (commit.key_files(&config)?, commit.count());
     let inputs = files.paths().chain([&args.input]).chain(&global.config);

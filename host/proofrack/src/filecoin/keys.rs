@@ -42,7 +42,11 @@ pub fn setup(
     )])?;
     progress.say("caching the circuit");
     let pipeline = Pipeline::new(engine.config().synthesis())?;
-    pipeline.remember(&pipeline.open_key(&files, None)?, circuit.view())?;
+    pipeline.remember(
+        &pipeline.open_key(&files, None)?,
+        circuit.view(),
+        proof_type.wide_wires(circuit.view().wires),
+    )?;
     Ok(Made { key: files.key, backend, constraints: circuit.view().constraints })
 }
 
@@ -55,7 +59,7 @@ pub fn subject(input: &Path, config: &Config, progress: &Progress) -> Result<Sub
     if pipeline.engine_key(&key).is_none() {
         progress.say(format!("recording {name}"));
         let circuit = record(commit.circuits()[0].clone()).map_err(proofrack_prover::Error::from)?;
-        pipeline.remember(&key, circuit.view())?;
+        pipeline.remember(&key, circuit.view(), commit.proof_type().wide_wires(circuit.view().wires))?;
     }
     let mismatch = || Error::new(key.file_name(), format_args!("this key is not for {name}"));
     let key = pipeline.engine_key(&key).ok_or_else(mismatch)?;

@@ -93,6 +93,7 @@ fn submit(args: &Submit, config: &Config, global: &Args) -> Result<Outcome, Stop
         &args.proof,
         [&args.input].into_iter().chain(&global.config).chain(args.server.token_file()),
     )?;
+    args.proof.iter().try_for_each(|proof| outputs::check_sector(proof, None))?;
     progress.say("waiting for the job");
     let (order, name) = (args.terms.order(""), args.terms.idempotency_key.as_deref());
     let job = args.server.client(config)?.submit_sector(&order, commit1, name, !args.detach)?;

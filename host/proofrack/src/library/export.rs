@@ -1,10 +1,9 @@
 //! Circuits as files, for the command line and the service.
 
-use crate::{Error, ErrorKind};
-use bellperson::Circuit;
+use bellperson::{Circuit, SynthesisError};
 use blstrs::Scalar;
 use proofrack_circuits::{record, synthesize};
-use std::io::{self, Write};
+use std::io::Write;
 
 /// Writes a circuit's constraints as an `.r1cs` file. It asks for no value, so a blank circuit will do.
 ///
@@ -15,18 +14,11 @@ use std::io::{self, Write};
 /// # Ok(())
 /// # }
 /// ```
-pub fn write_r1cs(circuit: impl Circuit<Scalar>, out: impl Write) -> Result<(), Error> {
-    proofrack_circuits::write_r1cs(record(circuit).map_err(Error::of)?.view(), out).map_err(unwritable)
+pub fn write_r1cs(circuit: impl Circuit<Scalar>, out: impl Write) -> Result<(), SynthesisError> {
+    proofrack_circuits::write_r1cs(record(circuit)?.view(), out).map_err(SynthesisError::IoError)
 }
 
 /// Writes a circuit's values as a `.wtns` file. It checks no constraint.
-pub fn write_wtns(circuit: impl Circuit<Scalar>, out: impl Write) -> Result<(), Error> {
-    proofrack_circuits::write_wtns(synthesize(circuit).map_err(Error::of)?.view(), out).map_err(unwritable)
-}
-
-fn unwritable(cause: io::Error) -> Error {
-    Error::of(proofrack_prover::Error::new(
-        ErrorKind::BadInput,
-        format_args!("the file cannot be written: {cause}"),
-    ))
+pub fn write_wtns(circuit: impl Circuit<Scalar>, out: impl Write) -> Result<(), SynthesisError> {
+    proofrack_circuits::write_wtns(synthesize(circuit)?.view(), out).map_err(SynthesisError::IoError)
 }

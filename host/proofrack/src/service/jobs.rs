@@ -136,11 +136,11 @@ fn deliver(job: JobReport, proof: &Path, public: Option<&Path>) -> Result<Outcom
     let (Some(bytes), Some(backend)) = (job.proof_bytes(), &job.backend) else {
         return Err(Stop::no_backend("the service's reply has no proof"));
     };
-    // A sector has only bytes.
-    let output = match proof.extension().zip(job.proof.as_ref()) {
-        Some((extension, points)) if extension.eq_ignore_ascii_case("json") => Output::json(proof, points),
-        _ => Output::bytes(proof, bytes),
-    };
+    if job.progress.is_some() {
+        outputs::check_sector(proof, public)?;
+    }
+    let output =
+        if outputs::is_json(proof) { Output::json(proof, &job.proof) } else { Output::bytes(proof, bytes) };
     // The proof comes last, so that whoever waits for it finds the public inputs there too.
     let public = public.map(|path| Output::json(path, &job.public_inputs));
     Output::write_all(&public.into_iter().chain([output]).collect::<Vec<_>>())?;

@@ -7,7 +7,7 @@
 //! | `path` | The file of the faults that need one |
 //! | `room` | It keeps an account of a device with room for this many keys |
 //! | `batch` | It takes batches of this size, and their proofs pass no gate |
-//! | `in_batch` | What goes wrong in a batch: `abort`, or `wrong-last-proof` |
+//! | `in_batch` | What goes wrong in a batch: `abort`, `wrong-last-proof`, or `hang` |
 //!
 //! With the variable `FAULTY_CANCELLABLE`, it declares cancellation. With `FAULTY_ZKEYS_ON`, a mask of
 //! curves, it takes only zkeys on those.
@@ -25,6 +25,7 @@ use proofrack_plugin_api::{
     Backend, Call, Description, DeviceMemory, Error, Key, Proof, Result, Settings, Witness, abi,
 };
 use std::fs::File;
+use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Barrier, LazyLock};
@@ -137,6 +138,9 @@ impl Backend for Faulty {
     }
 
     fn load_key<'host>(&self, key: Key<'host>, call: Call<'_>) -> Result<Self::Key<'host>> {
+        if self.fault == "count-loads" {
+            writeln!(File::options().create(true).append(true).open(&self.path).unwrap(), "load").unwrap();
+        }
         let device = match self.fault.as_str() {
             "abort-in-load" => std::process::abort(),
             "shared-device" => Some(self.take_device()?),
@@ -191,6 +195,7 @@ impl Backend for Faulty {
         let mut proofs = self.honest.prove_batch(key, batch, call)?;
         match (self.in_batch.as_str(), proofs.last_mut()) {
             ("abort", _) => std::process::abort(),
+            ("hang", _) => hang(),
             ("wrong-last-proof", Some(last)) => last.c = shifted::<G1Affine>(&last.c, Group::generator()),
             _ => {}
         }
