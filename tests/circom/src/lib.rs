@@ -3,7 +3,7 @@
 //! None may panic, nor take much more memory than its input.
 
 use proofrack_formats::{
-    CurveKind, FileKind, Proof, ProvingKey, R1cs, Result, Source, VerifyingKey, Wtns, read_scalars,
+    CurveKind, FileKind, Proof, ProvingKey, R1cs, Result, Source, VerifyingKey, Witness, Wtns, read_scalars,
 };
 use proofrack_plugin_api::Query;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -51,6 +51,13 @@ pub fn circuit(bytes: &[u8]) -> Result<()> {
 /// A `.wtns` file.
 pub fn witness(bytes: &[u8]) -> Result<()> {
     Wtns::open(source(bytes)?)?.read().map(drop)
+}
+
+/// A witness as the service takes it. One that is accepted must come back the same from its packed form.
+pub fn message(bytes: &[u8]) -> Result<()> {
+    let packed = Witness::from_message("input", bytes.into())?.to_message();
+    assert!(Witness::from_message("packed", packed.clone()).is_ok_and(|again| again.to_message() == packed));
+    Ok(())
 }
 
 /// A proof in any form. One that is accepted must come back the same from its bytes.

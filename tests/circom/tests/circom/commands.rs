@@ -4,6 +4,8 @@ use crate::scene::{Scene, ZKEY, built, section};
 use proofrack_engine::KeyFiles;
 use proofrack_formats::CurveKind;
 use serde_json::json;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
 
 /// A config with two copies of the CPU backend, after the entries in `first`.
 fn write_config(scene: &Scene, first: &str) {
@@ -29,6 +31,38 @@ fn a_zkey_proves_with_no_circuit_and_each_form_of_its_proof_verifies() {
         scene.run(0, &format!("verify --key {ZKEY} --proof proof.bin --public public.json"));
         scene.write("public.json", r#"["1"]"#);
         assert!(scene.run(1, "g16v").starts_with("Invalid proof"));
+    }
+}
+
+struct Service(Child);
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+#[test]
+fn the_service_takes_a_zkey_on_either_curve_and_blames_no_backend_for_a_bad_witness() {
+    for curve in CurveKind::ALL {
+        let (scene, mut line) = (Scene::of("dense:5", curve), String::new());
+        write_config(&scene, &format!("[keys.k]\nkey = {ZKEY:?}\n"));
+        let mut serve = Command::new(built("proofrack"));
+        serve.args("serve -q --config rack.toml --listen 127.0.0.1:0".split(' ')).current_dir(scene.folder());
+        let mut service = Service(serve.stdout(Stdio::piped()).spawn().unwrap());
+        BufReader::new(service.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let server = line.trim().trim_start_matches("listening on ");
+        let submit = format!(
+            "submit --server {server} --key k --witness witness.wtns --proof proof.json --public public.json"
+        );
+        scene.run(0, &submit);
+        assert_eq!(scene.run(0, "groth16 verify"), "OK!\n");
+        spoil_witness(&scene);
+        let failure = scene.run_json(1, &submit);
+        assert_eq!(failure["error"]["kind"], "bad_witness_or_key");
+        assert!(
+            failure["attempts"].as_array().unwrap().iter().all(|attempt| attempt["cause"] != "wrong_proof")
+        );
     }
 }
 

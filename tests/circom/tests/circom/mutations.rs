@@ -1,7 +1,9 @@
 //! Seeded damage to a good file of each kind: no parser panics, or asks for much more memory than its input.
 
 use crate::scene::{Scene, ZKEY};
-use proofrack_circom_tests::{Parser, circuit, proof, proving_key, public_inputs, verifying_key, witness};
+use proofrack_circom_tests::{
+    Parser, circuit, message, proof, proving_key, public_inputs, verifying_key, witness,
+};
 use proofrack_formats::CurveKind;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -56,13 +58,14 @@ fn survives(rounds: usize) {
         let (scene, mut rng) = (Scene::of("dense:4", curve), StdRng::seed_from_u64(rounds as u64));
         scene.run(0, "groth16 prove");
         scene.run(0, &format!("prove --key {ZKEY} --witness witness.wtns --proof proof.bin"));
-        let files: [(_, Parser); 9] = [
+        let files: [(_, Parser); 10] = [
             (ZKEY, proving_key),
             (ZKEY, verifying_key),
             ("circuit.params", proving_key),
             ("verification_key.json", verifying_key),
             ("circuit.r1cs", circuit),
             ("witness.wtns", witness),
+            ("witness.wtns", message),
             ("proof.json", proof),
             ("proof.bin", proof),
             ("public.json", public_inputs),

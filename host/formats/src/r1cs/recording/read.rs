@@ -14,6 +14,9 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use std::io;
 
+/// Fewer than 2³² wires take a little over 32 bytes each.
+const MOST_LOG_WITNESS: u32 = 38;
+
 /// What it takes to read the blocks.
 pub(in crate::r1cs) struct Blocks {
     dictionary: Vec<Scalar>,
@@ -51,7 +54,7 @@ impl R1cs {
         );
         let (modulus, offsets) = (curve.modulus(), offsets(head.len(), &table, constraints));
         let is_sound = (1..=wires).contains(&inputs)
-            && log_witness < u64::BITS
+            && log_witness <= MOST_LOG_WITNESS
             && offsets.last() == Some(&source.bytes())
             && dictionary.iter().all(|value| is_below(value, &modulus));
         if !is_sound {
