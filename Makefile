@@ -3,14 +3,17 @@ CARGO ?= cargo
 
 RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
 PLUGINS = cpu cuda
+FEATURES = proofrack/filecoin
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = proofrack-$(VERSION)-$(shell uname -m)-linux
 
 .PHONY: build demo test test-full lint kernels header install dist
 
 build:
-	$(CARGO) build --release --locked -p proofrack --features proofrack/filecoin $(PLUGINS:%=-p proofrack-%-plugin)
+	$(CARGO) build --release --locked -p proofrack --features "$(FEATURES)" $(PLUGINS:%=-p proofrack-%-plugin)
 
+# It does without the Filecoin crates, which take minutes to build.
+demo: FEATURES =
 demo: build
 	"$(RELEASE)/proofrack" demo
 
