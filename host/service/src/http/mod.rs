@@ -63,7 +63,8 @@ async fn accept(listener: Listener, site: Arc<Site>, mut closing: watch::Receive
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
-            _ = closing.changed() => return,
+            // Once `closing` is dropped the process may end, and a Unix socket's file must be gone by then.
+            _ = closing.changed() => return drop(listener),
         };
         let Ok(stream) = accepted.inspect_err(|cause| log::warn!("cannot accept a connection: {cause}"))
         else {
