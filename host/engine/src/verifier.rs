@@ -114,7 +114,7 @@ impl<C: Pairing> AnyCurve for Prepared<C> {
             }
         };
         let u = C::Scalar::random(OsRng);
-        let (tu_delta, statement) = (self.delta * (t * u), self.statement(public_inputs));
+        let (tu_delta, statement) = (self.delta.times_secret(t * u), self.statement(public_inputs));
         let blinding = Blinding { key: self, t, t_inverse, u, tu_delta, statement };
         Box::new(move |unblinded, pool| blinding.apply(unblinded, pool))
     }
@@ -146,9 +146,9 @@ impl<C: Pairing> Blinding<'_, C> {
             named("B", b.in_subgroup())?;
             named("C", c.in_subgroup())
         };
-        let blind_a = || (a * self.t_inverse).to_affine();
+        let blind_a = || a.times_secret(self.t_inverse).to_affine();
         let blind_b = || {
-            let b = (b * self.t + self.tu_delta).to_affine();
+            let b = (b.times_secret(self.t) + self.tu_delta).to_affine();
             (b, Lines::<C>::from(b))
         };
         let pair_a_b = || {
@@ -156,7 +156,7 @@ impl<C: Pairing> Blinding<'_, C> {
             (a, b, miller::<C>(a, &lines))
         };
         let pair_c = || {
-            let c = (a * self.u + c.to_curve()).to_affine();
+            let c = (a.times_secret(self.u) + c.to_curve()).to_affine();
             (c, miller::<C>(c, &self.key.minus_delta))
         };
         let (((a, b, a_b), subgroups), (c, c_delta)) =

@@ -179,6 +179,11 @@ pub trait CheckedPoint: Point {
     /// Checks that a point on the curve is in the prime-order subgroup.
     fn in_subgroup(self) -> Result<Self, Flaw>;
 
+    /// A multiple, in a time that does not depend on the scalar.
+    fn times_secret(self, scalar: Self::Scalar) -> Self::Curve {
+        self * scalar
+    }
+
     /// Reads the ABI's limbs, and checks that they are reduced and on the curve.
     fn from_untrusted_limbs(limbs: &[u64]) -> Result<Self, Flaw> {
         let reduced = |element: &[u64]| element.iter().rev().lt(Self::BASE_MODULUS.iter().rev());

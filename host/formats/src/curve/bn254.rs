@@ -1,9 +1,11 @@
 //! BN254, on halo2curves. Big-endian points are those of Ethereum's precompiles: infinity is all zeros.
 
 use super::{Bn254, CheckedPoint, CurveKind, Flaw, Miller, Pairing};
+use group::Group;
 use group::cofactor::CofactorGroup;
 use halo2curves::CurveAffine;
-use halo2curves::bn256::{Fq, Fq2, G1Affine, G2, G2Affine};
+use halo2curves::bn256::{Fq, Fq2, Fr, G1Affine, G2, G2Affine};
+use subtle::{ConditionallySelectable, ConstantTimeEq};
 
 const P: [u64; 4] =
     [0x3c20_8c16_d87c_fd47, 0x9781_6a91_6871_ca8d, 0xb850_45b6_8181_585d, 0x3064_4e72_e131_a029];
@@ -78,5 +80,20 @@ impl CheckedPoint for G2Affine {
 
     fn in_subgroup(self) -> Result<Self, Flaw> {
         if G2::from(self).is_torsion_free().into() { Ok(self) } else { Err(Flaw::OutsideSubgroup) }
+    }
+
+    /// Four bits at a time. halo2curves adds at each bit, and every proof waits for one of these.
+    fn times_secret(self, scalar: Fr) -> G2 {
+        let mut multiples = [G2::identity(); 16];
+        for digit in 1..16 {
+            multiples[digit] = multiples[digit - 1] + self;
+        }
+        let multiple = |digit: u8| {
+            let keep =
+                |kept, (index, next): (u8, _)| G2::conditional_select(&kept, next, index.ct_eq(&digit));
+            (0..).zip(&multiples).fold(G2::identity(), keep)
+        };
+        let digits = scalar.to_bytes().into_iter().rev().flat_map(|byte| [byte >> 4, byte & 15]);
+        digits.fold(G2::identity(), |sum, digit| sum.double().double().double().double() + multiple(digit))
     }
 }
