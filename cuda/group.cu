@@ -21,22 +21,23 @@ constexpr bool IN_G2 = sizeof(Field) > sizeof(g1);
 constexpr int BLOCKS = (Base::LIMBS > 8 ? 3 : 4) - IN_G2;
 // G2's loop outgrows the instruction cache, and warps that keep in step share their fetches.
 constexpr bool IN_STEP = IN_G2;
+// Whether the XYZZ loop fits that cache with its products inlined. It then needs more registers.
+constexpr bool INLINES = sizeof(Field) <= 32;
 
 using Math = WarpMath<Base, THREADS>;
 
-DEVICE void accumulate_by_warp(const AccumulateArgs<Field> &args) {
-    Math::start();
-    accumulate(args, Called<Math>());
+template <class F> DEVICE void accumulate_by_warp(const AccumulateArgs<F> &args) {
+    if constexpr (INLINES) accumulate(args, Math());
+    else accumulate(args, Called<Math>());
 }
 
 DEVICE void accumulate_affine_by_warp(const AffineArgs<Field> &args) {
-    Math::start();
     accumulate_affine<IN_STEP>(args, Called<Math>());
 }
 
 } // namespace
 
-KERNEL(IN_GROUP(accumulate), THREADS, BLOCKS, AccumulateArgs<Field>, accumulate_by_warp)
+KERNEL(IN_GROUP(accumulate), THREADS, BLOCKS - INLINES, AccumulateArgs<Field>, accumulate_by_warp)
 KERNEL(IN_GROUP(accumulate_affine), THREADS, BLOCKS, AffineArgs<Field>, accumulate_affine_by_warp)
 KERNEL(IN_GROUP(join_few), REDUCE_THREADS, 2, ReduceArgs<Field>, join_few)
 KERNEL(IN_GROUP(join_runs), REDUCE_THREADS, 2, ReduceArgs<Field>, join_runs)

@@ -52,6 +52,41 @@ template <class T> DEVICE T &large_shared() {
 #endif
 }
 
+// Quads in shared memory. The compiler cannot see where the address came from, and so keeps it in a
+// register where it would work it out again for each use.
+struct SharedQuads {
+#ifndef EMULATED
+    u32 address;
+
+    static DEVICE SharedQuads from(Quad *first) {
+        u32 address = __cvta_generic_to_shared(first);
+        asm volatile("" : "+r"(address));
+        return {address};
+    }
+
+    // nvcc 13.0 never finishes some kernels that turn the address back into a pointer.
+    DEVICE Quad get(int index) const {
+        Quad quad;
+        asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(quad.word[0]), "=r"(quad.word[1]), "=r"(quad.word[2]), "=r"(quad.word[3])
+                     : "r"(address + 16 * index) : "memory");
+        return quad;
+    }
+
+    DEVICE void set(int index, const Quad &quad) const {
+        asm volatile("st.shared.v4.u32 [%4], {%0, %1, %2, %3};"
+                     :: "r"(quad.word[0]), "r"(quad.word[1]), "r"(quad.word[2]), "r"(quad.word[3]),
+                        "r"(address + 16 * index) : "memory");
+    }
+#else
+    Quad *first;
+
+    static SharedQuads from(Quad *first) { return {first}; }
+    Quad get(int index) const { return first[index]; }
+    void set(int index, const Quad &quad) const { first[index] = quad; }
+#endif
+};
+
 // Starts a copy of a word or a quad from device memory to shared memory, which takes no register and
 // stalls nothing until `finish_copies`. Quads bypass the L1 cache, and leave it to spilled registers.
 template <class T> DEVICE void start_copy(T &to, const T &from) {

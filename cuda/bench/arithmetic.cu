@@ -33,14 +33,14 @@ DEVICE F random_element(u64 seed) {
 
 // A chain of products in each thread. Of each four blocks on a processor, those in `fp64_mask` use FP64.
 template <class Math> __global__ __launch_bounds__(THREADS, 4) void chain(u32 *digest, u32 processors, u32 fp64_mask) {
-    Tensor::start();
+    const Math math{};
     F a = random_element(2 * thread_index()), b = random_element(2 * thread_index() + 1);
     if (fp64_mask >> (blockIdx.x / processors % 4) & 1) {
         Fp64<P> x = Fp64<P>::from(a), y = Fp64<P>::from(b);
         NO_UNROLL for (int i = 0; i < PRODUCTS / 2; i++) x = x * y, y = y * x;
         b = y.to_integer();
     } else {
-        NO_UNROLL for (int i = 0; i < PRODUCTS / 2; i++) a = Math().mul(a, b), b = Math().mul(b, a);
+        NO_UNROLL for (int i = 0; i < PRODUCTS / 2; i++) a = math.mul(a, b), b = math.mul(b, a);
     }
     b = b.canonical();
     u32 sum = 0;

@@ -97,6 +97,6 @@ template <class P> DEVICE_CALL Fp<P> inverse(Fp<P> a) {
 
 template <class P> DEVICE Fp2<P> inverse(const Fp2<P> &a) {
     CompactMath<P> math{};
-    Fp<P> scale = inverse(math.square(a.c0) + math.square(a.c1));
+    Fp<P> scale = inverse(math.norm(a));
     return {math.mul(a.c0, scale), -math.mul(a.c1, scale)};
 }

@@ -24,6 +24,22 @@ template <class P> struct LaneReducer {
         return SHORT_CUT ? Fp<P>{(sum - multiples).plus_if_negative(P::modulus())} : Fp<P>::from_loose(sum);
     }
 
+    // Each row of the product goes in just before that of the modulus, so the accumulators are joined once.
+    DEVICE Fp<P> multiply(const Fp<P> &a, const Fp<P> &b) const {
+        // With R − p in the place of p, the two rows could overflow.
+        if (SHORT_CUT) return reduce(wide_product(a.value, b.value));
+        Rows<N> rows;
+        UNROLL for (int i = 0; i < N; i++) {
+            Chain odd;
+            u32 &lowest = rows.part[i % 2][i];
+            if (i > 0) lowest = odd.add(lowest, rows.part[1 - i % 2][i]);
+            rows.add_alternate(odd, i, a.value, b.value[i], 1);
+            rows.add_alternate(Chain(), i, a.value, b.value[i], 0);
+            add_row(rows, Chain(), i, lowest);
+        }
+        return Fp<P>::from_loose(rows.template limbs<N>(N));
+    }
+
 private:
     static constexpr int N = P::LIMBS;
     // Whether p is 1 − 2^32 modulo 2^64, as BLS12-381's r is. That spares two products in each row.

@@ -1,7 +1,7 @@
 // A prime field in Montgomery form, with R = 2^(32·LIMBS).
 //
 // `P` gives LIMBS, BITS, LOOSE, modulus() and one(), which is R mod p; for `inverse`, radix_cubed() too.
-// The modulus leaves the top bit free. With three bits free a field may be LOOSE: its values are only
+// The modulus leaves the top bit free. With two bits free a field may be LOOSE: its values are only
 // kept below 2p, which spares each product its last subtraction. Products are in lane.cuh and tensor.cuh.
 #pragma once
 #include "integer.cuh"
@@ -12,7 +12,9 @@ template <class P> struct Fp {
     using Narrow = Integer<LIMBS>;
     using Wide = Integer<2 * LIMBS>;
 
-    static_assert(P::BITS + (P::LOOSE ? 3 : 1) <= 32 * LIMBS, "the modulus leaves too few bits free");
+    static_assert(P::modulus()[LIMBS - 1] < (P::LOOSE ? 0x3fu : 0x7fu) << 24, "the modulus leaves too few bits free");
+    // Whether a value may reach the second bit from the top.
+    static constexpr bool LARGE = P::BITS + P::LOOSE + 2 > 32 * LIMBS;
 
     // Below `bound()`.
     Narrow value;
@@ -42,6 +44,13 @@ template <class P> struct Fp {
     // From any value below 2p.
     static DEVICE Fp from_loose(const Narrow &value) { return P::LOOSE ? Fp{value} : Fp{value}.canonical(); }
 
+    // Where the field is LOOSE and LARGE, a sum of two products reduces to a value below 3p, not 2p. This mends that.
+    DEVICE Fp trimmed() const {
+        Fp less = *this;
+        if (P::LOOSE && LARGE && value[LIMBS - 1] > P::modulus()[LIMBS - 1]) less.value = value - P::modulus();
+        return less;
+    }
+
     // The same element, with its value below p.
     DEVICE Fp canonical() const { return below(value, P::modulus()); }
 
@@ -55,6 +64,12 @@ template <class P> struct Fp {
     DEVICE Fp operator-() const { return zero() - *this; }
     DEVICE Fp twice() const { return *this + *this; }
 
+    // The negative of a canonical element, at less cost.
+    DEVICE Fp flipped() const { return P::LOOSE ? Fp{P::modulus() - value} : -*this; }
+
+    // The sum, where it is only to be a factor: it is reduced only if a product needs that.
+    DEVICE Fp plus_for_product(const Fp &other) const { return LARGE ? *this + other : Fp{value + other.value}; }
+
 private:
     // For a value below twice the limit.
     static DEVICE Fp below(const Narrow &value, const Narrow &limit) {
@@ -63,7 +78,7 @@ private:
     }
 };
 
-// Fp[u] / (u² + 1). The modulus leaves two top bits free, so a sum may go into a product unreduced.
+// Fp[u] / (u² + 1), over a LOOSE field.
 template <class P> struct Fp2 {
     using Params = P;
     Fp<P> c0, c1;
@@ -78,4 +93,5 @@ template <class P> struct Fp2 {
     DEVICE Fp2 operator-(const Fp2 &other) const { return {c0 - other.c0, c1 - other.c1}; }
     DEVICE Fp2 operator-() const { return {-c0, -c1}; }
     DEVICE Fp2 twice() const { return *this + *this; }
+    DEVICE Fp2 flipped() const { return {c0.flipped(), c1.flipped()}; }
 };

@@ -1,52 +1,60 @@
 // Products in Fp and Fp2, over any way of doing a Montgomery reduction.
 //
-// A `Reducer` has `Fp<P> reduce(Wide t)`, which gives t/R mod p for any t below 0.99·p·R.
+// A `Reducer` has `Fp<P> reduce(Wide t)`, which gives t/R mod p for any t below 0.99·p·R. In a LOOSE field
+// it takes a larger t too, and gives a value below t/R + 1.01·p. Its `multiply(a, b)` reduces a·b.
 #pragma once
 #include "prime.cuh"
+#include "wide.cuh"
 
 template <class Reducer> struct Products : Reducer {
     using P = typename Reducer::Params;
     using Wide = typename Fp<P>::Wide;
     using Reducer::reduce;
 
-    DEVICE Fp<P> mul(const Fp<P> &a, const Fp<P> &b) const { return reduce(wide_product(a.value, b.value)); }
+    DEVICE Fp<P> mul(const Fp<P> &a, const Fp<P> &b) const { return Reducer::multiply(a, b); }
 
     DEVICE Fp<P> square(const Fp<P> &a) const { return reduce(wide_square(a.value)); }
 
     // a·b − c·d, with one reduction.
     DEVICE Fp<P> cross(const Fp<P> &a, const Fp<P> &b, const Fp<P> &c, const Fp<P> &d) const {
-        return reduce(wide_product(a.value, b.value) + wide_product(Fp<P>::bound() - c.value, d.value));
+        return reduce(wide_products<LARGE>(a.value, b.value, Fp<P>::bound() - c.value, d.value)).trimmed();
     }
+
+    // The product with the conjugate. It is 0 only for 0.
+    DEVICE Fp<P> norm(const Fp2<P> &a) const { return reduce(wide_squares<LARGE>(a.c0.value, a.c1.value)).trimmed(); }
 
     // Karatsuba: three products and two reductions.
     DEVICE Fp2<P> mul(const Fp2<P> &a, const Fp2<P> &b) const {
         Wide real = wide_product(a.c0.value, b.c0.value), imaginary = wide_product(a.c1.value, b.c1.value);
         Wide both = real + imaginary;
-        Fp<P> c0 = reduce(plus_multiple_of_p(real - imaginary));
-        return {c0, reduce(wide_product(a.c0.value + a.c1.value, b.c0.value + b.c1.value) - both)};
+        Fp<P> c0 = reduce(plus_multiple_of_p(real - imaginary)).trimmed();
+        return {c0, reduce(wide_product<LARGE>(a.c0.value + a.c1.value, b.c0.value + b.c1.value) - both).trimmed()};
     }
 
 private:
-    // Adds p·R/2, which is above any product, and so makes a difference of two products positive.
+    static constexpr bool LARGE = Fp<P>::LARGE;
+
+    // Makes a difference of two products positive, by adding p·R/2, or p·R where products are larger.
     static DEVICE Wide plus_multiple_of_p(Wide t) {
         constexpr int N = P::LIMBS;
         constexpr Integer<N> p = P::modulus(), low = Fp<P>::shifted_modulus(31);
         Chain chain;
-        UNROLL for (int i = 0; i <= N; i++) t[N - 1 + i] = chain.add(t[N - 1 + i], i < N ? low[i] : p[N - 1] >> 1);
+        UNROLL for (int i = LARGE; i <= N; i++)
+            t[N - 1 + i] = chain.add(t[N - 1 + i], LARGE ? p[i - 1] : i < N ? low[i] : p[N - 1] >> 1);
         return t;
     }
 };
 
-// The products as calls: inlined, a point addition would not fit the instruction cache.
+// The products as calls, for where a point addition would not fit the instruction cache with them inlined.
 template <class Math> struct Called {
     Math math;
 
     template <class F> DEVICE F mul(const F &a, const F &b) const { return call_mul(math, a, b); }
     template <class P> DEVICE Fp<P> square(const Fp<P> &a) const { return call_square(math, a); }
+    template <class P> DEVICE Fp<P> norm(const Fp2<P> &a) const { return math.norm(a); }
 
-    // A product takes sums that are not reduced.
     template <class P> DEVICE Fp2<P> square(const Fp2<P> &a) const {
-        return {mul(Fp<P>{a.c0.value + a.c1.value}, a.c0 - a.c1), mul(Fp<P>{a.c0.value + a.c0.value}, a.c1)};
+        return {mul(a.c0.plus_for_product(a.c1), a.c0 - a.c1), mul(a.c0.plus_for_product(a.c0), a.c1)};
     }
 
     // In Fp2, sharing a reduction would keep more values alive than a thread has registers.

@@ -8,15 +8,12 @@
 // For 32 lanes that sum is one product of byte matrices. It is only 14 bits longer than p, so one
 // ordinary Montgomery step finishes the division by R. That leaves N multiplications in place of N².
 #pragma once
+#include "bytes.cuh"
 #include "product.cuh"
-
-// A row of either matrix: 48 bytes, a stride at which shared memory has no bank conflicts.
-struct ByteRow {
-    Quad quad[3];
-};
 
 // The constant matrix. Column k holds the bytes of 2^(8k)/D mod p. Its rows are so ordered that each
 // lane receives N consecutive bytes of the sum: row 8j + 2q + e is byte Nq + 2j + e.
+// With 8 limbs it is two bytes further on, cyclically, which suits `add_by_pairs`.
 template <class P> struct FoldMatrix {
     static constexpr int N = P::LIMBS;
     ByteRow row[4 * N];
@@ -26,7 +23,8 @@ template <class P> struct FoldMatrix {
         for (int k = 4 * (N - 1) - 1; k >= 0; k--) {
             power = over_256(power);
             for (int byte = 0; byte < 4 * N; byte++) {
-                u32 value = power[byte / 4] >> 8 * (byte % 4) & 0xff;
+                int from = (byte + (N == 8 ? 2 : 0)) % (4 * N);
+                u32 value = power[from / 4] >> 8 * (from % 4) & 0xff;
                 int index = byte % N / 2 * 8 + byte / N * 2 + byte % 2;
                 row[index].quad[k / 16].word[k / 4 % 4] |= value << 8 * (k % 4);
             }
@@ -48,132 +46,66 @@ private:
 
 template <class P> __device__ const FoldMatrix<P> FOLD_MATRIX{};
 
-// A lane's share of the product of 32 rows with the constant matrix, as the tensor cores deal it out:
-// sum[i][j][e] is row 8i + lane/4 times the matrix's row 8j + 2(lane%4) + e.
-template <int N> struct ByteSums {
-    u32 sum[4][N / 2][2];
-};
-
-#ifndef EMULATED
-// Four tiles of 8 rows by 16 bytes. Each lane names one row, and gets one word of each tile.
-DEVICE Quad load_tiles(const Quad *row) {
-    Quad tiles;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(tiles.word[0]), "=r"(tiles.word[1]), "=r"(tiles.word[2]), "=r"(tiles.word[3])
-                 : "r"(u32(__cvta_generic_to_shared(row))) : "memory");
-    return tiles;
-}
-
-template <int N> DEVICE ByteSums<N> multiply_bytes(const ByteRow *rows, const ByteRow *matrix) {
-    static_assert(N == 8 || N == 12, "a row is 32 bytes, or 32 and 16");
-    const u32 lane = lane_index();
-    Quad head[2], tail;
-    UNROLL for (int half = 0; half < 2; half++) head[half] = load_tiles(&rows[16 * half + lane % 16].quad[lane / 16]);
-    if (N == 12) tail = load_tiles(&rows[lane].quad[2]);
-    ByteSums<N> out;
-    UNROLL for (int j = 0; j < N / 2; j++) {
-        const Quad b = load_tiles(&matrix[8 * j + lane % 8].quad[lesser(lane / 8, 2u)]);
-        UNROLL for (int half = 0; half < 2; half++) {
-            u32 *upper = out.sum[2 * half][j], *lower = out.sum[2 * half + 1][j];
-            const u32 *a = head[half].word;
-            asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
-                         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {0, 0, 0, 0};"
-                         : "=r"(upper[0]), "=r"(upper[1]), "=r"(lower[0]), "=r"(lower[1])
-                         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.word[0]), "r"(b.word[1]));
-            if (N == 12)
-                asm volatile("mma.sync.aligned.m16n8k16.row.col.s32.u8.u8.s32 "
-                             "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-                             : "+r"(upper[0]), "+r"(upper[1]), "+r"(lower[0]), "+r"(lower[1])
-                             : "r"(tail.word[2 * half]), "r"(tail.word[2 * half + 1]), "r"(b.word[2]));
-        }
-    }
-    return out;
-}
-#else
-template <int N> DEVICE ByteSums<N> multiply_bytes(const ByteRow *rows, const ByteRow *matrix) {
-    const u32 lane = lane_index();
-    ByteSums<N> out;
-    for (int i = 0; i < 4; i++)
-        for (int n = 0; n < N; n++)
-            out.sum[i][n / 2][n % 2] =
-                dot_bytes<4 * N>(&rows[8 * i + lane / 4], &matrix[n / 2 * 8 + lane % 4 * 2 + n % 2]);
-    return out;
-}
-#endif
-
-// All lanes of a warp must call `reduce` together, in a block of THREADS threads that has called `start`.
+// All lanes of a warp must reduce together, in a block of THREADS threads that made their reducers together.
 template <class P, int THREADS> struct TensorReducer {
     using Params = P;
     static constexpr int N = P::LIMBS;
+    ByteProduct<N, THREADS> fold{FOLD_MATRIX<P>.row};
 
-    static DEVICE void start() {
-        for (u32 i = threadIdx.x; i < 4 * N; i += THREADS) shared().matrix[i] = FOLD_MATRIX<P>.row[i];
-        __syncthreads();
-    }
+    DEVICE Fp<P> multiply(const Fp<P> &a, const Fp<P> &b) const { return reduce(wide_product(a.value, b.value)); }
 
     DEVICE Fp<P> reduce(const typename Fp<P>::Wide &t) const {
-        const u32 lane = lane_index();
-        Exchange &exchange = shared().exchange[threadIdx.x / WARP];
-        UNROLL for (int i = 0; i < PART; i++)
-            exchange.rows[lane].quad[i] = {{t[4 * i], t[4 * i + 1], t[4 * i + 2], t[4 * i + 3]}};
-        __syncwarp();
-        const ByteSums<N> sums = multiply_bytes<N>(exchange.rows, shared().matrix);
-        UNROLL for (int i = 0; i < 4; i++) exchange.parts[lane % 4][8 * i + lane / 4] = carry_bytes(sums.sum[i]);
-        __syncwarp();
-        Quad parts[4];
-        UNROLL for (int q = 0; q < 4; q++) parts[q] = exchange.parts[q][lane];
-        return finish(t, parts);
+        constexpr u32 factor = Fp<P>::montgomery_factor();
+        Rows<N> rows;
+        UNROLL for (int i = 0; i <= N; i++) rows.part[0][i] = t[N - 1 + i];
+        if constexpr (N == 8) add_by_pairs(t, rows);
+        else add_by_quarters(t, rows);
+        const u32 multiple = rows.part[0][0] * factor;
+        UNROLL for (int first = 0; first < 2; first++) rows.add_alternate(Chain(), 0, P::modulus(), multiple, first);
+        return Fp<P>::from_loose(rows.template limbs<N>(1));
     }
 
 private:
-    // The limbs in a quarter of the sum.
-    static constexpr int PART = N / 4;
+    using Sums = u32[N / 2][2];
 
-    struct Exchange {
-        ByteRow rows[WARP];
-        // The two spare columns put the four quarters of a sum in different banks.
-        Quad parts[4][WARP + 2];
-    };
+    // Two sums of bytes as one, below 2^30. A plain shift would become a multiply-add, on the busiest pipe.
+    static DEVICE u32 join(const u32 (&pair)[2]) { return pair[0] + __funnelshift_l(pair[0], pair[1], 8); }
 
-    struct Shared {
-        ByteRow matrix[4 * N];
-        Exchange exchange[THREADS / WARP];
-    };
-
-    static DEVICE Shared &shared() {
-        __shared__ Shared memory;
-        return memory;
-    }
-
-    // Turns N sums of weight 1, 2^8, 2^16, … into PART limbs and an overflow. Each is below 2^22.
-    static DEVICE Quad carry_bytes(const u32 (&sum)[N / 2][2]) {
-        Quad part{};
-        u32 below = 0;
+    // Adds the fold of t. A lane carries its sums into a quarter of the limbs, and an overflow.
+    DEVICE void add_by_quarters(const typename Fp<P>::Wide &t, Rows<N> &rows) const {
+        constexpr int PART = N / 4;
+        const auto carry = [](const Sums &sum) {
+            Quad part{};
+            u32 below = 0;
+            Chain chain;
+            UNROLL for (int i = 0; i < PART; i++) {
+                u32 low = join(sum[2 * i]), high = join(sum[2 * i + 1]);
+                part.word[i] = chain.add(low, __funnelshift_l(below, high, 16));
+                below = high;
+            }
+            part.word[PART] = chain.add(below >> 16, 0);
+            return part;
+        };
+        Quad parts[4];
+        fold.multiply(t.limb, carry, parts);
         Chain chain;
-        UNROLL for (int i = 0; i < PART; i++) {
-            u32 low = join(sum[2 * i]), high = join(sum[2 * i + 1]);
-            part.word[i] = chain.add(low, __funnelshift_l(below, high, 16));
-            below = high;
-        }
-        part.word[PART] = chain.add(below >> 16, 0);
-        return part;
-    }
-
-    // A plain shift would become a multiply-add, on the pipe that is already the busiest.
-    static DEVICE u32 join(const u32 (&pair)[2]) {
-        return pair[0] + __funnelshift_l(pair[0], pair[1], 8);
-    }
-
-    // Adds the quarters to t_high, and divides by 2^32.
-    static DEVICE Fp<P> finish(const typename Fp<P>::Wide &t, const Quad (&parts)[4]) {
-        constexpr u32 factor = Fp<P>::montgomery_factor();
-        Rows<N> rows;
-        Chain chain;
-        UNROLL for (int i = 0; i < N; i++) rows.part[0][i] = chain.add(t[N - 1 + i], parts[i / PART].word[i % PART]);
-        rows.part[0][N] = chain.add(t[2 * N - 1], 0);
+        UNROLL for (int i = 0; i <= N; i++) rows.part[0][i] = chain.add(rows.part[0][i], i < N ? parts[i / PART].word[i % PART] : 0);
         UNROLL for (int q = 0; q < 4; q++) rows.part[1][PART * (q + 1)] = parts[q].word[PART];
-        rows.add(0, P::modulus(), rows.part[0][0] * factor);
-        return Fp<P>::from_loose(rows.template limbs<N>(1));
+    }
+
+    // The same for 8 limbs, where a lane's four joined sums fit a quad uncarried. The two that start at a limb
+    // arrive as a pair of the odd accumulator, and a multiply-add takes each of the others. Lane 3 has limb 0
+    // in the place of limb 8.
+    DEVICE void add_by_pairs(const typename Fp<P>::Wide &t, Rows<N> &rows) const {
+        Quad parts[4];
+        fold.multiply(t.limb, [](const Sums &sum) { return Quad{{join(sum[1]), join(sum[3]), join(sum[0]), join(sum[2])}}; }, parts);
+        u32 *even = rows.part[0], *odd = rows.part[1];
+        UNROLL for (int i = 0; i < 7; i++) odd[i + 1] = parts[i / 2].word[i % 2];
+        Chain lowest, chain;
+        even[0] = lowest.add(even[0], parts[3].word[1]);
+        UNROLL for (int q = 0; q < 4; q++) (q == 0 ? lowest : Chain()).mad(odd[2 * q + 1], odd[2 * q + 2], parts[q].word[3], 1 << 16);
+        UNROLL for (int q = 0; q < 4; q++) chain.mad(even[2 * q], even[2 * q + 1], parts[q].word[2], 1 << 16);
+        even[8] = chain.add(even[8], 0);
     }
 };
 

@@ -11,10 +11,15 @@ template <class F> struct AccumulateArgs {
     Xyzz<F> *pieces;
 };
 
+// The y of an entry, from that in the table.
+template <class F> DEVICE F signed_by(u32 entry, F y) {
+    if (entry & NEGATED) y = y.flipped();
+    return y;
+}
+
 template <class F> DEVICE Affine<F> load_entry(const Affine<F> *points, u32 entry) {
-    Affine<F> point = points[entry & ~NEGATED];
-    if (entry & NEGATED) point.y = -point.y;
-    return point;
+    const Affine<F> point = points[entry & ~NEGATED];
+    return {point.x, signed_by(entry, point.y)};
 }
 
 template <class F> DEVICE_CALL void add_entry_in_memory(Xyzz<F> *piece, const Affine<F> *points, u32 entry) {
@@ -32,10 +37,7 @@ template <class F> struct Lookahead {
 
     DEVICE u32 &entry(u32 position) { return entries[position % 4][lane_index()]; }
 
-    DEVICE F signed_y(u32 position) {
-        const F value = y[position % 2].get();
-        return entry(position) & NEGATED ? -value : value;
-    }
+    DEVICE F signed_y(u32 position) { return signed_by(entry(position), y[position % 2].get()); }
 };
 
 // Each thread sums the pieces of one segment.
@@ -59,7 +61,7 @@ template <class F, class Math> DEVICE void accumulate(const AccumulateArgs<F> &a
             if (fetched + 2 < end) start_copy(ahead.entry(fetched + 2), args.entries[fetched + 2]);
         }
     };
-    for (u32 i = position; i < lesser(position + 2, end); i++) ahead.entry(i) = args.entries[i];
+    NO_UNROLL for (u32 i = position; i < lesser(position + 2, end); i++) ahead.entry(i) = args.entries[i];
     fetch();
 
     NO_UNROLL while (__any_sync(ALL_LANES, position < end)) {

@@ -4,6 +4,7 @@
 // every slot, and all those additions share one inversion. While it finishes a slot's addition, it
 // multiplies up the denominator of the slot's next one, so sweeps run in alternate directions.
 #pragma once
+#include "../field/batch.cuh"
 #include "../field/inverse.cuh"
 #include "accumulate.cuh"
 #include "transpose.cuh"
@@ -21,22 +22,26 @@ struct alignas(16) Cursor {
 // One slot of each lane of a warp.
 template <class F> struct Slot {
     Striped<Cursor> cursor;
-    // The sum, and the product of the denominators of the slots before this one.
-    Striped<F> x, y, before;
+    // The sum, and the batch's note of the denominator.
+    Striped<F> x, y, note;
 };
 
 // What a warp has fetched into shared memory. Each part is refilled for the next slot after its last use.
 template <class F> struct Staged {
     Slot<F> slot;
-    Striped<F> point_x, point_y, next_x;
+    Striped<Affine<F>> point;
+    Striped<F> next_x;
     u32 later_entry[WARP];
 
-    DEVICE void fetch_head(const Slot<F> &from) { slot.cursor.fetch(from.cursor), slot.before.fetch(from.before); }
+    DEVICE F point_x() const { return point.template get<F>(0); }
+    DEVICE F point_y() const { return point.template get<F>(1); }
+
+    DEVICE void fetch_head(const Slot<F> &from) { slot.cursor.fetch(from.cursor), slot.note.fetch(from.note); }
 
     // The slot's cursor must have arrived.
     DEVICE void fetch_points(const Slot<F> &from, const Affine<F> *points) {
-        const Affine<F> &point = points[slot.cursor.get().entry & ~NEGATED];
-        slot.x.fetch(from.x), slot.y.fetch(from.y), point_x.fetch(point.x), point_y.fetch(point.y);
+        slot.x.fetch(from.x), slot.y.fetch(from.y);
+        point.gather(points, slot.cursor.get().entry & ~NEGATED);
     }
 };
 
@@ -60,28 +65,29 @@ template <class F> DEVICE_CALL Move classify(const Slot<F> *slot, const Affine<F
 // Makes the move of the staged slot. `inverse` comes as that of the denominators up to this slot's,
 // and leaves as that of those before it. `midway` runs once the slot's head is free. All lanes must call
 // it together.
-template <class F, class Math, class Midway>
-DEVICE Affine<F> make_move(Staged<F> &staged, const Cursor &cursor, F &inverse, const Math &math, Midway midway) {
+template <class F, class P, class Math, class Midway>
+DEVICE Affine<F> make_move(Staged<F> &staged, const Cursor &cursor, Fp<P> &inverse, const Math &math, Midway midway) {
     const Move move = Move(cursor.move);
     const bool adds = move == Move::CHORD || move == Move::TANGENT;
     Striped<F> &x = staged.slot.x, &y = staged.slot.y;
-    const F over_run = math.mul(inverse, staged.slot.before.get());
+    const Fp<P> started = start_back(inverse, staged.slot.note.get(), math);
     finish_copies();
+    __syncwarp();
     midway();
 
-    F run = staged.point_x.get() - x.get();
+    F run = staged.point_x() - x.get();
     if (move != Move::CHORD) run = adds ? y.get().twice() : F::one();
     __syncwarp();
-    inverse = math.mul(inverse, run);
+    const F over_run = finish_back(inverse, started, run, math);
 
-    const F point_y = cursor.entry & NEGATED ? -staged.point_y.get() : staged.point_y.get();
-    if (move == Move::TAKE) x.set(staged.point_x.get()), y.set(point_y);
+    const F point_y = signed_by(cursor.entry, staged.point_y());
+    if (move == Move::TAKE) x.set(staged.point_x()), y.set(point_y);
     if (move == Move::CANCEL) x.set(F::zero()), y.set(F::zero());
     F rise = point_y - y.get();
     if (move == Move::TANGENT) rise = CompactMathOf<F>().square(x.get()), rise = rise.twice() + rise;
     __syncwarp();
     const F slope = math.mul(rise, over_run), slope_squared = math.square(slope);
-    const F new_x = adds ? slope_squared - x.get() - staged.point_x.get() : x.get();
+    const F new_x = adds ? slope_squared - x.get() - staged.point_x() : x.get();
     __syncwarp();
     const F fall = math.mul(slope, x.get() - new_x);
     return {new_x, adds ? fall - y.get() : y.get()};
@@ -95,7 +101,8 @@ template <bool IN_STEP, class F, class Math> DEVICE void accumulate_affine(const
     const u32 length = buckets.segment_length(), total = buckets.entries(), threads = gridDim.x * blockDim.x;
     // Warps are at about the same slot, so this order keeps their accesses close together.
     const auto slot_at = [&](u32 k) -> Slot<F> & { return args.slots[(k * threads + thread_index()) / WARP]; };
-    F inverse_so_far = F::one();
+    using Product = Fp<typename F::Params>;
+    Product inverse_so_far = Product::one();
     if (total == 0) return;
     // Segments have a whole length, so the last few may be empty.
     const u32 slot_count = (total - 1) / length / threads + 1;
@@ -107,7 +114,7 @@ template <bool IN_STEP, class F, class Math> DEVICE void accumulate_affine(const
             finish_copies();
             staged.fetch_points(slot_at(first_slot), args.points);
         }
-        F product = F::one();
+        Product product = Product::one();
         NO_UNROLL for (u32 k = first_slot; k < slot_count; k += direction) {
             const u32 segment = k * threads + thread_index(), following = k + direction;
             const u64 position = u64(segment) * length + sweep;
@@ -121,7 +128,7 @@ template <bool IN_STEP, class F, class Math> DEVICE void accumulate_affine(const
                 cursor.piece_end = lesser(buckets.offsets[cursor.bucket + 1], end);
             };
             const auto fetch_next = [&] {
-                staged.next_x.fetch(args.points[cursor.next_entry & ~NEGATED].x);
+                staged.next_x.gather(args.points, cursor.next_entry & ~NEGATED);
                 start_copy(staged.later_entry[lane_index()], entry_after(2));
                 if (sweep > 0 && following < slot_count) staged.fetch_head(slot_at(following));
             };
@@ -135,12 +142,13 @@ template <bool IN_STEP, class F, class Math> DEVICE void accumulate_affine(const
                 if (position < end) open_piece(position, args.entries.at(length, segment));
             }
             finish_copies();
+            __syncwarp();
             if (sweep > 0 && following < slot_count) staged.fetch_points(slot_at(following), args.points);
 
             if (IN_STEP) __syncthreads();
             Slot<F> &slot = slot_at(k);
             if (position + 1 == cursor.piece_end) args.pieces[cursor.bucket + segment] = Xyzz<F>::from(sum);
-            slot.x.set(sum.x), slot.y.set(sum.y), slot.before.set(product);
+            slot.x.set(sum.x), slot.y.set(sum.y);
             cursor.entry = cursor.next_entry, cursor.next_entry = staged.later_entry[lane_index()];
             const F next_x = staged.next_x.get();
             F run = next_x - sum.x;
@@ -152,7 +160,7 @@ template <bool IN_STEP, class F, class Math> DEVICE void accumulate_affine(const
             cursor.move = u32(move);
             slot.cursor.set(cursor);
             __syncwarp();
-            product = math.mul(product, run);
+            slot.note.set(go_forth(product, run, math));
         }
         if (sweep + 1 < length) inverse_so_far = inverse(product);
         __syncwarp();

@@ -18,9 +18,9 @@ template <class P> DEVICE void multiply_pointwise(const PointwiseArgs<P> &args) 
     if (i >> args.log_domain == 0) args.out[i] = args.x[i] * args.y[i];
 }
 
-// out = (weights[0]·x − weights[1]·y) / R, in natural order.
+// out = (weights[0]·x − weights[1]·y) / R, canonical and in natural order.
 template <class P> DEVICE void combine(const PointwiseArgs<P> &args) {
     const u32 i = thread_index(), from = args.reversed ? reverse_bits(i, args.log_domain) : i;
     if (i >> args.log_domain == 0)
-        args.out[i] = LaneMath<P>().cross(args.weights[0], args.x[from], args.weights[1], args.y[from]);
+        args.out[i] = LaneMath<P>().cross(args.weights[0], args.x[from], args.weights[1], args.y[from]).canonical();
 }

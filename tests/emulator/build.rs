@@ -31,7 +31,8 @@ fn main() {
     println!("cargo::rerun-if-changed=driver");
     println!("cargo::rerun-if-changed=../../cuda");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let mut inputs: Vec<PathBuf> = vec!["driver/driver.cpp".into(), "driver/fibers.cpp".into()];
+    let mut inputs: Vec<PathBuf> =
+        ["driver", "fibers", "fields"].map(|name| format!("driver/{name}.cpp").into()).into();
     thread::scope(|scope| {
         for (curve, (part, file)) in CURVES.iter().flat_map(|curve| PARTS.map(|part| (curve, part))) {
             let (object, mut command) = (out.join(format!("{curve}_{part}.o")), compiler());

@@ -28,10 +28,10 @@ impl Costs {
     /// Those of a curve's G1 or G2.
     pub fn of(curve: CurveId, in_g2: bool) -> Self {
         let [add, affine_add, invert, join, bucket, double] = match (curve == CURVE_BLS12_381, in_g2) {
-            (true, false) => [0.327, 0.237, 1.45, 0.55, 1.4, 0.28],
-            (true, true) => [1.085, 0.688, 1.55, 1.4, 4.6, 0.9],
-            (false, false) => [0.176, 0.147, 0.7, 0.27, 0.7, 0.13],
-            (false, true) => [0.52, 0.39, 0.7, 0.7, 2.1, 0.42],
+            (true, false) => [0.31, 0.23, 1.45, 0.55, 1.4, 0.28],
+            (true, true) => [1.0, 0.56, 1.55, 1.4, 4.6, 0.9],
+            (false, false) => [0.125, 0.137, 0.6, 0.25, 0.7, 0.12],
+            (false, true) => [0.44, 0.28, 0.7, 0.66, 2.1, 0.39],
         };
         Self { add, affine_add, invert, join, bucket, double }
     }

@@ -1,0 +1,119 @@
+// The tensor cores' product of a row of bytes from each lane with a constant matrix of bytes.
+#pragma once
+#include "../platform.cuh"
+
+// Up to 48 bytes.
+struct ByteRow {
+    Quad quad[3];
+};
+
+// A lane's share of the product, as the tensor cores deal it out: sum[i][j][e] is the row of lane
+// 8i + lane/4 times the matrix's row 8j + 2(lane%4) + e.
+template <int N> struct ByteSums {
+    u32 sum[4][N / 2][2];
+};
+
+// Multiplies rows of N words, and hands each lane the quads that others made of its sums.
+// All lanes of a warp must use it together, in a block of THREADS threads.
+template <int N, int THREADS> class ByteProduct {
+    static_assert(N == 8 || N == 12, "a row is 32 bytes, or 32 and 16");
+    // A warp's shared memory has the first two quads of 16 rows, those of the others, and any third ones.
+    // Then come four lines of dealt quads, whose two spare places put them in different banks.
+    static constexpr int THIRDS = 64, DEALT = N == 8 ? 64 : 112, LINE = WARP + 2;
+
+    static CONSTEXPR int row_start(int lane) { return lane / 16 * 32 + lane % 16; }
+    static CONSTEXPR int quad_offset(int quad) { return quad < 2 ? 16 * quad : THIRDS; }
+
+    SharedQuads own_row, in_line, dealt;
+#ifndef EMULATED
+    // A lane's share of the matrix: in registers if it is small.
+    u32 held[N == 8 ? N : 1];
+    SharedQuads shares;
+#else
+    const ByteRow *matrix;
+#endif
+
+public:
+    // All threads of the block must make theirs together. The matrix has 4N rows.
+    explicit DEVICE ByteProduct(const ByteRow *matrix) {
+        __shared__ Quad memory[THREADS / WARP][DEALT + 4 * LINE];
+        const u32 lane = lane_index(), warp = threadIdx.x / WARP;
+        own_row = SharedQuads::from(&memory[warp][row_start(lane)]);
+        in_line = SharedQuads::from(&memory[warp][lane]);
+        dealt = SharedQuads::from(&memory[warp][DEALT + lane % 4 * LINE + lane / 4]);
+#ifndef EMULATED
+        const auto share = [&](u32 j, u32 quad) { return matrix[8 * j + lane / 4].quad[quad].word[lane % 4]; };
+        if constexpr (N == 8) {
+            UNROLL for (int i = 0; i < N; i++) held[i] = share(i / 2, i % 2);
+        } else {
+            __shared__ Quad all[N / 2][WARP];
+            for (u32 j = warp; j < N / 2; j += THREADS / WARP) all[j][lane] = {{share(j, 0), share(j, 1), share(j, 2)}};
+            __syncthreads();
+            shares = SharedQuads::from(&all[0][lane]);
+        }
+#else
+        this->matrix = matrix;
+#endif
+    }
+
+    // `pack` makes a quad of the N sums that a lane gets of a row. parts[q] is that of lanes with lane%4 = q.
+    template <class Pack> DEVICE void multiply(const u32 *row, Pack pack, Quad (&parts)[4]) const {
+        UNROLL for (int i = 0; i < N / 4; i++)
+            own_row.set(quad_offset(i), {{row[4 * i], row[4 * i + 1], row[4 * i + 2], row[4 * i + 3]}});
+        __syncwarp();
+        const ByteSums<N> sums = multiply_rows();
+        UNROLL for (int i = 0; i < 4; i++) dealt.set(8 * i, pack(sums.sum[i]));
+        __syncwarp();
+        UNROLL for (int q = 0; q < 4; q++) parts[q] = in_line.get(DEALT + q * LINE);
+    }
+
+private:
+#ifndef EMULATED
+    // Four tiles of 8 quads. Each lane names one quad, and gets one word of each tile.
+    static DEVICE Quad load_tiles(SharedQuads quads, int index) {
+        Quad tiles;
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(tiles.word[0]), "=r"(tiles.word[1]), "=r"(tiles.word[2]), "=r"(tiles.word[3])
+                     : "r"(quads.address + 16 * index) : "memory");
+        return tiles;
+    }
+
+    DEVICE ByteSums<N> multiply_rows() const {
+        Quad head[2], tail;
+        UNROLL for (int half = 0; half < 2; half++) head[half] = load_tiles(in_line, 32 * half);
+        if (N == 12) tail = load_tiles(own_row, THIRDS);
+        ByteSums<N> out;
+        UNROLL for (int j = 0; j < N / 2; j++) {
+            Quad b;
+            if constexpr (N == 8) b = {{held[2 * j], held[2 * j + 1]}};
+            else b = shares.get(WARP * j);
+            UNROLL for (int half = 0; half < 2; half++) {
+                u32 *upper = out.sum[2 * half][j], *lower = out.sum[2 * half + 1][j];
+                const u32 *a = head[half].word;
+                asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
+                             "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {0, 0, 0, 0};"
+                             : "=r"(upper[0]), "=r"(upper[1]), "=r"(lower[0]), "=r"(lower[1])
+                             : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.word[0]), "r"(b.word[1]));
+                if (N == 12)
+                    asm volatile("mma.sync.aligned.m16n8k16.row.col.s32.u8.u8.s32 "
+                                 "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                                 : "+r"(upper[0]), "+r"(upper[1]), "+r"(lower[0]), "+r"(lower[1])
+                                 : "r"(tail.word[2 * half]), "r"(tail.word[2 * half + 1]), "r"(b.word[2]));
+            }
+        }
+        return out;
+    }
+#else
+    ByteSums<N> multiply_rows() const {
+        const int lane = lane_index();
+        ByteSums<N> out;
+        for (int i = 0; i < 4; i++) {
+            ByteRow row;
+            for (int quad = 0; quad < N / 4; quad++)
+                row.quad[quad] = in_line.get(row_start(8 * i + lane / 4) + quad_offset(quad) - lane);
+            for (int n = 0; n < N; n++) out.sum[i][n / 2][n % 2] = dot_bytes<4 * N>(&row, &matrix[n / 2 * 8 + lane % 4 * 2 + n % 2]);
+        }
+        return out;
+    }
+#endif
+};
