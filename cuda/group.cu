@@ -19,8 +19,8 @@ constexpr int THREADS = 128;
 constexpr bool IN_G2 = sizeof(Field) > sizeof(g1);
 // As many as leave a thread the registers that it needs.
 constexpr int BLOCKS = (Base::LIMBS > 8 ? 3 : 4) - IN_G2;
-// G2's loop outgrows the instruction cache, and warps that keep in step share their fetches.
-constexpr bool IN_STEP = IN_G2;
+// Whether the affine loop outgrows the instruction cache. Warps that keep in step then share their fetches.
+constexpr bool IN_STEP = sizeof(Field) > 64;
 // Whether the XYZZ loop fits that cache with its products inlined. It then needs more registers.
 constexpr bool INLINES = sizeof(Field) <= 32;
 

@@ -24,20 +24,24 @@ template <class P> struct LaneReducer {
         return SHORT_CUT ? Fp<P>{(sum - multiples).plus_if_negative(P::modulus())} : Fp<P>::from_loose(sum);
     }
 
-    // Each row of the product goes in just before that of the modulus, so the accumulators are joined once.
     DEVICE Fp<P> multiply(const Fp<P> &a, const Fp<P> &b) const {
         // With R − p in the place of p, the two rows could overflow.
         if (SHORT_CUT) return reduce(wide_product(a.value, b.value));
+        return Fp<P>::from_loose(divided_sum<N>([&](Rows<N> &rows, Chain odd, int i) { rows.add_row(odd, i, a.value, b.value[i]); }));
+    }
+
+    // The sum of COUNT rows over 2^(32·COUNT), plus less than p. Each row goes in just before that of the
+    // modulus, so the accumulators are joined once.
+    template <int COUNT, class AddRow> static DEVICE Integer<P::LIMBS> divided_sum(AddRow add_own_row) {
         Rows<N> rows;
-        UNROLL for (int i = 0; i < N; i++) {
+        UNROLL for (int i = 0; i < COUNT; i++) {
             Chain odd;
             u32 &lowest = rows.part[i % 2][i];
             if (i > 0) lowest = odd.add(lowest, rows.part[1 - i % 2][i]);
-            rows.add_alternate(odd, i, a.value, b.value[i], 1);
-            rows.add_alternate(Chain(), i, a.value, b.value[i], 0);
+            add_own_row(rows, odd, i);
             add_row(rows, Chain(), i, lowest);
         }
-        return Fp<P>::from_loose(rows.template limbs<N>(N));
+        return rows.template limbs<N>(COUNT);
     }
 
 private:
@@ -47,8 +51,7 @@ private:
 
     static DEVICE void add_row(Rows<N> &rows, Chain odd, int row, u32 lowest) {
         constexpr u32 factor = Fp<P>::montgomery_factor();
-        rows.add_alternate(odd, row, P::modulus(), lowest * factor, 1);
-        rows.add_alternate(Chain(), row, P::modulus(), lowest * factor, 0);
+        rows.add_row(odd, row, P::modulus(), lowest * factor);
     }
 
     // Adds lowest·(R − p), whose first two limbs just move `lowest` up by one. The caller takes off

@@ -18,6 +18,12 @@ template <int N> struct Rows {
         if (first % 2 == 0) sum[N] = chain.add(sum[N], 0);
     }
 
+    // Adds a·factor at limb `row`. `odd` may bring a carry into the limb above that.
+    DEVICE void add_row(Chain odd, int row, const Integer<N> &a, u32 factor) {
+        add_alternate(odd, row, a, factor, 1);
+        add_alternate(Chain(), row, a, factor, 0);
+    }
+
     // COUNT limbs of the sum from limb `first` on, with no carry from the limbs below.
     template <int COUNT> DEVICE Integer<COUNT> limbs(int first) const {
         Integer<COUNT> sum;

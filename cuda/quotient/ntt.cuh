@@ -11,21 +11,21 @@
 // Twiddle j + k is the product of twiddles j and k when they have no bit in common. So a short table and
 // one of the multiples of its length can stand for the whole, at one more product in the last stages.
 #pragma once
-#include "../field/lane.cuh"
+#include "../field/factor.cuh"
 
 constexpr u32 NTT_THREADS = 256, NTT_TILE_BITS = 10;
 
 template <class P> struct NttArgs {
     // Vectors, one after the other. All get the same transform.
     Fp<P> *data;
-    const Fp<P> *twiddles;
+    const Factor<P> *twiddles;
     u32 log_domain;
     // The stages that this pass does.
     u32 first_stage, stages;
     u32 on_coset;
     // With a short table, of 2^short_bits: the twiddles at each multiple of that length.
     u32 short_bits;
-    const Fp<P> *strides;
+    const Factor<P> *strides;
 };
 
 // Shared memory for one tile, with the halves of each element apart, so that neighbouring lanes
@@ -51,19 +51,20 @@ template <class P> struct NttTile {
     }
 };
 
-template <bool SHORT, class P> DEVICE Fp<P> twiddle(const NttArgs<P> &args, u32 k) {
-    if (!SHORT || k >> args.short_bits == 0) return args.twiddles[k];
-    return args.twiddles[k & ((1u << args.short_bits) - 1)] * args.strides[k >> args.short_bits];
+template <bool SHORT, class P> DEVICE Fp<P> twiddled(Fp<P> value, const NttArgs<P> &args, u32 k) {
+    const Factor<P> twiddle = args.twiddles[SHORT ? k & ((1u << args.short_bits) - 1) : k];
+    if (SHORT && k >> args.short_bits != 0) value = Factor<P>(args.strides[k >> args.short_bits]).times(value);
+    return twiddle.times(value);
 }
 
 template <bool INVERSE, bool SHORT, class P> DEVICE void butterfly(Fp<P> &low, Fp<P> &high, const NttArgs<P> &args, u32 k) {
     if (INVERSE) {
         const Fp<P> sum = low + high;
         // Between two powers of two, 1/twiddle[k] is minus the twiddle at the mirror image of k.
-        high = k == 0 ? low - high : (high - low) * twiddle<SHORT>(args, k ^ (0x7fffffffu >> __clz(k)));
+        high = k == 0 ? low - high : twiddled<SHORT>(high - low, args, k ^ (0x7fffffffu >> __clz(k)));
         low = sum;
     } else {
-        const Fp<P> product = high * twiddle<SHORT>(args, k);
+        const Fp<P> product = twiddled<SHORT>(high, args, k);
         high = low - product;
         low = low + product;
     }
@@ -95,7 +96,7 @@ template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<
 }
 
 template <class P> struct TwiddleArgs {
-    Fp<P> *twiddles;
+    Factor<P> *twiddles;
     // g^(2^i) in Montgomery form, for each i below log_domain.
     const Fp<P> *squares;
     u32 log_domain;
@@ -103,9 +104,10 @@ template <class P> struct TwiddleArgs {
 
 // One thread for each twiddle.
 template <class P> DEVICE void make_twiddles(const TwiddleArgs<P> &args) {
+    static_assert(sizeof(Factor<P>) == (P::BITS <= 254 ? 64 : 32), "the host allocates this much");
     if (thread_index() >> args.log_domain) return;
     Fp<P> twiddle = Fp<P>::one();
     for (u32 rest = reverse_bits(thread_index(), args.log_domain); rest != 0; rest &= rest - 1)
         twiddle = twiddle * args.squares[__ffs(rest) - 1];
-    args.twiddles[thread_index()] = twiddle;
+    args.twiddles[thread_index()] = Factor<P>::of(twiddle);
 }

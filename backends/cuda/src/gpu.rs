@@ -25,6 +25,8 @@ pub struct Gpu {
     pub context: Arc<Context>,
     pub transfers: Transfers,
     pub compute: ComputeStreams,
+    /// Each proof in flight on those streams holds a clone.
+    pub users: Arc<()>,
 }
 
 impl Gpu {
@@ -35,7 +37,12 @@ impl Gpu {
         let urgencies: &[u8] = if serial { &[0] } else { &[3, 2, 1, 0] };
         let streams = urgencies.iter().map(|&urgency| Stream::new(&context, urgency));
         let compute = Mutex::new(streams.collect::<Result<_>>()?);
-        Ok(Self { transfers: Transfers::new(&context, threads, false)?, compute, context })
+        Ok(Self {
+            transfers: Transfers::new(&context, threads, false)?,
+            compute,
+            context,
+            users: Arc::default(),
+        })
     }
 }
 

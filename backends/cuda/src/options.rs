@@ -41,6 +41,8 @@ pub struct Options {
     pub chunk: Option<usize>,
     /// Whether a proof's phases run one at a time, so that each shows its own cost.
     pub serial: bool,
+    /// The percentage of a witness's wide values to sum while the rest are uploaded.
+    pub head_start: Option<u32>,
     /// For H.
     pub quotient: Overrides,
     /// For A, B and L.
@@ -82,13 +84,15 @@ impl Options {
                     });
                     options.witness.form = options.quotient.form;
                 }
+                "head_start" => options.head_start = within(0..=100)?,
                 "overlap" => {
                     options.serial = !value.parse::<bool>().map_err(|_| refuse("true or false".into()))?
                 }
                 _ => {
                     return Err(Error::bad_input(format!(
                         "unknown option `{name}`: the CUDA backend has memory, host_memory, resident, chunk, \
-                         quotient_copies, quotient_window, witness_copies, witness_window, accumulation and overlap"
+                         quotient_copies, quotient_window, witness_copies, witness_window, accumulation, head_start \
+                         and overlap"
                     )));
                 }
             }
@@ -151,6 +155,7 @@ mod tests {
             ("chunk", "63"),
             ("witness_window", "25"),
             ("accumulation", "fast"),
+            ("head_start", "101"),
             ("overlap", "0"),
             ("speed", "1"),
         ] {

@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use proofrack_plugin_api::Result;
 use rayon::prelude::*;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 const CHUNK_BYTES: usize = 2 << 20;
 /// A smaller piece costs more in waking a thread than it saves.
@@ -19,6 +20,24 @@ struct Chunk {
     memory: Pinned,
     /// Marks the end of the last copy that used the memory.
     idle: Event,
+}
+
+/// Copies what only the device will read. A large piece goes past the cache, which spares reading the old bytes.
+fn stage(from: &[u8], to: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if from.len() > SMALLEST_PIECE {
+        use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+        let (from_lines, from_rest) = from.as_chunks::<16>();
+        let (to_lines, to_rest) = to.split_at_mut(from.len() - from_rest.len());
+        for (from, to) in from_lines.iter().zip(bytemuck::cast_slice_mut::<_, __m128i>(to_lines)) {
+            // SAFETY: every x86-64 has SSE2, and the fence comes before any other use of the bytes.
+            unsafe { _mm_stream_si128(to, bytemuck::cast(*from)) };
+        }
+        // SAFETY: as above.
+        unsafe { _mm_sfence() };
+        return to_rest.copy_from_slice(from_rest);
+    }
+    to.copy_from_slice(from);
 }
 
 /// Pinned chunks, which are borrowed in turn.
@@ -47,11 +66,13 @@ impl Transfers {
         fill: impl Fn(usize, &mut [u8]) -> Result<()> + Sync,
     ) -> Result<()> {
         let piece = (count * size / self.threads).clamp(SMALLEST_PIECE, CHUNK_BYTES) / size;
-        let pieces = count.div_ceil(piece);
+        // Pieces go to whichever thread is free, so one that shares its core holds up no other.
+        let next = AtomicUsize::new(0);
+        let claim = || Some(next.fetch_add(piece, Ordering::Relaxed)).filter(|&first| first < count);
         // `fill` may let rayon run another task on top of this one. With no more tasks than threads,
         // such a pile cannot hold every chunk.
-        (0..pieces.min(self.threads)).into_par_iter().try_for_each(|task| {
-            for first in (task..pieces).step_by(self.threads).map(|index| index * piece) {
+        (0..count.div_ceil(piece).min(self.threads)).into_par_iter().try_for_each(|_| {
+            while let Some(first) = claim() {
                 let (mut chunk, bytes) = (self.chunks.borrow(), piece.min(count - first) * size);
                 chunk.idle.wait()?;
                 fill(first, &mut bytemuck::cast_slice_mut(chunk.memory.words_mut())[..bytes])?;
@@ -66,7 +87,7 @@ impl Transfers {
     /// Queues a slice for the start of `to`.
     pub fn upload<T: Pod + Sync>(&self, stream: &Stream, to: &Buffer, items: &[T]) -> Result<()> {
         self.upload_with(stream, to, (items.len(), size_of::<T>()), |first, bytes| {
-            bytes.copy_from_slice(&bytemuck::cast_slice(&items[first..])[..bytes.len()]);
+            stage(&bytemuck::cast_slice(&items[first..])[..bytes.len()], bytes);
             Ok(())
         })
     }
@@ -83,5 +104,23 @@ impl Transfers {
             out.copy_from_slice(&chunk.memory.words()[..out.len()]);
             Ok(())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn staging_copies_any_length_from_any_address() {
+        let from: Vec<u8> = (0..SMALLEST_PIECE + 64).map(|index| (index % 251 + 1) as u8).collect();
+        for (start, length) in
+            [(0, 5), (0, SMALLEST_PIECE + 16), (3, SMALLEST_PIECE + 21), (8, SMALLEST_PIECE + 4)]
+        {
+            let mut memory = vec![0u128; from.len() / 16];
+            let (to, after) = bytemuck::cast_slice_mut(&mut memory).split_at_mut(length);
+            stage(&from[start..][..length], to);
+            assert!(to == &from[start..][..length] && after.iter().all(|&byte| byte == 0));
+        }
     }
 }

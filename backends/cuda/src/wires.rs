@@ -100,8 +100,19 @@ impl DeviceWitness {
 
     /// Queues a witness's upload, using the current rayon pool. No proof may still be reading the last one.
     pub fn upload(&mut self, transfers: &Transfers, stream: &Stream, witness: Witness<'_>) -> Result<()> {
+        self.upload_head(transfers, stream, witness, witness.values().len())
+    }
+
+    /// The same, but of its values only the first `head`.
+    pub fn upload_head(
+        &mut self,
+        transfers: &Transfers,
+        stream: &Stream,
+        witness: Witness<'_>,
+        head: usize,
+    ) -> Result<()> {
         let (values, rest) = rayon::join(
-            || transfers.upload(stream, &self.values, scalar_limbs(witness.values())),
+            || transfers.upload(stream, &self.values, scalar_limbs(&witness.values()[..head])),
             || {
                 transfers.upload(stream, &self.ones, witness.ones().words())?;
                 self.wide
@@ -113,7 +124,19 @@ impl DeviceWitness {
         Ok(())
     }
 
-    /// Queues finding the wire of each value, after the upload.
+    /// Queues the values that [`DeviceWitness::upload_head`] left out.
+    pub fn upload_tail(
+        &self,
+        transfers: &Transfers,
+        stream: &Stream,
+        witness: Witness<'_>,
+        head: usize,
+    ) -> Result<()> {
+        let tail = scalar_limbs(&witness.values()[head..]);
+        transfers.upload(stream, &self.values.part(SCALAR_BYTES * head, size_of_val(tail)), tail)
+    }
+
+    /// Queues finding the wire of each value, after the upload of the bitmaps.
     pub fn index(&self, kernels: &Kernels, stream: &Stream) -> Result<()> {
         // SAFETY: the list's room is checked, and proofs read it only after this point of the stream.
         unsafe { self.wide.list(kernels, stream, self.wide_wires.range(0, 4 * self.wide_count)) }

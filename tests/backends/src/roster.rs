@@ -28,13 +28,14 @@ pub(crate) fn roster() -> Vec<Entry> {
     };
     let card = |name| Entry { only_when_named: true, ..plain(name, "libproofrack_cuda.so") };
     let emulated = |name| Entry { slow: true, emulated: true, ..plain(name, "libproofrack_cuda.so") };
-    // Tables with several sets of buckets, windows of uneven width, and the other way to fill buckets.
+    // Tables with several sets of buckets, windows of uneven width, the other way to fill buckets, and a head start.
     let options = &[
         ("quotient_copies", "2"),
         ("quotient_window", "7"),
         ("witness_copies", "3"),
         ("witness_window", "6"),
         ("accumulation", "affine"),
+        ("head_start", "30"),
     ];
     let streamed = &[("chunk", "512"), ("resident", "20 KiB")];
     vec![

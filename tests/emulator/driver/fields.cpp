@@ -2,6 +2,7 @@
 #include "builtins.h"
 
 #include "../../../cuda/curves.cuh"
+#include "../../../cuda/field/factor.cuh"
 #include "../../../cuda/field/inverse.cuh"
 #include "../../../cuda/field/tensor.cuh"
 
@@ -9,7 +10,7 @@ namespace {
 
 // One for each lane. The results follow the order in tests/fields.rs.
 template <class P> struct Trial {
-    Fp<P> a, b, c, d, sum, difference, product, square, cross, norm;
+    Fp<P> a, b, c, d, sum, difference, product, square, cross, by_factor, norm;
     Fp2<P> complex_product, complex_square;
     Fp<P> inverse;
 };
@@ -20,6 +21,7 @@ template <class Math, bool IS_BASE> void try_lane(const void *trials) {
     const Called<Math> math{};
     t.sum = t.a + t.b, t.difference = t.a - t.b;
     t.product = math.mul(t.a, t.b), t.square = math.square(t.a), t.cross = math.cross(t.a, t.b, t.c, t.d);
+    t.by_factor = Factor<P>::of(t.b).times(t.a);
     if constexpr (IS_BASE) {
         const Fp2<P> left{t.a, t.b}, right{t.c, t.d};
         t.norm = math.norm(left), t.complex_product = math.mul(left, right), t.complex_square = math.square(left);

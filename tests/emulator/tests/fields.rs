@@ -8,7 +8,7 @@ use std::ffi::{CString, c_char};
 const LANES: usize = 32;
 const WARPS: usize = 60;
 /// The elements of a `Trial` in `driver/fields.cpp`: four given, and the results.
-const ELEMENTS: usize = 15;
+const ELEMENTS: usize = 16;
 
 struct Field {
     modulus: BigInt,
@@ -78,6 +78,7 @@ impl Field {
             ("product", &radix, a * b),
             ("square", &radix, a * a),
             ("cross", &radix, a * b - c * d),
+            ("product by a factor", &radix, a * b),
             ("norm", &radix, a * a + b * b),
             ("product's real part", &radix, a * c - b * d),
             ("product's imaginary part", &radix, a * d + b * c),
@@ -85,7 +86,7 @@ impl Field {
             ("square's imaginary part", &radix, 2 * a * b),
             ("inverse", if is_zero { &one } else { a }, if is_zero { BigInt::ZERO } else { &radix * &radix }),
         ];
-        let made = if kernel.ends_with("scalar") { 5 } else { claims.len() };
+        let made = if kernel.ends_with("scalar") { 6 } else { claims.len() };
         for ((name, factor, value), result) in claims.into_iter().zip(results).take(made) {
             let is_right = result < &self.bound && (result * factor - value) % &self.modulus == BigInt::ZERO;
             assert!(is_right, "{kernel}: the {name} is {result:x} for {a:x}, {b:x}, {c:x}, {d:x}");

@@ -114,7 +114,7 @@ impl Needs {
             as u64;
         let with = |twiddles: Twiddles| {
             let small = self.dictionary_bytes + 3 * WireSet::bytes(self.wires) + ALIGNMENT * 4;
-            (arena_bytes + twiddles.bytes(self.log_domain) + small) as u64
+            (arena_bytes + twiddles.bytes(self.log_domain, self.shapes[0].scalar_bits) + small) as u64
         };
         let (twiddles, allowance, streamed_bytes, bytes);
         if cargo <= most_resident && with(Twiddles::Short) + cargo <= room {

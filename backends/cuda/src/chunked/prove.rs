@@ -144,7 +144,7 @@ impl<C: Curve> Pass<'_, C> {
         self.collect(self.bench.trays.len() - 1)?;
         let (Bench { stream, chunk_witness, summers, trays, .. }, kernels) = (&*self.bench, self.kernels);
         let scalars =
-            h.map_or(Scalars::Wires(chunk_witness), |(values, count)| Scalars::Dense(values, count));
+            h.map_or(Scalars::Wires(chunk_witness, 0), |(values, count)| Scalars::Dense(values, count));
         // SAFETY: the bench has one stream, its summers lie past h and the chunk's witness, the layout has room
         // for the fullest chunk, and the tray is not read before its mark.
         let windows = unsafe {

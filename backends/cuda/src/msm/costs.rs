@@ -30,8 +30,8 @@ impl Costs {
         let [add, affine_add, invert, join, bucket, double] = match (curve == CURVE_BLS12_381, in_g2) {
             (true, false) => [0.31, 0.23, 1.45, 0.55, 1.4, 0.28],
             (true, true) => [1.0, 0.56, 1.55, 1.4, 4.6, 0.9],
-            (false, false) => [0.125, 0.137, 0.6, 0.25, 0.7, 0.12],
-            (false, true) => [0.44, 0.28, 0.7, 0.66, 2.1, 0.39],
+            (false, false) => [0.14, 0.137, 0.6, 0.25, 0.7, 0.12],
+            (false, true) => [0.49, 0.3, 0.7, 0.66, 2.1, 0.39],
         };
         Self { add, affine_add, invert, join, bucket, double }
     }

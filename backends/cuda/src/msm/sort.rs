@@ -3,7 +3,7 @@
 use super::{Layout, Segments, Windows};
 use crate::args::{BinArgs, BucketArgs, Buckets, OnesArgs, RankedSet, ScanArgs, TransposeArgs, Transposed};
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::Allocate;
+use crate::gpu::{Allocate, SCALAR_BYTES};
 use crate::kernels::ScalarKernels;
 use crate::wires::DeviceWitness;
 use proofrack_plugin_api::Result;
@@ -22,8 +22,10 @@ const WORDS_BEFORE_BUCKETS: usize = 32 + TILE_KEYS;
 pub enum Scalars<'a> {
     /// This many, one for each point.
     Dense(Address, usize),
-    /// One for each wire.
-    Wires(&'a DeviceWitness),
+    /// This many of a witness's first values.
+    Head(&'a DeviceWitness, usize),
+    /// One for each wire, but for such a head.
+    Wires(&'a DeviceWitness, usize),
 }
 
 /// A sort that has been queued.
@@ -82,8 +84,11 @@ impl Sorter {
         let points = layout.shape.points;
         let (values, wires, count, ones) = match scalars {
             Scalars::Dense(values, count) => (values, Address::default(), count, 0),
-            Scalars::Wires(witness) => {
-                (witness.args().values, witness.wide_wires(), witness.wide_count, witness.one_count)
+            Scalars::Head(witness, head) => (witness.args().values, witness.wide_wires(), head, 0),
+            Scalars::Wires(witness, head) => {
+                let (values, wires) =
+                    (witness.args().values.plus(SCALAR_BYTES * head), witness.wide_wires().plus(4 * head));
+                (values, wires, witness.wide_count - head, witness.one_count)
             }
         };
         let windows = layout.windows(count.min(points));
@@ -170,7 +175,7 @@ unsafe fn sort_ones(
     counters: Address,
     entries: Address,
 ) -> Result<()> {
-    let Scalars::Wires(witness) = scalars else { return Ok(()) };
+    let Scalars::Wires(witness, _) = scalars else { return Ok(()) };
     let args =
         OnesArgs { counters, entries, ones: witness.args().ones, members, words: witness.words() as u32 };
     // SAFETY: the witness and the members are bitmaps of the same length.

@@ -35,6 +35,11 @@ impl Summer {
         })
     }
 
+    /// What it was made for.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
     /// Queues the sort of a proof's digits. `members` are the wires that index the table, and H has none.
     ///
     /// # Safety

@@ -34,10 +34,16 @@ impl Twiddles {
         if self == Self::Short { log_domain.saturating_sub(SHORTENING) } else { log_domain }
     }
 
-    /// Their memory.
-    pub fn bytes(self, log_domain: u32) -> usize {
-        (SCALAR_BYTES << self.bits(log_domain)) + (SCALAR_BYTES << (log_domain - self.bits(log_domain)))
+    /// Their memory, in a field of that many bits.
+    pub fn bytes(self, log_domain: u32, scalar_bits: u32) -> usize {
+        factor_bytes(scalar_bits)
+            * ((1 << self.bits(log_domain)) + (1 << (log_domain - self.bits(log_domain))))
     }
+}
+
+/// As in `field/factor.cuh`: where two bits are free, a twiddle is kept in two forms.
+fn factor_bytes(scalar_bits: u32) -> usize {
+    if scalar_bits <= 254 { 2 * SCALAR_BYTES } else { SCALAR_BYTES }
 }
 
 /// Transforms on one domain and its coset.
@@ -63,8 +69,8 @@ impl Ntt {
         let (for_strides, for_table) = squares.split_at((log_domain - kind.bits(log_domain)) as usize);
         Ok(Self {
             kind,
-            twiddles: products(errand, for_table)?,
-            strides: products(errand, for_strides)?,
+            twiddles: products::<F>(errand, for_table)?,
+            strides: products::<F>(errand, for_strides)?,
             log_domain,
         })
     }
@@ -113,8 +119,9 @@ fn passes(log_domain: u32) -> impl DoubleEndedIterator<Item = (u32, u32)> {
 }
 
 /// The product of each subset of some factors.
-fn products(errand: &Errand<'_>, factors: &[[u64; 4]]) -> Result<Buffer> {
-    let (squares, twiddles) = (errand.upload(factors)?, errand.allocate(SCALAR_BYTES << factors.len())?);
+fn products<F: ScalarField>(errand: &Errand<'_>, factors: &[[u64; 4]]) -> Result<Buffer> {
+    let (squares, twiddles) =
+        (errand.upload(factors)?, errand.allocate(factor_bytes(F::NUM_BITS) << factors.len())?);
     let args = TwiddleArgs {
         twiddles: twiddles.address(),
         squares: squares.address(),

@@ -27,6 +27,8 @@ pub struct WholeKey<C: Curve> {
     /// B, then H, then A and L, together or apart.
     pub(super) sums: Vec<Msm>,
     pub(super) jobs: Pool<Job>,
+    /// As in [`Options`].
+    pub(super) head_start: Option<u32>,
 }
 
 /// How a key would lie on the device, before any table is planned.
@@ -50,7 +52,8 @@ impl Outline {
         let (wires, log_domain) = (key.wires(), key.log_domain());
         let circuit =
             Matrices::bytes(key) + Matrices::dictionary_bytes(key) + shapes.len() * WireSet::bytes(wires);
-        let vectors = Quotient::vector_bytes(log_domain) + Twiddles::Whole.bytes(log_domain);
+        let vectors =
+            Quotient::vector_bytes(log_domain) + Twiddles::Whole.bytes(log_domain, shapes[0].scalar_bits);
         // Spreading A or L over their shared places takes a passing copy of it.
         let passing = wires * (8 * C::G1::LIMBS + 5);
         let witnesses = JOBS_IN_FLIGHT as usize * DeviceWitness::bytes(wires, true);
@@ -101,7 +104,9 @@ impl<C: Curve> WholeKey<C> {
         let _tables = call.span(c"precompute tables", Lane::Compute);
         errand.stream.finish()?;
         let (alpha, beta) = (Point::from_limbs(key.alpha_g1()), Point::from_limbs(key.beta_g2()));
-        Ok(Self { alpha, beta, matrices, quotient, quotient_len: key.query_len(Query::H), sums, jobs })
+        let (quotient_len, head_start) =
+            (key.query_len(Query::H), options.head_start.or(options.serial.then_some(0)));
+        Ok(Self { alpha, beta, matrices, quotient, quotient_len, sums, jobs, head_start })
     }
 }
 
