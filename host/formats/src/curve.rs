@@ -179,7 +179,7 @@ pub trait CheckedPoint: Point {
     /// Checks that a point on the curve is in the prime-order subgroup.
     fn in_subgroup(self) -> Result<Self, Flaw>;
 
-    /// A multiple, in a time that does not depend on the scalar.
+    /// A multiple of a point of the subgroup, in a time that does not depend on the scalar.
     fn times_secret(self, scalar: Self::Scalar) -> Self::Curve {
         self * scalar
     }

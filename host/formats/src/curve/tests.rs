@@ -67,7 +67,10 @@ fn a_secret_multiple_is_the_plain_one() {
     type P = <Bn254 as Curve>::G2;
     type F = <Bn254 as Curve>::Scalar;
     let mut rng = rand::rngs::StdRng::seed_from_u64(1);
-    for scalar in [F::ZERO, F::ONE, -F::ONE, F::from(0xfedc_ba98_7654_3210), F::random(&mut rng)] {
+    // On BN254 a scalar is split at this value.
+    let split = F::from(6) * F::from(halo2curves::bn256::BN_X).square();
+    let random = F::random(&mut rng);
+    for scalar in [F::ZERO, F::ONE, -F::ONE, F::from(0xfedc_ba98_7654_3210), split - F::ONE, split, random] {
         for point in [P::default(), (P::generator() * F::random(&mut rng)).to_affine()] {
             assert_eq!(point.times_secret(scalar), point * scalar);
         }
