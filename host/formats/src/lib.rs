@@ -12,6 +12,7 @@ mod error;
 mod json;
 mod key;
 mod kind;
+mod mapping;
 mod output;
 mod proof;
 mod public;

@@ -1,19 +1,17 @@
 //! Memory that processes share and none can change.
 
-use memmap2::{Mmap, MmapMut, MmapOptions, UncheckedAdvice};
+use crate::mapping::{LARGE_PAGE, Mapping};
+use memmap2::{MmapMut, UncheckedAdvice};
 use proofrack_plugin_api::Scalar;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, memfd_create};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 const FIXED_LENGTH: SealFlags = SealFlags::SHRINK.union(SealFlags::GROW);
-
-/// Unmapping holds the process's lock on its mappings until every page is gone, and the next job's
-/// `mmap` would wait for it. So a large mapping first gives up its pages in pieces of this size.
-const RELEASED_AT_ONCE: usize = 2 << 20;
 
 /// A memfd that is being filled. It is not filled through a mapping: one that a forked child inherited
 /// would make sealing fail.
@@ -26,6 +24,26 @@ impl Unsealed {
 
     pub(crate) fn write<T: bytemuck::Pod>(&self, offset: usize, items: &[T]) -> io::Result<()> {
         self.0.write_all_at(bytemuck::cast_slice(items), offset as u64)
+    }
+
+    /// Gives large pages, where the kernel has them, to a range that is about to be written at the file's end.
+    /// They take a fraction of the time to map and to free. The file grows to the end of the last.
+    pub(crate) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
+        let pages = range.start.next_multiple_of(LARGE_PAGE)..range.end.next_multiple_of(LARGE_PAGE);
+        if !pages.is_empty() {
+            pages
+                .clone()
+                .step_by(LARGE_PAGE)
+                .try_for_each(|page| self.write(page + LARGE_PAGE - 1, &[0u8]))?;
+            // SAFETY: its bytes are never borrowed.
+            unsafe { Mapping::new(&self.0, pages)? }.collapse();
+        }
+        Ok(())
+    }
+
+    /// Cuts off what was reserved past `length`.
+    pub(crate) fn trim(&self, length: usize) -> io::Result<()> {
+        self.0.set_len(length as u64)
     }
 
     pub(crate) fn write_scalars(&self, offset: usize, scalars: &[Scalar]) -> io::Result<()> {
@@ -58,7 +76,7 @@ impl Unsealed {
 /// A sealed memfd, mapped read-only.
 pub struct Sealed {
     file: Arc<File>,
-    map: Mmap,
+    map: Mapping,
     eraser: Option<MmapMut>,
 }
 
@@ -67,13 +85,15 @@ impl Drop for Sealed {
         if let Some(eraser) = &mut self.eraser {
             eraser.fill(0);
         }
-        // A piece that is left, the last or one that fails, goes with the mapping.
-        for offset in (0..self.map.len() / RELEASED_AT_ONCE).map(|piece| piece * RELEASED_AT_ONCE) {
-            let (advice, bytes) = (UncheckedAdvice::DontNeed, RELEASED_AT_ONCE);
-            // SAFETY: the piece is inside both mappings, which nothing borrows or will use again.
-            unsafe {
-                let _ = self.map.unchecked_advise_range(advice, offset, bytes);
-                let _ = self.eraser.as_ref().map(|map| map.unchecked_advise_range(advice, offset, bytes));
+        // Unmapping holds the process's lock on its mappings until every page is gone, and the next job's `mmap`
+        // would wait for it. So the pages go in pieces first, and only what is left goes with the mapping.
+        for page in 0..self.map.len() / LARGE_PAGE {
+            self.map.release(page);
+            if let Some(eraser) = &self.eraser {
+                // SAFETY: the piece is inside the mapping, which nothing borrows or will use again.
+                let _ = unsafe {
+                    eraser.unchecked_advise_range(UncheckedAdvice::DontNeed, page * LARGE_PAGE, LARGE_PAGE)
+                };
             }
         }
     }
@@ -101,10 +121,10 @@ impl Sealed {
             return Err(io::Error::other("the shared memory is not sealed"));
         }
         let file = File::from(fd);
-        // The mapping is private because Linux before 6.7 refuses a shared one of a sealed file.
+        let length = usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?;
         // SAFETY: the seals keep the contents and the length from changing, until the owner of a witness
         // wipes it, which is after the calls that borrow it.
-        let map = unsafe { MmapOptions::new().map_copy_read_only(&file)? };
+        let map = unsafe { Mapping::new(&file, 0..length)? };
         Ok(Self { file: Arc::new(file), map, eraser: None })
     }
 
@@ -152,12 +172,29 @@ mod tests {
 
     #[test]
     fn dropping_one_large_mapping_leaves_the_contents_to_the_others() {
-        let bytes = vec![7; 2 * RELEASED_AT_ONCE + 5];
+        let bytes = vec![7; 2 * LARGE_PAGE + 5];
         let sealed = Sealed::copy_of("test", &bytes).unwrap();
         let other = Sealed::map(sealed.file.try_clone().unwrap().into()).unwrap();
         assert!(sealed.bytes() == bytes);
         drop(sealed);
         assert!(other.bytes() == bytes);
+    }
+
+    #[test]
+    fn reserving_pages_changes_no_contents_however_the_writes_fall_on_them() {
+        let bytes: Vec<u8> = (0..4 * LARGE_PAGE + 9).map(|index| (index % 251 + 1) as u8).collect();
+        for run in [LARGE_PAGE - 1, LARGE_PAGE, 3 * LARGE_PAGE + 1, LARGE_PAGE / 3] {
+            let memory = Unsealed::new("test").unwrap();
+            for (offset, part) in (0..).step_by(run).zip(bytes.chunks(run)) {
+                memory
+                    .reserve(offset..offset + part.len())
+                    .and_then(|()| memory.write(offset, part))
+                    .unwrap();
+            }
+            memory.trim(bytes.len()).unwrap();
+            assert!(memory.seal_until_wiped().unwrap().bytes() == bytes, "runs of {run}");
+        }
+        assert_eq!(Sealed::copy_of("test", &[]).unwrap().bytes(), b"");
     }
 
     #[test]

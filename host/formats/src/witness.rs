@@ -112,6 +112,7 @@ impl Packer {
         let offset = self.packed_wires / 8;
         self.memory.write(offset, run.ones().words())?;
         self.memory.write(self.sizes.bitmap_bytes() + offset, run.wide().words())?;
+        self.memory.reserve(self.sizes.end()..self.sizes.end() + size_of_val(run.values()))?;
         self.memory.write_scalars(self.sizes.end(), run.values())?;
         self.packed_wires += run.wires();
         self.sizes.wide += run.values().len();
@@ -128,6 +129,7 @@ impl Packer {
         seal: fn(Unsealed) -> io::Result<Sealed>,
     ) -> io::Result<Witness> {
         assert_eq!(self.packed_wires, self.sizes.wires);
+        self.memory.trim(self.sizes.end())?;
         Ok(Witness { name: name.into(), sizes: self.sizes, memory: seal(self.memory)? })
     }
 }
