@@ -36,7 +36,9 @@ impl Unsealed {
                 .step_by(LARGE_PAGE)
                 .try_for_each(|page| self.write(page + LARGE_PAGE - 1, &[0u8]))?;
             // SAFETY: its bytes are never borrowed.
-            unsafe { Mapping::new(&self.0, pages)? }.collapse();
+            if let Ok(mapping) = unsafe { Mapping::new(&self.0, pages) } {
+                mapping.collapse();
+            }
         }
         Ok(())
     }

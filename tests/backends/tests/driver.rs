@@ -3,7 +3,7 @@
 use blstrs::Scalar;
 use ff::Field;
 use proofrack_backend_tests::{Basis, Instance, Points, SyntheticKey, seeded};
-use proofrack_emulator::Emulator;
+use proofrack_emulator::{Emulator, Schedule};
 use proofrack_loader::{Backend, Call, LoadedKey, Plugin, Settings};
 use proofrack_plugin_api::{Proof, Result, abi};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -29,7 +29,9 @@ impl Rig {
         let library = std::env::current_exe().unwrap().with_file_name("libproofrack_cuda.so");
         // SAFETY: it is this project's plugin.
         let plugin = unsafe { Plugin::load(&library) }.unwrap();
-        Self { emulator: proofrack_emulator::install(), plugin, instance, key, _turn }
+        let emulator = proofrack_emulator::install();
+        emulator.set_schedule(Schedule::AtOnce);
+        Self { emulator, plugin, instance, key, _turn }
     }
 
     fn open(&self, options: &[(&str, &str)]) -> Result<Backend> {
@@ -94,6 +96,17 @@ fn digits_that_are_spread_over_more_buckets_than_a_tile_counts_are_sorted_too() 
     let rig = Rig::new();
     let backend = rig.open(&[("witness_copies", "17"), ("witness_window", "15")]).unwrap();
     rig.assert_proves(&rig.load(&backend).unwrap());
+}
+
+#[test]
+fn a_head_start_of_any_length_waits_for_its_values_however_late_the_streams_run() {
+    let rig = Rig::new();
+    for (percent, schedule) in
+        [("10", Schedule::Late), ("60", Schedule::CopiesFirst), ("100", Schedule::Late)]
+    {
+        rig.emulator.set_schedule(schedule);
+        rig.assert_proves(&rig.load(&rig.open(&[("head_start", percent)]).unwrap()).unwrap());
+    }
 }
 
 #[test]

@@ -286,7 +286,7 @@ pub(crate) mod tests {
 
     #[test]
     fn a_smaller_proof_fits_even_where_the_faster_form_flips_back() {
-        let costs = Costs::of(proofrack_plugin_api::abi::CURVE_BN254, true);
+        let costs = Costs { add: 0.52, affine_add: 0.39, invert: 0.7, join: 0.7, bucket: 2.1, double: 0.42 };
         let shape = Shape { costs, wave_threads: 108 * 384, affine_wave_threads: 108 * 256, ..shape(18) };
         let (base, is_affine) = (shape.layout(1).unwrap(), |entries| shape.segments(entries).slots.is_some());
         let sizes = || (100_000..5_000_000).step_by(1000);

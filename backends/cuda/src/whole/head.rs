@@ -5,6 +5,8 @@ use std::time::Duration;
 
 /// What is assumed until an upload has been timed: 25 GB/s.
 const FIRST_NS_PER_VALUE: f64 = 1.3;
+/// The time of a shorter upload is mostly that of its bitmaps and its threads.
+const FEWEST_TIMED: usize = 1 << 18;
 /// The lengths that are tried are multiples of the witness's over this.
 const STEPS: usize = 32;
 /// A smaller gain would go into the launches of the extra sums.
@@ -24,7 +26,7 @@ impl Default for Pace {
 impl Pace {
     /// Takes note of an upload.
     pub fn note(&mut self, values: usize, took: Duration) {
-        if values > 0 {
+        if values >= FEWEST_TIMED {
             self.ns_per_value = took.as_nanos() as f64 / values as f64;
         }
     }
@@ -69,6 +71,13 @@ mod tests {
             0 < heads[0] && heads[0] < heads[1] && heads[1] < heads[2] && heads[2] < 1 << 22,
             "{heads:?}"
         );
+    }
+
+    #[test]
+    fn a_witness_of_bits_says_nothing_of_the_pace() {
+        let mut pace = Pace::default();
+        pace.note(100, Duration::from_millis(2));
+        assert_eq!(pace.ns_per_value, FIRST_NS_PER_VALUE);
     }
 
     #[test]
