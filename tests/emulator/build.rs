@@ -30,6 +30,10 @@ fn link(out: &Path, name: &str, inputs: &[PathBuf]) {
 fn main() {
     println!("cargo::rerun-if-changed=driver");
     println!("cargo::rerun-if-changed=../../cuda");
+    // Clippy runs nothing, and has an output folder of its own.
+    if env::var("RUSTC_WORKSPACE_WRAPPER").is_ok_and(|wrapper| wrapper.ends_with("clippy-driver")) {
+        return;
+    }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let mut inputs: Vec<PathBuf> =
         ["driver", "fibers", "fields"].map(|name| format!("driver/{name}.cpp").into()).into();
