@@ -5,9 +5,9 @@
 //! the equation fixes the third, so it is distributed like any other proof of the statement.
 
 use ff::Field;
+use group::Curve as _;
 use group::prime::PrimeCurveAffine;
-use group::{Curve as _, Group};
-use pairing::{MillerLoopResult, MultiMillerLoop};
+use pairing::MultiMillerLoop;
 use proofrack_formats::curve::{CheckedPoint, Flaw, Miller, Pairing};
 use proofrack_formats::{Proof, VerifyingKey, on_curve};
 use proofrack_plugin_api::curve::{Point, ScalarField};
@@ -62,7 +62,7 @@ fn miller<C: Pairing>(left: C::G1, right: &Lines<C>) -> Miller<C> {
 }
 
 fn is_one<C: Pairing>([first, second, third]: [Miller<C>; 3]) -> bool {
-    C::combine(C::combine(first, second), third).final_exponentiation().is_identity().into()
+    C::is_one(C::combine(C::combine(first, second), third))
 }
 
 struct Prepared<C: Pairing> {

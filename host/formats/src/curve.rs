@@ -7,7 +7,8 @@ mod bls12_381;
 mod bn254;
 
 use ff::{Field, PrimeField};
-use pairing::MultiMillerLoop;
+use group::Group;
+use pairing::{MillerLoopResult, MultiMillerLoop};
 use proofrack_plugin_api::Scalar;
 use proofrack_plugin_api::abi::CurveId;
 use proofrack_plugin_api::curve::{Curve, Point, ScalarField};
@@ -141,6 +142,11 @@ pub trait Pairing: Curve<G1: CheckedPoint, G2: CheckedPoint> {
 
     /// The product of two Miller loops. `+` is that in blstrs, but the field's sum in halo2curves.
     fn combine(left: Miller<Self>, right: Miller<Self>) -> Miller<Self>;
+
+    /// Whether the final exponentiation takes a product to 1.
+    fn is_one(product: Miller<Self>) -> bool {
+        product.final_exponentiation().is_identity().into()
+    }
 }
 
 /// A product of pairings before its final exponentiation.

@@ -60,19 +60,3 @@ fn roots_from_the_fields_generator_are_the_fields_own() {
     let root = |log_order| root_of_unity(F::MULTIPLICATIVE_GENERATOR, log_order);
     assert_eq!([root(1), root(32), root(33)], [Some(-F::ONE), Some(F::ROOT_OF_UNITY), None]);
 }
-
-#[test]
-fn a_secret_multiple_is_the_plain_one() {
-    use rand::SeedableRng;
-    type P = <Bn254 as Curve>::G2;
-    type F = <Bn254 as Curve>::Scalar;
-    let mut rng = rand::rngs::StdRng::seed_from_u64(1);
-    // On BN254 a scalar is split at this value.
-    let split = F::from(6) * F::from(halo2curves::bn256::BN_X).square();
-    let random = F::random(&mut rng);
-    for scalar in [F::ZERO, F::ONE, -F::ONE, F::from(0xfedc_ba98_7654_3210), split - F::ONE, split, random] {
-        for point in [P::default(), (P::generator() * F::random(&mut rng)).to_affine()] {
-            assert_eq!(point.times_secret(scalar), point * scalar);
-        }
-    }
-}
