@@ -11,7 +11,15 @@
 using P = bls12_381::Base;
 using F = Fp<P>;
 constexpr int THREADS = 128, BLOCKS_EACH = 12, PRODUCTS = 2000, RUNS = 5;
-using Tensor = WarpMath<P, THREADS>;
+
+struct Tensor : WarpMath<P> {
+    DEVICE Tensor() : WarpMath<P>{own_scratch()} {}
+
+    static DEVICE Scratch &own_scratch() {
+        __shared__ Scratch of_warp[THREADS / WARP];
+        return of_warp[threadIdx.x / WARP];
+    }
+};
 
 static void check(cudaError_t error) {
     if (error == cudaSuccess) return;

@@ -14,8 +14,8 @@ template <int N> struct ByteSums {
 };
 
 // Multiplies rows of N words, and hands each lane the quads that others made of its sums.
-// All lanes of a warp must use it together, in a block of THREADS threads.
-template <int N, int THREADS> class ByteProduct {
+// All lanes of a warp must use it together.
+template <int N> class ByteProduct {
     static_assert(N == 8 || N == 12, "a row is 32 bytes, or 32 and 16");
     // A warp's shared memory has the first two quads of 16 rows, those of the others, and any third ones.
     // Then come four lines of dealt quads, whose two spare places put them in different banks.
@@ -34,20 +34,24 @@ template <int N, int THREADS> class ByteProduct {
 #endif
 
 public:
+    // What each warp needs in shared memory.
+    struct Scratch {
+        Quad quad[DEALT + 4 * LINE];
+    };
+
     // All threads of the block must make theirs together. The matrix has 4N rows.
-    explicit DEVICE ByteProduct(const ByteRow *matrix) {
-        __shared__ Quad memory[THREADS / WARP][DEALT + 4 * LINE];
-        const u32 lane = lane_index(), warp = threadIdx.x / WARP;
-        own_row = SharedQuads::from(&memory[warp][row_start(lane)]);
-        in_line = SharedQuads::from(&memory[warp][lane]);
-        dealt = SharedQuads::from(&memory[warp][DEALT + lane % 4 * LINE + lane / 4]);
+    DEVICE ByteProduct(const ByteRow *matrix, Scratch &scratch) {
+        const u32 lane = lane_index();
+        own_row = SharedQuads::from(&scratch.quad[row_start(lane)]);
+        in_line = SharedQuads::from(&scratch.quad[lane]);
+        dealt = SharedQuads::from(&scratch.quad[DEALT + lane % 4 * LINE + lane / 4]);
 #ifndef EMULATED
         const auto share = [&](u32 j, u32 quad) { return matrix[8 * j + lane / 4].quad[quad].word[lane % 4]; };
         if constexpr (N == 8) {
             UNROLL for (int i = 0; i < N; i++) held[i] = share(i / 2, i % 2);
         } else {
             __shared__ Quad all[N / 2][WARP];
-            for (u32 j = warp; j < N / 2; j += THREADS / WARP) all[j][lane] = {{share(j, 0), share(j, 1), share(j, 2)}};
+            for (u32 j = threadIdx.x / WARP; j < N / 2; j += blockDim.x / WARP) all[j][lane] = {{share(j, 0), share(j, 1), share(j, 2)}};
             __syncthreads();
             shares = SharedQuads::from(&all[0][lane]);
         }

@@ -46,11 +46,14 @@ private:
 
 template <class P> __device__ const FoldMatrix<P> FOLD_MATRIX{};
 
-// All lanes of a warp must reduce together, in a block of THREADS threads that made their reducers together.
-template <class P, int THREADS> struct TensorReducer {
+// All lanes of a warp must reduce together, in a block whose threads made their reducers together.
+template <class P> struct TensorReducer {
     using Params = P;
     static constexpr int N = P::LIMBS;
-    ByteProduct<N, THREADS> fold{FOLD_MATRIX<P>.row};
+    using Scratch = typename ByteProduct<N>::Scratch;
+    ByteProduct<N> fold;
+
+    DEVICE TensorReducer(Scratch &scratch) : fold(FOLD_MATRIX<P>.row, scratch) {}
 
     DEVICE Fp<P> multiply(const Fp<P> &a, const Fp<P> &b) const { return reduce(wide_product(a.value, b.value)); }
 
@@ -109,4 +112,5 @@ private:
     }
 };
 
-template <class P, int THREADS> using WarpMath = Products<TensorReducer<P, THREADS>>;
+// Made from its warp's `Scratch`.
+template <class P> using WarpMath = Products<TensorReducer<P>>;

@@ -44,9 +44,7 @@ template <class F> struct Lookahead {
 //
 // `Math` may need the whole warp, so every lane goes through the general addition at every step. A lane
 // for which that is wrong (infinity, equal x) saves its sum before, and mends it after.
-template <class F, class Math> DEVICE void accumulate(const AccumulateArgs<F> &args, const Math &math) {
-    static_assert(sizeof(Lookahead<F>) == WARP * (4 * sizeof(F) + 20), "the host asks for this much");
-    Lookahead<F> &ahead = warp_shared<Lookahead<F>>();
+template <class F, class Math> DEVICE void accumulate(const AccumulateArgs<F> &args, const Math &math, Lookahead<F> &ahead) {
     const Buckets &buckets = args.buckets;
     const u32 segment = thread_index(), length = buckets.segment_length(), total = buckets.entries();
     u32 position = lesser<u64>(u64(segment) * length, total), fetched = position, bucket = 0, piece_end = 0;

@@ -94,9 +94,8 @@ DEVICE Affine<F> make_move(Staged<F> &staged, const Cursor &cursor, Fp<P> &inver
 }
 
 // Each thread sums the pieces of its share of the segments. IN_STEP has the block meet at each slot.
-template <bool IN_STEP, class F, class Math> DEVICE void accumulate_affine(const AffineArgs<F> &args, const Math &math) {
-    static_assert(sizeof(Staged<F>) == WARP * (6 * sizeof(F) + 20), "the host asks for this much");
-    Staged<F> &staged = warp_shared<Staged<F>>();
+template <bool IN_STEP, class F, class Math>
+DEVICE void accumulate_affine(const AffineArgs<F> &args, const Math &math, Staged<F> &staged) {
     const Buckets &buckets = args.entries.buckets;
     const u32 length = buckets.segment_length(), total = buckets.entries(), threads = gridDim.x * blockDim.x;
     // Warps are at about the same slot, so this order keeps their accesses close together.

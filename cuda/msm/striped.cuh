@@ -42,11 +42,3 @@ template <class T> struct Striped {
         UNROLL for (int i = 0; i < QUADS; i++) start_copy(quad[i][lane_index()], from.quad[i][lane_index()]);
     }
 };
-
-// This warp's element of an array in the block's large shared memory.
-template <class T> DEVICE T &warp_shared() {
-    struct Most {
-        T of_warp[8];
-    };
-    return large_shared<Most>().of_warp[threadIdx.x / WARP];
-}

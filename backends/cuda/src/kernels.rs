@@ -1,7 +1,7 @@
 //! A curve's kernels, loaded from the embedded machine code or compiled on first use.
 
 use crate::args::*;
-use crate::driver::{Context, Kernel, Module};
+use crate::driver::{Context, Kernel, Module, Shared};
 use crate::nvrtc::Nvrtc;
 use proofrack_plugin_api::{Result, abi};
 use std::sync::Arc;
@@ -45,8 +45,8 @@ pub fn probe(context: &Arc<Context>) -> Result<()> {
     load_unit(context, UNITS[0].name).map(drop)
 }
 
-/// Defines a struct of kernels, each found by its field's name, with its `large_shared` bytes if any: a
-/// function of the threads in a block and the bytes of a point's coordinate.
+/// Defines a struct of kernels, each found by its field's name, with its `large_shared` memory if any: a
+/// function of the bytes of an element of the base field, and of a point's coordinate.
 macro_rules! kernels {
     ($(#[$doc:meta])* $name:ident { $($kernel:ident: $args:ty $(= $shared:expr)?,)* }) => {
         $(#[$doc])*
@@ -55,11 +55,11 @@ macro_rules! kernels {
         }
 
         impl $name {
-            fn find(module: &Arc<Module>, unit: &str, coordinate: usize) -> Result<Self> {
+            fn find(module: &Arc<Module>, unit: &str, field: usize, coordinate: usize) -> Result<Self> {
                 Ok(Self { $($kernel: {
-                    let shared: &[fn(usize, usize) -> usize] = &[$($shared)?];
-                    let bytes = |threads| shared.first().map_or(0, |bytes| bytes(threads, coordinate));
-                    module.kernel(&format!("{unit}_{}", stringify!($kernel)), bytes)?
+                    let shared: &[fn(usize, usize) -> Shared] = &[$($shared)?];
+                    let shared = shared.first().map_or(Shared::Block(0), |shared| shared(field, coordinate));
+                    module.kernel(&format!("{unit}_{}", stringify!($kernel)), shared)?
                 },)* })
             }
         }
@@ -79,9 +79,9 @@ kernels! {
         combine: PointwiseArgs,
         list_members: ListArgs,
         count_bins: BinArgs,
-        fill_bins: BinArgs = |_, _| STAGE_BYTES,
+        fill_bins: BinArgs = |_, _| Shared::Block(STAGE_BYTES),
         count_buckets: BucketArgs,
-        fill_buckets: BucketArgs = |_, _| STAGE_BYTES,
+        fill_buckets: BucketArgs = |_, _| Shared::Block(STAGE_BYTES),
         sort_ones: OnesArgs,
         transpose_entries: TransposeArgs,
         total_tiles: ScanArgs,
@@ -89,11 +89,16 @@ kernels! {
     }
 }
 
+/// `WarpMemory` in `group.cu`, where a lane has that many bytes of coordinates.
+fn warp_memory(field_bytes: usize, coordinates: usize) -> Shared {
+    Shared::Thread(coordinates + 3 * field_bytes / 2 + 72)
+}
+
 kernels! {
     /// The kernels of `group.cu`.
     GroupKernels {
-        accumulate: AccumulateArgs = |threads, coordinate| threads * (4 * coordinate + 20),
-        accumulate_affine: AffineArgs = |threads, coordinate| threads * (6 * coordinate + 20),
+        accumulate: AccumulateArgs = |field, coordinate| warp_memory(field, 4 * coordinate),
+        accumulate_affine: AffineArgs = |field, coordinate| warp_memory(field, 6 * coordinate),
         join_few: ReduceArgs,
         join_runs: ReduceArgs,
         join_many: ReduceArgs,
@@ -126,9 +131,9 @@ impl Kernels {
         }
         let modules: Vec<_> = modules.into_iter().collect::<Result<_>>()?;
         Ok(Self {
-            scalar: ScalarKernels::find(&modules[0], &units[0], 0)?,
-            g1: GroupKernels::find(&modules[1], &units[1], field_bytes)?,
-            g2: GroupKernels::find(&modules[2], &units[2], 2 * field_bytes)?,
+            scalar: ScalarKernels::find(&modules[0], &units[0], 0, 0)?,
+            g1: GroupKernels::find(&modules[1], &units[1], field_bytes, field_bytes)?,
+            g2: GroupKernels::find(&modules[2], &units[2], field_bytes, 2 * field_bytes)?,
         })
     }
 

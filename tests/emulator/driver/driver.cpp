@@ -23,6 +23,8 @@ namespace {
 enum Status { OK, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_CONTEXT = 201, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700 };
 
 constexpr size_t MEMORY_BYTES = size_t(8) << 30, GUARD_BYTES = 256;
+// What a block gets on the smallest cards, so that some of the backend's blocks must shrink.
+constexpr int SHARED_BYTES = 99 << 10;
 constexpr char POISON = char(0xcd), GUARD = char(0xa5);
 
 using Clock = std::chrono::steady_clock;
@@ -119,7 +121,8 @@ EXPORT Status cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 0
 EXPORT Status cuDeviceTotalMem_v2(size_t *bytes, int) { return *bytes = MEMORY_BYTES, OK; }
 
 EXPORT Status cuDeviceGetAttribute(int *value, int attribute, int) {
-    constexpr int PROCESSORS = 16, MAJOR = 75, MINOR = 76;
+    constexpr int PROCESSORS = 16, MAJOR = 75, MINOR = 76, SHARED_OPT_IN = 97;
+    if (attribute == SHARED_OPT_IN) return *value = SHARED_BYTES, OK;
     *value = attribute == PROCESSORS ? 3 : attribute == MAJOR ? 9 : 0;
     return attribute == PROCESSORS || attribute == MAJOR || attribute == MINOR ? OK : INVALID_VALUE;
 }
@@ -166,20 +169,21 @@ EXPORT Status cuModuleGetFunction(const Kernel **kernel, Handle, const char *nam
 }
 
 EXPORT Status cuFuncGetAttribute(int *value, int attribute, const Kernel *kernel) {
-    constexpr int MAX_THREADS_PER_BLOCK = 0;
+    constexpr int MAX_THREADS_PER_BLOCK = 0, STATIC_SHARED_BYTES = 1;
+    if (attribute == STATIC_SHARED_BYTES) return *value = 0, OK;
     return *value = kernel->threads, attribute == MAX_THREADS_PER_BLOCK ? OK : INVALID_VALUE;
 }
 
-EXPORT Status cuFuncSetAttribute(const Kernel *, int, int) { return OK; }
+EXPORT Status cuFuncSetAttribute(const Kernel *, int, int shared_bytes) { return shared_bytes <= SHARED_BYTES ? OK : INVALID_VALUE; }
 EXPORT Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const Kernel *, int, size_t) { return *blocks = 1, OK; }
 
 EXPORT Status cuLaunchKernel(const Kernel *kernel, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
-                             unsigned, Handle on, void **args, void **) {
+                             unsigned shared_bytes, Handle on, void **args, void **) {
     if (Status status = ready()) return status;
-    if (blocks == 0 || threads != kernel->threads) return INVALID_VALUE;
+    if (blocks == 0 || threads % 32 != 0 || threads > kernel->threads || shared_bytes > SHARED_BYTES) return INVALID_VALUE;
     const char *bytes = static_cast<const char *>(args[0]);
     const auto run = [=, args = std::vector(bytes, bytes + kernel->args_bytes)] {
-        const bool converged = run_grid(*kernel, blocks, args.data());
+        const bool converged = run_grid(*kernel, blocks, threads, args.data());
         if (converged && guards_are_whole()) return;
         fprintf(stderr, "%s %s\n", kernel->name, converged ? "wrote outside its memory" : "split a warp at a barrier");
         lost = true;

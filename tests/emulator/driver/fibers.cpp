@@ -101,10 +101,10 @@ unsigned Scheduler::run_warp(unsigned first) {
 }
 
 bool Scheduler::run_block() {
-    for (unsigned thread = 0; thread < kernel->threads; thread++) fibers[thread]->state = AT_BLOCK;
+    for (unsigned thread = 0; thread < fiber_place.block_size.x; thread++) fibers[thread]->state = AT_BLOCK;
     for (unsigned states = 0; states != DONE;) {
         states = 0;
-        for (unsigned first = 0; first < kernel->threads; first += LANES) states |= run_warp(first);
+        for (unsigned first = 0; first < fiber_place.block_size.x; first += LANES) states |= run_warp(first);
         if (states & AT_WARP) return false;
     }
     return true;
@@ -112,12 +112,12 @@ bool Scheduler::run_block() {
 
 } // namespace
 
-bool run_grid(const Kernel &kernel, unsigned blocks, const void *args) {
+bool run_grid(const Kernel &kernel, unsigned blocks, unsigned threads, const void *args) {
     static thread_local Scheduler own;
     scheduler = &own;
-    while (own.fibers.size() < kernel.threads) own.add_fiber();
+    while (own.fibers.size() < threads) own.add_fiber();
     own.kernel = &kernel, own.args = args;
-    fiber_place.block_size.x = kernel.threads, fiber_place.grid_size.x = blocks;
+    fiber_place.block_size.x = threads, fiber_place.grid_size.x = blocks;
     for (fiber_place.block.x = 0; fiber_place.block.x < blocks; fiber_place.block.x++)
         if (!own.run_block()) return false;
     return true;

@@ -24,7 +24,7 @@ struct Kernel {
 };
 
 // False when the threads of a warp met at different kinds of barrier.
-bool run_grid(const Kernel &kernel, unsigned blocks, const void *args);
+bool run_grid(const Kernel &kernel, unsigned blocks, unsigned threads, const void *args);
 
 // Waits for the rest of the block.
 void block_barrier();

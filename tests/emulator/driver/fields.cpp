@@ -15,6 +15,10 @@ template <class P> struct Trial {
     Fp<P> inverse;
 };
 
+template <class P> struct OneWarp : WarpMath<P> {
+    OneWarp() : WarpMath<P>{large_shared<typename WarpMath<P>::Scratch>()} {}
+};
+
 template <class Math, bool IS_BASE> void try_lane(const void *trials) {
     using P = typename Math::P;
     Trial<P> &t = static_cast<Trial<P> *>(const_cast<void *>(trials))[lane_index()];
@@ -32,7 +36,7 @@ template <class Math, bool IS_BASE> void try_lane(const void *trials) {
 #define TRIAL(name, is_base, ...) const Kernel name(#name, WARP, 0, try_lane<__VA_ARGS__, is_base>);
 #define TRIALS(curve)                                        \
     TRIAL(curve##_lane, true, LaneMath<curve::Base>)         \
-    TRIAL(curve##_tensor, true, WarpMath<curve::Base, WARP>) \
+    TRIAL(curve##_tensor, true, OneWarp<curve::Base>)        \
     TRIAL(curve##_scalar, false, LaneMath<curve::Scalar>)
 
 TRIALS(bls12_381)
@@ -41,5 +45,5 @@ TRIALS(bn254)
 } // namespace
 
 extern "C" [[gnu::visibility("default")]] bool emulator_try_fields(const char *name, void *trials) {
-    return run_grid(*Kernel::find(name), 1, trials);
+    return run_grid(*Kernel::find(name), 1, WARP, trials);
 }

@@ -90,6 +90,8 @@ pub struct Context {
     pub arch: u32,
     /// The number of multiprocessors.
     pub processors: u32,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: u32,
     /// The newest major version of CUDA that the driver runs.
     pub cuda_major: u32,
     /// The bytes that it could hold if nothing else were on the device.
@@ -122,12 +124,25 @@ impl Context {
         let device = handle(chosen.index)?;
         let (arch, mut raw) = (arch(device)?, std::ptr::null_mut());
         let processors = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let shared_bytes =
+            attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         // SAFETY: the output is writable, and `drop` releases the context.
         unsafe { cuda!(cuDevicePrimaryCtxRetain(&mut raw, device))? };
         let (cuda_major, budget) = (version as u32 / 1000, budget.unwrap_or(u64::MAX));
         let (held, peak) = Default::default();
         let capacity = budget.min(chosen.memory_bytes);
-        Ok(Arc::new(Self { device, raw, arch, processors, cuda_major, capacity, budget, held, peak }))
+        Ok(Arc::new(Self {
+            device,
+            raw,
+            arch,
+            processors,
+            shared_bytes,
+            cuda_major,
+            capacity,
+            budget,
+            held,
+            peak,
+        }))
     }
 
     /// Makes this the calling thread's context.

@@ -1,6 +1,6 @@
 //! Loaded machine code, and launches.
 
-use super::{Context, Stream, cuda};
+use super::{Context, Shared, Stream, cuda};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use proofrack_plugin_api::{Error, Result};
 use std::ffi::CString;
@@ -34,42 +34,39 @@ impl Module {
         Ok(Arc::new(Self { context: context.clone(), raw }))
     }
 
-    /// Finds a kernel whose one parameter is an `Args`, and whose blocks get `shared(threads)` more bytes.
-    /// This also makes a lazy driver load it.
-    pub fn kernel<Args>(
-        self: &Arc<Self>,
-        name: &str,
-        shared: impl Fn(usize) -> usize,
-    ) -> Result<Kernel<Args>> {
+    /// Finds a kernel whose one parameter is an `Args`. This also makes a lazy driver load it.
+    pub fn kernel<Args>(self: &Arc<Self>, name: &str, shared: Shared) -> Result<Kernel<Args>> {
         let c_name = CString::new(name).map_err(|cause| Error::failed(cause.to_string()))?;
-        let (mut raw, mut threads, mut blocks) = (null_mut(), 0, 0);
+        let (mut raw, mut most_threads, mut declared, mut blocks) = (null_mut(), 0, 0, 0);
         self.context.enter()?;
         // SAFETY: the module is loaded, and each output is writable.
-        let shared_bytes = unsafe {
+        unsafe {
             cuda!(cuModuleGetFunction(&mut raw, self.raw, c_name.as_ptr()))?;
-            cuda!(cuFuncGetAttribute(&mut threads, Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, raw))?;
-            let shared_bytes = shared(threads as usize) as u32;
-            if shared_bytes > 0 {
+            cuda!(cuFuncGetAttribute(
+                &mut most_threads,
+                Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                raw
+            ))?;
+            cuda!(cuFuncGetAttribute(&mut declared, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, raw))?;
+        }
+        let room = (self.context.shared_bytes as usize).saturating_sub(declared as usize);
+        let block_threads = shared.largest_block(most_threads as usize, room);
+        let bytes = shared.bytes(block_threads);
+        // SAFETY: the function is loaded, and the output is writable.
+        unsafe {
+            if bytes > 0 {
                 let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                cuda!(cuFuncSetAttribute(raw, limit, shared_bytes as i32))?;
+                cuda!(cuFuncSetAttribute(raw, limit, bytes as i32))?;
             }
             cuda!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut blocks,
                 raw,
-                threads,
-                shared_bytes as usize
+                block_threads as i32,
+                bytes
             ))?;
-            shared_bytes
-        };
-        let (block_threads, blocks) = (threads as usize, blocks as usize * self.context.processors as usize);
-        Ok(Kernel {
-            _module: self.clone(),
-            raw,
-            shared_bytes,
-            block_threads,
-            wave_threads: blocks * block_threads,
-            args: PhantomData,
-        })
+        }
+        let wave_threads = blocks as usize * self.context.processors as usize * block_threads;
+        Ok(Kernel { _module: self.clone(), raw, shared, block_threads, wave_threads, args: PhantomData })
     }
 }
 
@@ -85,8 +82,8 @@ impl Drop for Module {
 pub struct Kernel<Args> {
     _module: Arc<Module>,
     raw: sys::CUfunction,
-    shared_bytes: u32,
-    /// The size of its blocks, as its source states it.
+    shared: Shared,
+    /// The size of its largest blocks.
     pub block_threads: usize,
     /// How many of its threads the device runs at once.
     pub wave_threads: usize,
@@ -105,7 +102,13 @@ impl<Args> Kernel<Args> {
     /// Each address in `args` must be in a live `Buffer` or `Pinned`, with the length and content that
     /// the kernel's source expects, and no other stream or thread may write there meanwhile.
     pub unsafe fn launch(&self, stream: &Stream, threads: usize, mut args: Args) -> Result<()> {
-        let (blocks, size) = (threads.div_ceil(self.block_threads) as u32, self.block_threads as u32);
+        // Less than a wave is done sooner when it is spread over all processors.
+        let size = if threads < self.wave_threads {
+            self.shared.smallest_block(self.block_threads)
+        } else {
+            self.block_threads
+        };
+        let blocks = threads.div_ceil(size) as u32;
         if blocks == 0 {
             return Ok(());
         }
@@ -117,10 +120,10 @@ impl<Args> Kernel<Args> {
                 blocks,
                 1,
                 1,
-                size,
+                size as u32,
                 1,
                 1,
-                self.shared_bytes,
+                self.shared.bytes(size) as u32,
                 stream.enter()?,
                 list.as_mut_ptr(),
                 null_mut()

@@ -33,9 +33,8 @@ pub struct Shape {
     pub scalar_bits: u32,
     /// The share of scalars that is expected to be neither 0 nor 1.
     pub wide_share: f64,
-    /// How many threads of `accumulate` the device runs at once, and the size of its blocks.
+    /// How many threads of `accumulate` the device runs at once.
     pub wave_threads: usize,
-    pub block_threads: usize,
     /// The same for `accumulate_affine`.
     pub affine_wave_threads: usize,
     pub overrides: Overrides,
@@ -55,7 +54,6 @@ impl Shape {
             scalar_bits: C::Scalar::NUM_BITS,
             wide_share: if is_dense { 1.0 } else { EXPECTED_WIDE_SHARE },
             wave_threads: accumulate.wave_threads,
-            block_threads: accumulate.block_threads,
             affine_wave_threads: accumulate_affine.wave_threads,
             overrides: if is_dense { options.quotient } else { options.witness },
         }
@@ -230,7 +228,6 @@ pub(crate) mod tests {
             scalar_bits: 255,
             wide_share: 1.0,
             wave_threads: 132 * 384,
-            block_threads: 128,
             affine_wave_threads: 132 * 384,
             overrides: Overrides::default(),
         }

@@ -1,6 +1,7 @@
 //! How a sorted list of entries is cut into segments, and in which form they are summed.
 
 use super::Shape;
+use crate::driver::BLOCK_STEP;
 use crate::options::Form;
 
 /// A shorter segment costs more to join than its thread saves.
@@ -39,7 +40,7 @@ impl Shape {
     /// Whole waves, so that none ends with idle processors.
     pub(super) fn xyzz_segments(&self, entries: usize) -> Segments {
         let waves = entries.div_ceil(LONGEST_SEGMENT).next_multiple_of(self.wave_threads);
-        let threads = waves.min(entries / SHORTEST_SEGMENT).max(1).next_multiple_of(self.block_threads);
+        let threads = waves.min(entries / SHORTEST_SEGMENT).max(1).next_multiple_of(BLOCK_STEP);
         Segments { threads, slots: None }
     }
 
