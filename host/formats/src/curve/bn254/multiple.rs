@@ -22,12 +22,26 @@ pub fn times_secret(mut point: G2, scalar: Fr) -> G2 {
             sums[bit + lower] = point + sums[lower];
         }
     }
-    let digits = digits(scalar);
+    let (sums, digits) = (sums.map(to_words), digits(scalar));
     (0..=BASE.ilog2()).rev().fold(G2::identity(), |total, place| {
         let subset = digits.iter().rev().fold(0, |subset, digit| subset << 1 | (digit >> place) as u8 & 1);
-        let keep = |kept, (index, sum): (u8, _)| G2::conditional_select(&kept, sum, index.ct_eq(&subset));
-        total.double() + (0..).zip(&sums).fold(G2::identity(), keep)
+        let mut chosen = sums[0];
+        for (index, sum) in (0u8..).zip(&sums) {
+            let is_it = index.ct_eq(&subset);
+            chosen.iter_mut().zip(sum).for_each(|(word, other)| word.conditional_assign(other, is_it));
+        }
+        total.double() + from_words(chosen)
     })
+}
+
+/// halo2curves' own constant-time choice allocates, so the table holds plain words.
+fn to_words(G2 { x, y, z }: G2) -> [u64; 24] {
+    bytemuck::cast([x, y, z].map(|coordinate| [coordinate.c0().0, coordinate.c1().0]))
+}
+
+fn from_words(words: [u64; 24]) -> G2 {
+    let [x, y, z] = bytemuck::cast::<_, [[[u64; 4]; 2]; 3]>(words).map(|[c0, c1]| Fq2::new(Fq(c0), Fq(c1)));
+    G2 { x, y, z }
 }
 
 /// ψ multiplies by p, and m + p − p² + p³ is a multiple of r.
