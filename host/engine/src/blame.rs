@@ -1,7 +1,8 @@
 //! Decides whose fault a failed job is. Every fault looks like a failed pairing, so blame needs evidence:
 //!
 //! - The witness is at fault when it fails a constraint.
-//! - A backend is at fault when its points are malformed, or when another backend's proof verifies.
+//! - A backend is at fault when its points are malformed, or when another backend's proof verifies. For a
+//!   point outside its subgroup, every point of the key must be inside its own.
 //! - The key is at fault when the witness is good, two backends make the same invalid proof, and no
 //!   other on the route does better: the two may share a library, and so a fault.
 //!
@@ -65,7 +66,8 @@ impl Evidence {
         };
         Error::WitnessOrKey(format!(
             "{witness}: the proof does not verify: most likely the witness fails a constraint, or else {key} is \
-             damaged or for another circuit. Give the circuit's .r1cs too (--r1cs), to have the constraint named"
+             damaged or for another circuit. To have the constraint named, give the circuit's .r1cs too \
+             (--r1cs, or r1cs in the key's config)"
         ))
     }
 

@@ -7,6 +7,7 @@ use crate::timeline::Timeline;
 use crate::verifier::Rejection;
 use crate::{Cause, Error, Failure, Fault, Proved};
 use proofrack_formats::Proof;
+use proofrack_formats::curve::Flaw;
 use proofrack_plugin_api::{Scalar, now_ns};
 use rayon::ThreadPool;
 use std::collections::VecDeque;
@@ -30,8 +31,8 @@ pub(crate) struct Itinerary<'a> {
     legs: VecDeque<Leg<'a>>,
     evidence: Evidence,
     timeline: Timeline,
-    /// The seats whose proofs did not verify.
-    suspects: Vec<Arc<Seat>>,
+    /// The seats whose proofs a bad witness or key may explain, with their faults if neither does.
+    suspects: Vec<(Arc<Seat>, Fault)>,
 }
 
 impl<'a> Itinerary<'a> {
@@ -87,23 +88,36 @@ impl<'a> Itinerary<'a> {
                 Ok(proof) => {
                     self.evidence.verified(name);
                     seat.proved();
-                    let lie = || Fault::new(Cause::WrongProof, "its proof did not verify");
-                    self.suspects.iter().for_each(|suspect| suspect.failed(&lie()));
+                    self.suspects.iter().for_each(|(suspect, fault)| suspect.failed(fault));
                     return Ok((name, proof));
                 }
                 Err(Rejection::Malformed(point, flaw)) => {
                     let fault =
                         Fault::new(Cause::MalformedProof, format!("point {point} of its proof {flaw}"));
-                    seat.failed(&fault);
+                    match flaw {
+                        Flaw::OutsideSubgroup => self.suspects.push((seat, fault.clone())),
+                        Flaw::OffCurve | Flaw::Infinity => seat.failed(&fault),
+                    }
                     self.failed(leg, fault)?;
                 }
                 Err(Rejection::Invalid) => {
-                    self.suspects.push(seat);
+                    self.suspects.push((seat, Fault::new(Cause::WrongProof, "its proof did not verify")));
                     self.timeline.time("diagnose", |_| self.evidence.invalid(job, name, unblinded))?;
                 }
             }
         }
+        self.judge_stray_points()?;
         Err(self.evidence.exhausted())
+    }
+
+    /// A proof's point outside its subgroup may be the key's. That check is slow, so fallback never waits for it.
+    fn judge_stray_points(&mut self) -> Result<(), Error> {
+        let job = self.job;
+        for (seat, fault) in self.suspects.iter().filter(|(_, fault)| fault.cause == Cause::MalformedProof) {
+            job.key.check_subgroups(job.wanted)?;
+            seat.failed(fault);
+        }
+        Ok(())
     }
 
     /// A backend that may well do better next time goes to the end of the route.

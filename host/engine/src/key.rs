@@ -1,6 +1,6 @@
 //! A proving key with its circuit, as the host holds it.
 
-use crate::Verifier;
+use crate::{Verifier, Wanted};
 use proofrack_formats::{Circuit, CurveKind, Error, ProvingKey, R1cs, Result, Source, VerifyingKey, Witness};
 use rayon::ThreadPool;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use std::num::NonZero;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 /// The files of a key: an entry of the config's `keys` table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -131,7 +131,8 @@ impl OpenKey {
         let circuit = file.read_circuit(r1cs.as_ref())?;
         let verifier = Verifier::new(file.verifying_key());
         let id = Arc::new(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        Ok(Key { id, shape, file, r1cs, circuit, verifier, expected_proofs, pool: Weak::new() })
+        let (pool, subgroups) = Default::default();
+        Ok(Key { id, shape, file, r1cs, circuit, verifier, expected_proofs, pool, subgroups })
     }
 }
 
@@ -146,6 +147,8 @@ pub struct Key {
     shape: KeyShape,
     verifier: Verifier,
     pool: Weak<ThreadPool>,
+    /// What a whole check of its points found.
+    subgroups: OnceLock<Result<()>>,
 }
 
 impl Key {
@@ -186,6 +189,16 @@ impl Key {
             Some(pool) => pool.install(work),
             None => work(),
         }
+    }
+
+    /// Fails on a point outside its subgroup. The first call costs more than a proof.
+    pub(crate) fn check_subgroups(&self, wanted: Wanted<'_>) -> std::result::Result<(), crate::Error> {
+        if let Some(known) = self.subgroups.get() {
+            return Ok(known.clone()?);
+        }
+        let found = self.on_its_pool(|| self.file.check_points_while(&|| wanted.check().is_ok()));
+        wanted.check()?;
+        Ok(self.subgroups.get_or_init(|| found).clone()?)
     }
 
     pub(crate) fn check_fit(&self, witness: &Witness) -> Result<()> {

@@ -107,12 +107,17 @@ impl List {
         })
     }
 
-    /// Fails on the first point that is outside its subgroup.
-    pub(super) fn check_subgroup(&self, source: &Source) -> Result<()> {
+    /// Fails on the first point that is outside its subgroup. It checks no more once it is not wanted.
+    pub(super) fn check_subgroup(
+        &self,
+        source: &Source,
+        is_wanted: &(dyn Fn() -> bool + Sync),
+    ) -> Result<()> {
         let check = |buffer: &mut Vec<u64>, first: usize| {
             self.run(source, first, RUN.min(self.count - first), Demand::InSubgroup, buffer).err()
         };
-        let runs = (0..self.count).into_par_iter().step_by(RUN).map_init(Vec::new, check);
+        let firsts = (0..self.count).into_par_iter().step_by(RUN).filter(|_| is_wanted());
+        let runs = firsts.map_init(Vec::new, check);
         runs.find_map_first(|error| error).map_or(Ok(()), Err)
     }
 

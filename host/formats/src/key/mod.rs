@@ -206,6 +206,11 @@ impl ProvingKey {
     /// Checks that every point of every query is in its subgroup, on the current rayon pool. Returns how
     /// many there are.
     pub fn check_points(&self) -> Result<usize> {
-        self.lists.iter().map(|list| list.check_subgroup(&self.source).map(|()| list.count)).sum()
+        self.check_points_while(&|| true).map(|()| self.lists.iter().map(|list| list.count).sum())
+    }
+
+    /// The same check, which passes over the remaining points once it is not wanted.
+    pub fn check_points_while(&self, is_wanted: &(dyn Fn() -> bool + Sync)) -> Result<()> {
+        self.lists.iter().try_for_each(|list| list.check_subgroup(&self.source, is_wanted))
     }
 }

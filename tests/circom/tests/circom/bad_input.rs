@@ -95,7 +95,7 @@ fn a_damaged_verification_key_is_refused() {
 }
 
 #[test]
-fn only_the_full_check_finds_a_point_outside_its_subgroup() {
+fn a_point_outside_its_subgroup_is_named_by_the_full_check_and_by_a_failed_proof() {
     type G2 = <Bn254 as Curve>::G2;
     let on_curve = |byte| {
         let mut compressed = <G2 as PrimeCurveAffine>::generator().to_bytes();
@@ -108,4 +108,7 @@ fn only_the_full_check_finds_a_point_outside_its_subgroup() {
     scene.run(0, &format!("inspect {ZKEY}"));
     let cause = "point 2 of B in G2 is outside the prime-order subgroup";
     scene.refuses(&format!("inspect --check {ZKEY}"), &format!("{ZKEY}: {cause}"));
+    let error = &scene.run_json(2, "groth16 prove --backend cpu")["error"];
+    assert_eq!(error["kind"], "bad_input");
+    assert_eq!(error["message"], format!("{ZKEY}: {cause}"));
 }
