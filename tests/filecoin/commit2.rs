@@ -95,7 +95,6 @@ fn input_that_could_not_give_a_valid_seal_is_refused_with_the_cause() {
 }
 
 #[test]
-#[ignore = "slow: a key and proofs of 2.7 million constraints"]
 fn verify_seal_accepts_the_proofs_of_the_command_and_of_the_service() {
     let (made, _) = exits(0, &mut command(&format!("setup --filecoin {PROOF_TYPE:?}")));
     assert_eq!(made["constraints"], 2_687_921);
