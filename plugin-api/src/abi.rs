@@ -115,7 +115,7 @@ pub const MESSAGE_BYTES: usize = 1024;
 
 /// An element of the scalar field: a plain integer below r.
 #[repr(C)]
-#[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq, Hash, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct Scalar {
     /// Least significant first.
     pub limbs: [u64; 4],

@@ -2,7 +2,8 @@
 
 use crate::scene::{PROVE, Scene, VERIFY, honest, section_offset, verifying_key, wire_offset};
 use proofrack_engine::{JobOptions, KeyFiles};
-use proofrack_formats::{CurveKind, Source, Wtns};
+use proofrack_formats::{Source, Wtns};
+use proofrack_groth16::CurveKind;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 

@@ -3,7 +3,8 @@
 use crate::scene::{Scene, eventually, faulty, honest};
 use proofrack_circuits::Workload;
 use proofrack_engine::{Cancel, Cause, Error, JobOptions, Priority, Proved, Wanted};
-use proofrack_formats::{CurveKind, Witness};
+use proofrack_formats::Witness;
+use proofrack_groth16::CurveKind;
 use std::time::Duration;
 
 /// The jobs that queue up, in this order, behind one that is held at the gate. Each has its own witness.

@@ -1,7 +1,8 @@
 //! Files made by other tools, from the folder that `PROOFRACK_FIXTURES` names.
 
 use crate::scene::{PROVE, Scene, VERIFY};
-use proofrack_formats::{CurveKind, Proof, R1cs, Source, Wtns};
+use proofrack_formats::{R1cs, Source, Wtns, read_proof};
+use proofrack_groth16::CurveKind;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -45,8 +46,8 @@ fn circoms_files_are_read_as_snarkjs_reads_them() {
         |name| r1cs.first_unsatisfied(&Wtns::open(source(&mixer, name)).unwrap().read().unwrap()).unwrap();
     assert_eq!((failure("witness.wtns"), failure("witness_bad.wtns")), (None, Some(1488)));
 
-    let proof = Proof::read(&source(&mixer, "proof.json"), CurveKind::Bls12_381).unwrap();
+    let proof = read_proof(&source(&mixer, "proof.json"), Some(CurveKind::Bls12_381)).unwrap();
     let theirs: serde_json::Value =
         serde_json::from_str(&source(&mixer, "proof.json").text("JSON").unwrap()).unwrap();
-    assert_eq!(serde_json::json!(proof), theirs);
+    assert_eq!(serde_json::json!(proofrack_formats::ProofJson::of(&proof)), theirs);
 }

@@ -6,7 +6,8 @@
 use crate::farm::{Farm, order};
 use crate::scene::{Scene, honest};
 use proofrack_circuits::Workload;
-use proofrack_formats::{CurveKind, Witness};
+use proofrack_formats::Witness;
+use proofrack_groth16::CurveKind;
 use std::time::{Duration, Instant};
 
 /// The processor time of a process, from its ticks of 10 ms.

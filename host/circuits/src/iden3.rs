@@ -1,7 +1,7 @@
 //! Writers for the `.r1cs` and `.wtns` files of circom and snarkjs.
 
 use crate::r1cs::{R1csView, terms};
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Scalar, Witness};
 use std::io::{self, BufWriter, Write};
 

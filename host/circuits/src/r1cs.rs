@@ -1,7 +1,7 @@
 //! A rank-1 constraint system: three sparse matrices and a dictionary of their coefficients.
 
-use proofrack_formats::CurveKind;
 pub use proofrack_formats::R1csView;
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Matrix, Scalar};
 use rayon::prelude::*;
 use std::ops::Range;

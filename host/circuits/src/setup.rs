@@ -179,7 +179,7 @@ mod tests {
         assert!(error(R1csView { constraints: 2, ..r1cs }, &file, naive).contains("row offsets"));
         assert!(error(R1csView { constraints: 0, ..r1cs }, &file, naive).contains("no constraints"));
         assert!(error(R1csView { inputs: 0, ..r1cs }, &file, naive).contains("inputs"));
-        let curve = proofrack_formats::CurveKind::Bn254;
+        let curve = proofrack_groth16::CurveKind::Bn254;
         assert!(error(R1csView { curve, ..r1cs }, &file, naive).contains("BLS12-381"));
         assert!(error(r1cs, &file, |_| Err(api::Error::failed("no device"))).contains("no device"));
         assert!(error(r1cs, &file, |_| Ok(())).contains("wrong point"));

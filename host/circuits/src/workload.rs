@@ -6,7 +6,7 @@ mod sha256;
 use crate::{R1cs, witness};
 use bellperson::{Circuit, ConstraintSystem, SynthesisError};
 use blstrs::Scalar as Fr;
-use proofrack_formats::{CurveKind, on_curve};
+use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_plugin_api::PackedWitness;
 use proofrack_plugin_api::curve::Curve;
 use std::fmt;

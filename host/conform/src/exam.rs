@@ -4,7 +4,7 @@ use crate::cases::{Answer, Recipe, Trial};
 use crate::oracle::wrong_points;
 use crate::report::FORMS;
 use crate::{Failure, Refusal, Speed};
-use proofrack_formats::{CurveKind, on_curve};
+use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_loader::{Backend, Call, KeySource, LoadedKey, Plugin, Settings};
 use proofrack_plugin_api::abi::{self, QuotientForm};
 use proofrack_plugin_api::{Error, Proof};

@@ -1,6 +1,6 @@
 //! What a run found. These types are the fields of `proofrack conform --json`.
 
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 use proofrack_loader::Description;
 use proofrack_plugin_api::abi::{self, QuotientForm};
 use serde::{Deserialize, Serialize};

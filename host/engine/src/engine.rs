@@ -7,7 +7,8 @@ use crate::{
     Attempt, BackendLoad, BackendReport, BackendStatus, Config, Error, Failure, Fault, JobOptions, Key,
     KeyShape, Multiplier, Program, Proved, Usage, Wanted,
 };
-use proofrack_formats::{CurveKind, Witness};
+use proofrack_formats::Witness;
+use proofrack_groth16::CurveKind;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::io;
 use std::sync::Arc;

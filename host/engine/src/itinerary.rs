@@ -4,10 +4,10 @@ use crate::backend::{Backend, Seat, Wish};
 use crate::blame::Evidence;
 use crate::job::Job;
 use crate::timeline::Timeline;
-use crate::verifier::Rejection;
 use crate::{Cause, Error, Failure, Fault, Proved};
-use proofrack_formats::Proof;
-use proofrack_formats::curve::Flaw;
+use proofrack_groth16::Proof;
+use proofrack_groth16::ProofError;
+use proofrack_groth16::curve::PointError;
 use proofrack_plugin_api::{Scalar, now_ns};
 use rayon::ThreadPool;
 use std::collections::VecDeque;
@@ -91,16 +91,16 @@ impl<'a> Itinerary<'a> {
                     self.suspects.iter().for_each(|(suspect, fault)| suspect.failed(fault));
                     return Ok((name, proof));
                 }
-                Err(Rejection::Malformed(point, flaw)) => {
+                Err(ProofError::Malformed(point, cause)) => {
                     let fault =
-                        Fault::new(Cause::MalformedProof, format!("point {point} of its proof {flaw}"));
-                    match flaw {
-                        Flaw::OutsideSubgroup => self.suspects.push((seat, fault.clone())),
-                        Flaw::OffCurve | Flaw::Infinity => seat.failed(&fault),
+                        Fault::new(Cause::MalformedProof, format!("point {point} of its proof {cause}"));
+                    match cause {
+                        PointError::OutsideSubgroup => self.suspects.push((seat, fault.clone())),
+                        PointError::OffCurve | PointError::Infinity => seat.failed(&fault),
                     }
                     self.failed(leg, fault)?;
                 }
-                Err(Rejection::Invalid) => {
+                Err(ProofError::Invalid) => {
                     self.suspects.push((seat, Fault::new(Cause::WrongProof, "its proof did not verify")));
                     self.timeline.time("diagnose", |_| self.evidence.invalid(job, name, unblinded))?;
                 }

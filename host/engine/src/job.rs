@@ -1,7 +1,8 @@
 //! What a caller asks for, and what comes back.
 
 use crate::{Attempt, Cancel, Error, Key, Span};
-use proofrack_formats::{Proof, Witness};
+use proofrack_formats::Witness;
+use proofrack_groth16::Proof;
 use proofrack_plugin_api::{Scalar, abi};
 use serde::{Deserialize, Serialize};
 use std::time::Instant;

@@ -1,7 +1,9 @@
 //! A proving key with its circuit, as the host holds it.
 
-use crate::{Verifier, Wanted};
-use proofrack_formats::{Circuit, CurveKind, Error, ProvingKey, R1cs, Result, Source, VerifyingKey, Witness};
+use crate::Wanted;
+use proofrack_formats::{Circuit, Error, ProvingKey, R1cs, Result, Source, Witness};
+use proofrack_groth16::Verifier;
+use proofrack_groth16::{CurveKind, VerifyingKey};
 use rayon::ThreadPool;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -79,7 +81,7 @@ impl KeyFiles {
 }
 
 fn read_verifying_key(path: &Path) -> Result<VerifyingKey> {
-    VerifyingKey::read(&Source::open(path)?)
+    proofrack_formats::read_verifying_key(&Source::open(path)?)
 }
 
 /// What routes know of a key.

@@ -28,7 +28,6 @@ mod status;
 mod timeline;
 mod trial;
 mod usage;
-mod verifier;
 mod worker;
 
 pub use cancel::Cancel;
@@ -44,7 +43,6 @@ pub use report::{BackendReport, Device, LibraryReport, PluginReport};
 pub use status::{BackendLoad, BackendStatus, ResidentKey, State, WorkerStatus};
 pub use timeline::{Lane, Span};
 pub use usage::{DeviceMemory, Usage};
-pub use verifier::Verifier;
 pub use worker::Multiplier;
 #[doc(hidden)]
 pub use worker::key_view;

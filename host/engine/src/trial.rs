@@ -2,12 +2,13 @@
 
 use crate::job::Job;
 use crate::timeline::Timeline;
-use crate::verifier::Rejection;
 use crate::worker::{Room, Slot};
 use crate::{Cause, Fault, JobOptions, Key, KeyFiles, Wanted};
 use group::Curve as _;
 use proofrack_circuits::{Trapdoor, Workload, write_r1cs, write_test_key, write_test_zkey};
-use proofrack_formats::{CurveKind, Witness, on_curve};
+use proofrack_formats::Witness;
+use proofrack_groth16::ProofError;
+use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_plugin_api::curve::{Curve, Point, ScalarField};
 use proofrack_plugin_api::{self as api, FixedBase};
 use rayon::ThreadPool;
@@ -73,11 +74,11 @@ impl Trial {
         };
         match blinder(&unblinded, &self.pool) {
             Ok(_) => slot.evict(key),
-            Err(Rejection::Malformed(point, flaw)) => Err(Fault::new(
+            Err(ProofError::Malformed(point, cause)) => Err(Fault::new(
                 Cause::MalformedProof,
-                format_args!("point {point} of its trial proof {flaw}"),
+                format_args!("point {point} of its trial proof {cause}"),
             )),
-            Err(Rejection::Invalid) => Err(Fault::new(Cause::WrongProof, "its trial proof did not verify")),
+            Err(ProofError::Invalid) => Err(Fault::new(Cause::WrongProof, "its trial proof did not verify")),
         }
     }
 }

@@ -91,7 +91,7 @@ impl Circuit {
 
     /// The dictionary that the matrices index.
     pub fn coefficients(&self) -> &[Scalar] {
-        self.memory.scalars(self.sizes.layout().dictionary, self.sizes.coefficients)
+        self.memory.items(self.sizes.layout().dictionary, self.sizes.coefficients)
     }
 
     /// A and B.
@@ -234,7 +234,7 @@ impl Writer {
         for (offset, words) in layout.used_wires.into_iter().zip(self.used_wires) {
             self.memory.write(offset, &words.into_iter().map(AtomicU64::into_inner).collect::<Vec<_>>())?;
         }
-        self.memory.write_scalars(layout.dictionary, dictionary)?;
+        self.memory.write(layout.dictionary, dictionary)?;
         Ok(Circuit { sizes, memory: self.memory.seal()? })
     }
 }

@@ -1,7 +1,8 @@
 //! The iden3 container: a magic word, a version, and numbered sections in any order.
 
-use crate::curve::scalar_from_le;
-use crate::{CurveKind, Result, Source};
+use crate::scalar::scalar_from_le;
+use crate::{Result, Source};
+use proofrack_groth16::CurveKind;
 use std::ops::Range;
 
 /// Real files have about ten sections. The limit keeps a damaged count from costing time.

@@ -1,8 +1,9 @@
 //! snarkjs' JSON: files as it and its peers leave them, and numbers as decimal strings.
 
-use crate::curve::{Checked, CheckedPoint, Flaw};
-use crate::{CurveKind, Result, Source};
+use crate::{Result, Source};
 use num_bigint::BigUint;
+use proofrack_groth16::CurveKind;
+use proofrack_groth16::curve::{CheckedPoint, PointError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -10,12 +11,6 @@ use serde_json::{Value, json};
 
 /// No coordinate is longer, and parsing takes time quadratic in the length.
 const MAX_DIGITS: usize = 256;
-
-/// Whether a file starts as JSON does. No binary format starts with UTF-16's byte order mark.
-pub(crate) fn is_json(source: &Source) -> bool {
-    let start = source.read(0, 2, "its start");
-    source.kind() == Some("JSON") || matches!(start.as_deref(), Ok([0xff, 0xfe] | [0xfe, 0xff]))
-}
 
 pub(crate) fn check_protocol(source: &Source, protocol: Option<&str>) -> Result<()> {
     match protocol {
@@ -77,7 +72,7 @@ pub(crate) fn point_from_json<P: CheckedPoint>(
     source: &Source,
     name: &str,
     value: &Value,
-) -> Result<Checked<P>> {
+) -> Result<std::result::Result<P, PointError>> {
     point(value).ok_or_else(|| source.error(format_args!("{name} is not an affine point in decimal strings")))
 }
 
@@ -86,7 +81,7 @@ fn degree<P: CheckedPoint>() -> usize {
     P::LIMBS / (2 * P::BASE_MODULUS.len())
 }
 
-fn point<P: CheckedPoint>(value: &Value) -> Option<Checked<P>> {
+fn point<P: CheckedPoint>(value: &Value) -> Option<std::result::Result<P, PointError>> {
     let degree = degree::<P>();
     let coordinate = |value: &Value| -> Option<Vec<BigUint>> {
         let parts = if degree == 1 { std::slice::from_ref(value) } else { value.as_array()? };
@@ -106,5 +101,5 @@ fn point<P: CheckedPoint>(value: &Value) -> Option<Checked<P>> {
         bytes.extend(std::iter::repeat_n(0, part_bytes.saturating_sub(part.len())).chain(part));
     }
     // An x that is too large can look like the flag for infinity.
-    Some(P::from_big_endian(&bytes).and_then(|point| point.finite().or(Err(Flaw::OffCurve))))
+    Some(P::from_big_endian(&bytes).and_then(|point| point.finite().or(Err(PointError::OffCurve))))
 }

@@ -1,6 +1,7 @@
 //! What a file is, told from its content.
 
-use crate::{CurveKind, Source, json};
+use crate::{Source, json};
+use proofrack_groth16::CurveKind;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use std::collections::HashMap;
@@ -34,7 +35,7 @@ impl FileKind {
             Ok(b"zkey") => Self::Zkey,
             Ok(b"r1cs") => Self::Circuit,
             Ok(b"wtns") => Self::Witness,
-            _ if json::is_json(source) => Self::of_json(source),
+            _ if source.is_json() => Self::of_json(source),
             _ if CurveKind::ALL.iter().any(|curve| curve.proof_bytes() as u64 == source.bytes()) => {
                 Self::Proof
             }

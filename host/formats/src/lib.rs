@@ -3,8 +3,6 @@
 //! A reader trusts no count before it has seen that the file is long enough for it, and never maps a
 //! file, which would raise SIGBUS if the file were cut. Every error names the file and the cause.
 
-pub mod curve;
-
 mod block;
 mod circuit;
 mod container;
@@ -17,21 +15,21 @@ mod output;
 mod proof;
 mod public;
 mod r1cs;
+mod scalar;
 mod sealed;
 mod source;
 mod witness;
 mod wtns;
 
 pub use circuit::{Circuit, CircuitSizes};
-pub use curve::CurveKind;
 pub use error::{Error, Result};
-pub use key::{ProvingKey, VerifyingKey};
+pub use key::{ProvingKey, read_verifying_key};
 pub use kind::FileKind;
 pub use output::Output;
-pub use proof::Proof;
+pub use proof::{ProofJson, read_proof};
 pub use public::{public_inputs_json, read_public_inputs, read_scalars};
 pub use r1cs::{Provenance, R1cs, R1csView, Recording, WholeCircuit};
 pub use sealed::Sealed;
-pub use source::Source;
+pub use source::{Source, decode_text};
 pub use witness::{Witness, WitnessSizes};
 pub use wtns::Wtns;

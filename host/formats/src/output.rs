@@ -79,7 +79,7 @@ impl Output {
 }
 
 fn unwritable(path: &Path, cause: io::Error) -> Error {
-    Error::new(path.display(), format_args!("cannot be written: {cause}"))
+    Error::io(path.display(), "cannot be written", &cause)
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! `public.json`: a proof's public inputs, without the constant 1.
 
-use crate::curve::is_below;
-use crate::{CurveKind, Result, Source, VerifyingKey, json};
+use crate::scalar::is_below;
+use crate::{Result, Source, json};
 use num_bigint::BigUint;
+use proofrack_groth16::{CurveKind, VerifyingKey};
 use proofrack_plugin_api::Scalar;
 use serde_json::Value;
 

@@ -2,7 +2,6 @@
 
 use crate::mapping::{LARGE_PAGE, Mapping};
 use memmap2::{MmapMut, UncheckedAdvice};
-use proofrack_plugin_api::Scalar;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, memfd_create};
 use std::fs::File;
 use std::io;
@@ -48,27 +47,17 @@ impl Unsealed {
         self.0.set_len(length as u64)
     }
 
-    pub(crate) fn write_scalars(&self, offset: usize, scalars: &[Scalar]) -> io::Result<()> {
-        // SAFETY: `Scalar` is `repr(C)`, and its only field is four limbs.
-        let limbs: &[[u64; 4]] =
-            unsafe { std::slice::from_raw_parts(scalars.as_ptr().cast(), scalars.len()) };
-        self.write(offset, limbs)
-    }
-
     pub(crate) fn seal(self) -> io::Result<Sealed> {
         fcntl_add_seals(&self.0, FIXED_LENGTH | SealFlags::WRITE)?;
         Sealed::map(self.0.into())
     }
 
     /// Seals it against all but one mapping, through which it is overwritten when it is dropped.
+    /// That seal is why proofrack needs Linux 5.1.
     pub(crate) fn seal_until_wiped(self) -> io::Result<Sealed> {
         // SAFETY: no other process has the file yet, and this mapping is not touched before the drop.
         let eraser = unsafe { MmapMut::map_mut(&self.0)? };
-        if fcntl_add_seals(&self.0, FIXED_LENGTH | SealFlags::FUTURE_WRITE).is_err() {
-            // Linux before 5.1 lacks that seal, and keeping plugins from writing matters more.
-            drop(eraser);
-            return self.seal();
-        }
+        fcntl_add_seals(&self.0, FIXED_LENGTH | SealFlags::FUTURE_WRITE)?;
         let mut sealed = Sealed::map(self.0.into())?;
         sealed.eraser = Some(eraser);
         Ok(sealed)
@@ -143,13 +132,6 @@ impl Sealed {
     /// `count` items from byte `offset` on. Panics when they are misaligned or past the end.
     pub(crate) fn items<T: bytemuck::Pod>(&self, offset: usize, count: usize) -> &[T] {
         bytemuck::cast_slice(&self.map[offset..offset + count * size_of::<T>()])
-    }
-
-    /// As [`Sealed::items`], for scalars.
-    pub(crate) fn scalars(&self, offset: usize, count: usize) -> &[Scalar] {
-        let limbs: &[[u64; 4]] = self.items(offset, count);
-        // SAFETY: `Scalar` is `repr(C)`, and its only field is four limbs.
-        unsafe { std::slice::from_raw_parts(limbs.as_ptr().cast(), count) }
     }
 }
 

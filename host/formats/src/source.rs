@@ -2,6 +2,7 @@
 
 use crate::{Error, Result};
 use rustix::fs::{MemfdFlags, memfd_create};
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -31,14 +32,15 @@ impl Source {
         let name = path.display().to_string();
         match File::open(path) {
             Ok(file) => Self::new(name, file),
-            Err(cause) => Err(Error::new(name, format_args!("cannot be opened: {cause}"))),
+            Err(cause) => Err(Error::io(name, "cannot be opened", &cause)),
         }
     }
 
     /// Takes a file that is already open.
     pub fn new(name: String, file: File) -> Result<Self> {
-        let file = seekable(file).map_err(|cause| Error::new(&name, cause))?;
-        match file.metadata().map_err(|cause| Error::new(&name, cause))?.len() {
+        let unreadable = |cause| Error::io(&name, "", &cause);
+        let file = seekable(file).map_err(unreadable)?;
+        match file.metadata().map_err(unreadable)?.len() {
             0 => Err(Error::new(name, "the file is empty")),
             bytes => Ok(Self { name, contents: Contents::File(file), bytes }),
         }
@@ -51,7 +53,10 @@ impl Source {
 
     /// Another handle on the same file.
     pub fn try_clone(&self) -> Result<Self> {
-        let file = self.as_fd().try_clone_to_owned().map_err(|cause| self.error(cause))?;
+        let file = self
+            .as_fd()
+            .try_clone_to_owned()
+            .map_err(|cause| Error::io(&self.name, "cannot be opened again", &cause))?;
         Self::new(self.name.clone(), file.into())
     }
 
@@ -86,7 +91,7 @@ impl Source {
         };
         read.map_err(|cause| match cause.kind() {
             ErrorKind::UnexpectedEof => self.error("the file was cut short while in use"),
-            _ => self.error(format_args!("cannot be read: {cause}")),
+            _ => Error::io(&self.name, "cannot be read", &cause),
         })
     }
 
@@ -104,27 +109,28 @@ impl Source {
             return Err(self.is_not(expected));
         }
         let bytes = self.read(0, self.bytes, "its text")?;
-        let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-            String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-        };
-        let text = match bytes.as_slice() {
-            [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-            [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-        };
-        text.ok_or_else(|| self.is_not(format_args!("{expected} in UTF-8")))
+        decode_text(&bytes)
+            .map(Cow::into_owned)
+            .ok_or_else(|| self.is_not(format_args!("{expected} in UTF-8")))
+    }
+
+    /// The file's first bytes as text, if they are ASCII.
+    pub(crate) fn ascii_start(&self) -> Option<String> {
+        let start = self.read(0, self.bytes.min(64), "its start").ok()?;
+        decode_text(&start).filter(|text| text.is_ascii()).map(Cow::into_owned)
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.ascii_start().is_some_and(|start| start.trim_start().starts_with(['{', '[']))
     }
 
     /// What the file's first bytes say that it is.
     pub(crate) fn kind(&self) -> Option<&'static str> {
-        let start = self.read(0, self.bytes.min(64), "its start").ok()?;
-        let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start).trim_ascii_start();
-        match start.as_slice() {
-            [b'r', b'1', b'c', b's', ..] => Some("a circuit (.r1cs)"),
-            [b'w', b't', b'n', b's', ..] => Some("a witness (.wtns)"),
-            [b'z', b'k', b'e', b'y', ..] => Some("a snarkjs key (.zkey)"),
-            _ if matches!(text, [b'{' | b'[', ..]) && text.is_ascii() => Some("JSON"),
-            _ => None,
+        match self.read(0, 4, "its start").as_deref() {
+            Ok(b"r1cs") => Some("a circuit (.r1cs)"),
+            Ok(b"wtns") => Some("a witness (.wtns)"),
+            Ok(b"zkey") => Some("a snarkjs key (.zkey)"),
+            _ => self.is_json().then_some("JSON"),
         }
     }
 
@@ -144,6 +150,12 @@ impl AsFd for Source {
             Contents::Memory(_) => unreachable!("a source in memory is never handed out"),
         }
     }
+}
+
+/// Decodes UTF-8 or, after a byte order mark, UTF-16.
+pub fn decode_text(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then_some(text)
 }
 
 fn seekable(mut file: File) -> io::Result<File> {

@@ -6,7 +6,8 @@ mod message;
 pub(crate) use lookup::Lookup;
 
 use crate::sealed::Unsealed;
-use crate::{CurveKind, Error, Sealed};
+use crate::{Error, Sealed};
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{self as api, Scalar, abi};
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -85,7 +86,7 @@ impl Witness {
             wires: self.sizes.wires as u64,
             ones: self.memory.items(0, bitmap / 8).as_ptr(),
             wide: self.memory.items(bitmap, bitmap / 8).as_ptr(),
-            values: self.memory.scalars(2 * bitmap, self.sizes.wide).as_ptr(),
+            values: self.memory.items(2 * bitmap, self.sizes.wide).as_ptr(),
             value_count: self.sizes.wide as u64,
         };
         // SAFETY: `Packer` wrote parts that agree, and the memory is sealed and lives as long as `self`.
@@ -113,7 +114,7 @@ impl Packer {
         self.memory.write(offset, run.ones().words())?;
         self.memory.write(self.sizes.bitmap_bytes() + offset, run.wide().words())?;
         self.memory.reserve(self.sizes.end()..self.sizes.end() + size_of_val(run.values()))?;
-        self.memory.write_scalars(self.sizes.end(), run.values())?;
+        self.memory.write(self.sizes.end(), run.values())?;
         self.packed_wires += run.wires();
         self.sizes.wide += run.values().len();
         Ok(())
@@ -135,5 +136,5 @@ impl Packer {
 }
 
 pub(crate) fn no_room(name: &str, cause: io::Error) -> Error {
-    Error::new(name, format_args!("no room for the witness: {cause}")).for_want_of_room()
+    Error::no_room(name, "the witness", cause)
 }

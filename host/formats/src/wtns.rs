@@ -1,9 +1,10 @@
 //! iden3 witness files.
 
 use crate::container::{Container, SCALAR_BYTES, u32_at};
-use crate::curve::{is_below, scalar_from_le};
+use crate::scalar::{is_below, scalar_from_le};
 use crate::witness::{Packer, no_room};
-use crate::{CurveKind, Result, Source, Witness};
+use crate::{Result, Source, Witness};
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{PackedWitness, Scalar};
 use rayon::prelude::*;
 

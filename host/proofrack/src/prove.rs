@@ -6,7 +6,7 @@ use crate::phases::{self, ms};
 use crate::terminal::Progress;
 use crate::{outputs, trace};
 use proofrack_engine::{Engine, JobOptions, Proved, Span};
-use proofrack_formats::{Output, Source, Wtns, public_inputs_json};
+use proofrack_formats::{Output, ProofJson, Source, Wtns, public_inputs_json};
 use proofrack_plugin_api::now_ns;
 use serde_json::json;
 use std::num::NonZero;
@@ -47,7 +47,7 @@ pub fn run_in_form(args: &Prove, as_json: bool, engine: &Engine, global: &Args) 
 
 fn write(args: &Prove, as_json: bool, proved: &Proved, spans: &[Span]) -> proofrack_formats::Result<()> {
     let proof = match as_json {
-        true => Output::json(&args.proof, &proved.proof),
+        true => Output::json(&args.proof, &ProofJson::of(&proved.proof)),
         false => Output::bytes(&args.proof, proved.proof.to_bytes()),
     };
     let public =
@@ -65,7 +65,7 @@ fn outcome(args: &Prove, proved: &Proved, spans: &[Span], start_ns: u64) -> Outc
     let json = json!({
         "backend": backend,
         "attempts": proved.attempts,
-        "proof": proved.proof,
+        "proof": ProofJson::of(&proved.proof),
         "public_inputs": public_inputs_json(&proved.public_inputs),
         "total_ms": total_ms,
         "phases": phases::to_json(spans, start_ns),

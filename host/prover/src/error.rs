@@ -89,7 +89,7 @@ impl From<SynthesisError> for Error {
 impl From<proofrack_formats::Error> for Error {
     fn from(cause: proofrack_formats::Error) -> Self {
         Self::new(
-            if cause.is_for_want_of_room() { ErrorKind::OutOfMemory } else { ErrorKind::BadInput },
+            if cause.is_out_of_resources() { ErrorKind::OutOfMemory } else { ErrorKind::BadInput },
             cause,
         )
     }

@@ -2,9 +2,8 @@
 
 use crate::{Error, ErrorKind, Result, cache, lock};
 use proofrack_engine::{self as engine, OpenKey, key_digest};
-use proofrack_formats::{
-    self as formats, CurveKind, Provenance, ProvingKey, R1cs, R1csView, Recording, Source,
-};
+use proofrack_formats::{self as formats, Provenance, ProvingKey, R1cs, R1csView, Recording, Source};
+use proofrack_groth16::CurveKind;
 use rayon::ThreadPool;
 use std::fmt::Display;
 use std::fs::File;
@@ -229,7 +228,7 @@ impl Key {
         *lock(&self.last_draft) = Weak::new();
         let mut known = lock(&self.known);
         if known.recorded.take_if(|held| Arc::ptr_eq(held, recorded)).is_some()
-            && !cause.is_for_want_of_room()
+            && !cause.is_out_of_resources()
         {
             report_damage(cause);
             known.cache_is_damaged = true;
@@ -243,7 +242,7 @@ fn report_damage(cause: &formats::Error) {
 
 /// What is wrong with matrices that have just been written is that they are not the key's.
 pub(crate) fn mismatch(cause: formats::Error) -> Error {
-    match cause.is_for_want_of_room() {
+    match cause.is_out_of_resources() {
         true => cause.into(),
         false => Error::new(ErrorKind::WrongCircuit, cause),
     }

@@ -235,7 +235,7 @@ impl Batch<'_> {
             }
             Err(cause) => {
                 self.key.discard(known, &cause);
-                if cause.is_for_want_of_room() { Err(cause.into()) } else { Ok(None) }
+                if cause.is_out_of_resources() { Err(cause.into()) } else { Ok(None) }
             }
         }
     }

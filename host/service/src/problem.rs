@@ -105,6 +105,6 @@ impl From<proofrack_prover::Error> for Problem {
 
 impl From<proofrack_formats::Error> for Problem {
     fn from(error: proofrack_formats::Error) -> Self {
-        if error.is_for_want_of_room() { Refusal::Busy.because(error) } else { Self::bad_input(error) }
+        if error.is_out_of_resources() { Refusal::Busy.because(error) } else { Self::bad_input(error) }
     }
 }

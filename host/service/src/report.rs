@@ -2,7 +2,7 @@
 
 use crate::{Kind, Order, Problem, hex};
 use proofrack_engine::{Attempt, ErrorKind, Lane, Priority, Proved, Span};
-use proofrack_formats::public_inputs_json;
+use proofrack_formats::{ProofJson, public_inputs_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -141,7 +141,7 @@ impl JobReport {
 
     pub(crate) fn succeed(&mut self, proved: Proved, origin_ns: u64) {
         (self.proof, self.public_inputs) =
-            (Some(json!(proved.proof)), Some(public_inputs_json(&proved.public_inputs)));
+            (Some(json!(ProofJson::of(&proved.proof))), Some(public_inputs_json(&proved.public_inputs)));
         self.succeed_in_parts(vec![proved], origin_ns);
     }
 

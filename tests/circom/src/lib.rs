@@ -3,8 +3,9 @@
 //! None may panic, nor take much more memory than its input.
 
 use proofrack_formats::{
-    CurveKind, FileKind, Proof, ProvingKey, R1cs, Result, Source, VerifyingKey, Witness, Wtns, read_scalars,
+    FileKind, ProvingKey, R1cs, Result, Source, Witness, Wtns, read_proof, read_scalars, read_verifying_key,
 };
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::Query;
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::fs::File;
@@ -39,7 +40,7 @@ pub fn proving_key(bytes: &[u8]) -> Result<()> {
 
 /// A verifying key in any form.
 pub fn verifying_key(bytes: &[u8]) -> Result<()> {
-    VerifyingKey::read(&source(bytes)?).map(drop)
+    read_verifying_key(&source(bytes)?).map(drop)
 }
 
 /// An `.r1cs` file.
@@ -62,8 +63,8 @@ pub fn message(bytes: &[u8]) -> Result<()> {
 
 /// A proof in any form. One that is accepted must come back the same from its bytes.
 pub fn proof(bytes: &[u8]) -> Result<()> {
-    let proof = Proof::read_any(&source(bytes)?)?;
-    assert_eq!(Proof::read(&source(&proof.to_bytes())?, proof.curve()).ok(), Some(proof));
+    let proof = read_proof(&source(bytes)?, None)?;
+    assert_eq!(read_proof(&source(&proof.to_bytes())?, Some(proof.curve())).ok(), Some(proof));
     Ok(())
 }
 

@@ -3,7 +3,8 @@
 //! It reads `PROOFRACK_FIXTURES`, and the variables that choose backends and plugins in `tests/backends`.
 
 use proofrack_backend_tests::all_backends;
-use proofrack_formats::{Circuit, Proof, ProvingKey, Source, Wtns, on_curve};
+use proofrack_formats::{Circuit, ProvingKey, Source, Wtns, read_proof};
+use proofrack_groth16::on_curve;
 use proofrack_loader::{Call, KeySource, KeyView};
 use proofrack_plugin_api::{self as api, Error, Query};
 use std::io::Write;
@@ -42,7 +43,7 @@ fn the_unblinded_proofs_equal_the_fixtures() {
             |name| Source::open(&PathBuf::from(&folder).join("circom").join(fixture).join(name)).unwrap();
         let (file, witness) = (ProvingKey::open(open("circuit.zkey")), Wtns::open(open("witness.wtns")));
         let (file, witness) = (file.unwrap(), witness.unwrap().read().unwrap());
-        let expected = Proof::read(&open("proof_unblinded.json"), file.curve()).unwrap();
+        let expected = read_proof(&open("proof_unblinded.json"), Some(file.curve())).unwrap();
         let expected =
             on_curve!(file.curve(), C => expected.points::<C>().map(|(a, b, c)| api::Proof::new(a, b, c)));
 

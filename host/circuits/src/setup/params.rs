@@ -6,7 +6,7 @@ use crate::R1csView;
 use blstrs::{G1Affine, G2Affine, Scalar as Fr};
 use ff::{Field, PrimeField};
 use group::UncompressedEncoding;
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::curve::Point;
 use rayon::prelude::*;
 

@@ -3,7 +3,7 @@
 use super::SetupError;
 use crate::r1cs::{R1csView, terms};
 use ff::BatchInvert;
-use proofrack_formats::curve::root_of_unity;
+use proofrack_groth16::curve::root_of_unity;
 use proofrack_plugin_api::Matrix;
 use proofrack_plugin_api::curve::ScalarField;
 use rayon::prelude::*;

@@ -3,7 +3,7 @@
 use crate::record::record_on;
 use crate::{R1cs, Workload};
 use bellperson::{Circuit, ConstraintSystem, LinearCombination, SynthesisError, Variable};
-use proofrack_formats::curve::Pairing;
+use proofrack_groth16::curve::Pairing;
 use proofrack_plugin_api::curve::ScalarField;
 use rand::SeedableRng;
 use rand_chacha::ChaCha12Rng;

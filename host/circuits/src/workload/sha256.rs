@@ -6,7 +6,7 @@ use crate::{R1cs, Workload};
 use bellperson::gadgets::boolean::{AllocatedBit, Boolean};
 use bellperson::gadgets::{multipack, sha256::sha256_block_no_padding};
 use bellperson::{Circuit, ConstraintSystem, SynthesisError};
-use proofrack_formats::curve::Pairing;
+use proofrack_groth16::curve::Pairing;
 use proofrack_plugin_api::PackedWitness;
 use proofrack_plugin_api::curve::ScalarField;
 use rand::{Rng, SeedableRng};

@@ -2,7 +2,7 @@
 
 use super::{Family, Recipe, Trial};
 use crate::exam::{Checked, Exam, Halt};
-use proofrack_formats::on_curve;
+use proofrack_groth16::on_curve;
 use proofrack_loader::Call;
 use proofrack_plugin_api::curve::Curve;
 use rayon::prelude::*;

@@ -4,7 +4,7 @@ use crate::exam::{Checked, Exam, Halt};
 use crate::oracle::{mixed_values, seeded};
 use ff::{Field, PrimeField};
 use group::Curve as _;
-use proofrack_formats::on_curve;
+use proofrack_groth16::on_curve;
 use proofrack_loader::Call;
 use proofrack_plugin_api::FixedBase;
 use proofrack_plugin_api::curve::{Curve, Point, ScalarField};

@@ -18,7 +18,7 @@ pub(crate) use recipe::{Answer, Trial};
 
 use crate::exam::{Checked, Exam, Halt};
 use crate::{CaseReport, PluginReport, Scope, Status, Subject};
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 use proofrack_loader::Description;
 use std::sync::PoisonError;
 

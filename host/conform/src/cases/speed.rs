@@ -5,7 +5,7 @@ use crate::Speed;
 use crate::exam::{Checked, Exam, Halt};
 use crate::oracle::{Basis, Instance, seeded};
 use ff::Field;
-use proofrack_formats::on_curve;
+use proofrack_groth16::on_curve;
 use proofrack_loader::{Call, LoadedKey, Settings};
 use proofrack_plugin_api::curve::Curve;
 use std::time::{Duration, Instant};

@@ -26,7 +26,8 @@ use crate::{
 };
 use batch::Offer;
 use line::{Line, Place};
-use proofrack_formats::{CurveKind, Witness};
+use proofrack_formats::Witness;
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Proof as Unblinded, now_ns};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

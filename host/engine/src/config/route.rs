@@ -1,7 +1,7 @@
 //! An entry of the `routes` list.
 
 use crate::{KeyShape, Priority};
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 use serde::Deserialize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

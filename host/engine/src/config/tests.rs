@@ -1,5 +1,5 @@
 use super::*;
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 
 const BACKENDS: &str = "[backends.main]\nlibrary = 'a.so'\n[backends.backup]\nlibrary = 'b.so'\n";
 

@@ -1,7 +1,8 @@
 //! A list of points in a key file.
 
-use crate::curve::{CheckedPoint, Flaw};
-use crate::{CurveKind, Error, Result, Source, on_curve};
+use crate::{Error, Result, Source};
+use proofrack_groth16::curve::{CheckedPoint, PointError};
+use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_plugin_api::Bitmap;
 use proofrack_plugin_api::curve::Curve;
 use rayon::prelude::*;
@@ -46,10 +47,10 @@ impl List {
     }
 
     /// Reads a list of one point of a verifying key, which the file is known to hold.
-    fn single(&self, source: &Source) -> Result<std::result::Result<Vec<u64>, Flaw>> {
+    fn single(&self, source: &Source) -> Result<std::result::Result<Vec<u64>, PointError>> {
         let mut limbs = Vec::new();
         self.fetch(source, 0, 1, &mut limbs)?;
-        Ok(self.decode(&mut limbs, Demand::FiniteInSubgroup).map(|()| limbs).map_err(|(_, flaw)| flaw))
+        Ok(self.decode(&mut limbs, Demand::FiniteInSubgroup).map(|()| limbs).map_err(|(_, cause)| cause))
     }
 
     /// Reads a whole list of a verifying key.
@@ -135,8 +136,8 @@ impl List {
         buffer: &mut Vec<u64>,
     ) -> Result<()> {
         self.fetch(source, first, count, buffer)?;
-        self.decode(buffer, demand).map_err(|(index, flaw)| {
-            source.error(format_args!("point {} of {} {flaw}", first + index, self.name))
+        self.decode(buffer, demand).map_err(|(index, cause)| {
+            source.error(format_args!("point {} of {} {cause}", first + index, self.name))
         })
     }
 
@@ -146,7 +147,7 @@ impl List {
     }
 
     /// Turns the file's bytes into limbs, in place, or finds the first flawed point.
-    fn decode(&self, points: &mut [u64], demand: Demand) -> std::result::Result<(), (usize, Flaw)> {
+    fn decode(&self, points: &mut [u64], demand: Demand) -> std::result::Result<(), (usize, PointError)> {
         on_curve!(self.curve, C => match self.in_g2 {
             true => decode::<<C as Curve>::G2>(points, self.encoding, demand),
             false => decode::<<C as Curve>::G1>(points, self.encoding, demand),
@@ -158,7 +159,7 @@ fn decode<P: CheckedPoint>(
     points: &mut [u64],
     encoding: Encoding,
     demand: Demand,
-) -> std::result::Result<(), (usize, Flaw)> {
+) -> std::result::Result<(), (usize, PointError)> {
     let one = |limbs: &mut [u64]| {
         let point = match encoding {
             Encoding::BigEndian => {
@@ -176,7 +177,7 @@ fn decode<P: CheckedPoint>(
         }
     };
     let mut points = points.chunks_exact_mut(P::LIMBS).enumerate();
-    points.try_for_each(|(index, limbs)| one(limbs).map_err(|flaw| (index, flaw)))
+    points.try_for_each(|(index, limbs)| one(limbs).map_err(|cause| (index, cause)))
 }
 
 impl super::Head {
@@ -191,7 +192,7 @@ impl super::Head {
         let mut next = |name, in_g2| {
             let list = List { name, curve, in_g2, encoding, start, count: 1 };
             start = list.end();
-            list.single(source)?.map_err(|flaw| source.error(format_args!("{context}{name} {flaw}")))
+            list.single(source)?.map_err(|cause| source.error(format_args!("{context}{name} {cause}")))
         };
         let (alpha_g1, beta_g1, beta_g2) = (next("alpha", false)?, next("beta", false)?, next("beta", true)?);
         let (gamma_g2, delta_g1, delta_g2) =

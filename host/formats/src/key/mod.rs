@@ -6,11 +6,13 @@ mod terms;
 mod verifying;
 mod zkey;
 
-pub use verifying::VerifyingKey;
+pub use verifying::read_verifying_key;
 
-use crate::curve::{SNARKJS_GENERATOR, root_of_unity};
-use crate::{Circuit, CurveKind, FileKind, R1cs, Result, Source, on_curve};
+use crate::{Circuit, FileKind, R1cs, Result, Source};
 use list::List;
+use proofrack_groth16::VerifyingKey;
+use proofrack_groth16::curve::{SNARKJS_GENERATOR, root_of_unity};
+use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_plugin_api::abi::{self, QuotientForm};
 use proofrack_plugin_api::curve::{Curve, ScalarField};
 use proofrack_plugin_api::{Query, Scalar};

@@ -1,8 +1,10 @@
 //! The parameter files of bellperson and bellman: a verifying key, then five lists of points.
 
 use super::list::{Encoding, List};
-use super::{Head, ProvingKey, QUERIES, VerifyingKey};
-use crate::{CurveKind, Result, Source};
+use super::{Head, ProvingKey, QUERIES};
+use crate::{Result, Source};
+use proofrack_groth16::CurveKind;
+use proofrack_groth16::VerifyingKey;
 use proofrack_plugin_api::Query;
 
 const CURVE: CurveKind = CurveKind::Bls12_381;

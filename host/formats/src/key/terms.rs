@@ -4,8 +4,9 @@ use super::ProvingKey;
 use crate::block::Dictionary;
 use crate::circuit::Term;
 use crate::container::{SCALAR_BYTES, u32_at};
-use crate::curve::{is_below, scalar_from_le};
-use crate::{Circuit, CircuitSizes, Result, Source, on_curve};
+use crate::scalar::{is_below, scalar_from_le};
+use crate::{Circuit, CircuitSizes, Result, Source};
+use proofrack_groth16::on_curve;
 use proofrack_plugin_api::Scalar;
 use proofrack_plugin_api::curve::{Curve, ScalarField};
 use rayon::prelude::*;
@@ -107,7 +108,7 @@ impl Terms {
         let sizes =
             CircuitSizes { wires, inputs, rows: self.rows, terms, coefficients: dictionary.values.len() };
         Circuit::of_terms(sizes, matrices, &dictionary.values)
-            .map_err(|cause| key.source.error(format_args!("no room for the circuit: {cause}")))
+            .map_err(|cause| crate::Error::no_room(key.source.name(), "the circuit", cause))
     }
 
     fn read_run(&self, key: &ProvingKey, run: Range<usize>) -> Result<Run> {

@@ -1,31 +1,16 @@
 //! Verifying keys, and snarkjs' `verification_key.json`.
 
 use super::{params, zkey};
-use crate::curve::{CheckedPoint, Pairing};
 use crate::json::{self, point_from_json};
-use crate::{CurveKind, FileKind, Result, Source, on_curve};
+use crate::{FileKind, Result, Source};
+use proofrack_groth16::VerifyingKey;
+use proofrack_groth16::curve::{CheckedPoint, Pairing};
+use proofrack_groth16::on_curve;
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
 const KIND: &str = "a verifying key";
-
-/// A verifying key, in the ABI's limbs. Its points are in their subgroups.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct VerifyingKey {
-    /// The curve.
-    pub curve: CurveKind,
-    /// α in G1.
-    pub alpha_g1: Vec<u64>,
-    /// β in G2.
-    pub beta_g2: Vec<u64>,
-    /// γ in G2.
-    pub gamma_g2: Vec<u64>,
-    /// δ in G2.
-    pub delta_g2: Vec<u64>,
-    /// A point in G1 for each public wire, the constant 1 first.
-    pub ic: Vec<Vec<u64>>,
-}
 
 /// Read first, so that another protocol's key is named as such and not by a field that it lacks.
 #[derive(Deserialize)]
@@ -48,48 +33,34 @@ struct JsonKey {
     ic: Vec<Value>,
 }
 
-impl VerifyingKey {
-    /// Reads snarkjs' or bellperson's verifying key, or the one inside a proving key.
-    pub fn read(source: &Source) -> Result<Self> {
-        let is_text =
-            source.read(0, 64, "its start").is_ok_and(|start| start.is_ascii() && !start.contains(&0));
-        match FileKind::of(source) {
-            FileKind::Zkey => zkey::read_verifying_key(source),
-            // Other text is most likely JSON with something before it, and that reader says where.
-            _ if json::is_json(source) || is_text => Self::read_json(source),
-            _ => params::read_verifying_key(source),
-        }
+/// Reads snarkjs' or bellperson's verifying key, or the one inside a proving key.
+pub fn read_verifying_key(source: &Source) -> Result<VerifyingKey> {
+    let is_text = source.ascii_start().is_some_and(|start| !start.contains('\0'));
+    match FileKind::of(source) {
+        FileKind::Zkey => zkey::read_verifying_key(source),
+        // Other text is most likely JSON with something before it, and that reader says where.
+        _ if source.is_json() || is_text => read_json(source),
+        _ => params::read_verifying_key(source),
     }
+}
 
-    /// How many public inputs a proof has, not counting the constant 1.
-    pub fn public_inputs(&self) -> usize {
-        self.ic.len() - 1
+fn read_json(source: &Source) -> Result<VerifyingKey> {
+    match FileKind::of(source) {
+        FileKind::Proof => return Err(source.error("this is a proof, not a key")),
+        FileKind::PublicInputs => return Err(source.error("this is a list of public inputs, not a key")),
+        _ => {}
     }
-
-    /// Whether γ = δ, as in a zkey that has had no phase-2 contribution. Anyone can then forge proofs.
-    pub fn is_forgeable(&self) -> bool {
-        self.gamma_g2 == self.delta_g2
+    json::check_protocol(source, json::read::<Label>(source, KIND)?.protocol.as_deref())?;
+    let key: JsonKey = json::read(source, KIND)?;
+    let Some(takes) = key.ic.len().checked_sub(1) else {
+        return Err(source.error("its list IC is empty"));
+    };
+    if let Some(claim) = key.public_inputs.as_ref().filter(|claim| json::natural(claim) != Some(takes.into()))
+    {
+        let claim = claim.to_string();
+        return Err(source.error(format_args!("nPublic is {claim:.20}, and its list IC needs {takes}")));
     }
-
-    fn read_json(source: &Source) -> Result<Self> {
-        match FileKind::of(source) {
-            FileKind::Proof => return Err(source.error("this is a proof, not a key")),
-            FileKind::PublicInputs => return Err(source.error("this is a list of public inputs, not a key")),
-            _ => {}
-        }
-        json::check_protocol(source, json::read::<Label>(source, KIND)?.protocol.as_deref())?;
-        let key: JsonKey = json::read(source, KIND)?;
-        let Some(takes) = key.ic.len().checked_sub(1) else {
-            return Err(source.error("its list IC is empty"));
-        };
-        if let Some(claim) =
-            key.public_inputs.as_ref().filter(|claim| json::natural(claim) != Some(takes.into()))
-        {
-            let claim = claim.to_string();
-            return Err(source.error(format_args!("nPublic is {claim:.20}, and its list IC needs {takes}")));
-        }
-        on_curve!(json::curve(source, &key.curve)?, C => key.decode::<C>(source))
-    }
+    on_curve!(json::curve(source, &key.curve)?, C => key.decode::<C>(source))
 }
 
 impl JsonKey {
@@ -108,5 +79,5 @@ impl JsonKey {
 
 fn point<P: CheckedPoint>(source: &Source, name: &str, value: &Value) -> Result<Vec<u64>> {
     let checked = point_from_json::<P>(source, name, value)?.and_then(|point| point.finite()?.in_subgroup());
-    checked.map(|point| point.to_limbs()).map_err(|flaw| source.error(format_args!("{name} {flaw}")))
+    checked.map(|point| point.to_limbs()).map_err(|cause| source.error(format_args!("{name} {cause}")))
 }

@@ -2,10 +2,12 @@
 
 use super::list::{Encoding, List};
 use super::terms::Terms;
-use super::{Head, ProvingKey, QUERIES, VerifyingKey};
+use super::{Head, ProvingKey, QUERIES};
 use crate::container::{Container, u32_at};
-use crate::curve::scalar_from_le;
-use crate::{CurveKind, Result, Source};
+use crate::scalar::scalar_from_le;
+use crate::{Result, Source};
+use proofrack_groth16::CurveKind;
+use proofrack_groth16::VerifyingKey;
 use proofrack_plugin_api::Query;
 
 const PROTOCOL: u32 = 1;

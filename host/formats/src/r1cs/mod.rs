@@ -9,9 +9,10 @@ pub use whole::{R1csView, WholeCircuit};
 
 use crate::block::Block;
 use crate::container::{Container, u32_at};
-use crate::curve::is_below;
+use crate::scalar::is_below;
 use crate::witness::Lookup;
-use crate::{Circuit, CurveKind, Result, Source, Witness, on_curve};
+use crate::{Circuit, Result, Source, Witness};
+use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_plugin_api::Scalar;
 use proofrack_plugin_api::curve::{Curve, ScalarField};
 use scan::{Constraints, Row};
@@ -107,8 +108,7 @@ impl R1cs {
             ),
             Body::Recorded(blocks) => blocks.read_circuit(self),
         };
-        let no_room =
-            |cause| self.source.error(format_args!("no room for the circuit: {cause}")).for_want_of_room();
+        let no_room = |cause| crate::Error::no_room(self.source.name(), "the circuit", cause);
         circuit.map_err(|cause| cause.downcast().unwrap_or_else(no_room))
     }
 

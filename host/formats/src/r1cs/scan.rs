@@ -4,7 +4,7 @@
 //! counts for each constraint; one thread makes it while the others parse what they have read.
 
 use crate::container::{SCALAR_BYTES, u32_at};
-use crate::curve::scalar_from_le;
+use crate::scalar::scalar_from_le;
 use crate::{Result, Source};
 use proofrack_plugin_api::Scalar;
 use rayon::prelude::*;

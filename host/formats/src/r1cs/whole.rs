@@ -1,7 +1,7 @@
 //! All three matrices of a circuit, which making a key needs.
 
-use crate::CurveKind;
 use crate::block::{Block, Dictionary, Rows};
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Matrix, Scalar};
 use rayon::prelude::*;
 

@@ -5,9 +5,10 @@
 
 use super::{Packer, Witness, no_room};
 use crate::container::{SCALAR_BYTES, u32_at};
-use crate::curve::{is_below, scalar_from_le};
+use crate::scalar::{is_below, scalar_from_le};
 use crate::sealed::Unsealed;
-use crate::{CurveKind, Error, Result, Source, Wtns};
+use crate::{Error, Result, Source, Wtns};
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{self as api, Scalar};
 
 const MAGIC: [u8; 4] = *b"pack";

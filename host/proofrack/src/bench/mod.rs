@@ -13,7 +13,8 @@ use crate::terminal::Progress;
 use crate::{filecoin, outputs, trace};
 use proofrack_circuits::Workload;
 use proofrack_engine::{Engine, KeyFiles};
-use proofrack_formats::{CurveKind, Output};
+use proofrack_formats::Output;
+use proofrack_groth16::CurveKind;
 use serde_json::json;
 use std::path::PathBuf;
 

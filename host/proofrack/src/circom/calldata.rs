@@ -1,7 +1,8 @@
 //! `proofrack groth16 calldata`.
 
 use crate::exit::{Code, Outcome, Stop};
-use proofrack_formats::{CurveKind, Proof, Source, read_scalars};
+use proofrack_formats::{Source, read_proof, read_scalars};
+use proofrack_groth16::CurveKind;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -21,7 +22,7 @@ pub struct Calldata {
 
 pub fn run(args: &Calldata) -> Result<Outcome, Stop> {
     let (public, source) = (Source::open(&args.public)?, Source::open(&args.proof)?);
-    let proof = Proof::read_any(&source)?;
+    let proof = read_proof(&source, None)?;
     if proof.curve() != CurveKind::Bn254 {
         let cause =
             format!("this proof is on {}, and snarkjs' Solidity verifier is for BN254", proof.curve());

@@ -5,8 +5,9 @@ use crate::args::Args;
 use crate::exit::{Code, Outcome, Stop};
 use crate::terminal::Progress;
 use proofrack_formats::{
-    CurveKind, FileKind, Proof, ProvingKey, R1cs, Result, Source, VerifyingKey, Wtns, read_scalars,
+    FileKind, ProvingKey, R1cs, Result, Source, Wtns, read_proof, read_scalars, read_verifying_key,
 };
+use proofrack_groth16::{CurveKind, VerifyingKey};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::fmt::Display;
@@ -46,13 +47,13 @@ pub fn run(args: &Inspect, global: &Args) -> std::result::Result<Outcome, Stop> 
         }
         FileKind::VerifyingKey => {
             facts.kind("verifying_key", "a verifying key");
-            facts.verifying_key(&VerifyingKey::read(&source)?);
+            facts.verifying_key(&read_verifying_key(&source)?);
         }
         FileKind::Circuit => facts.circuit(&R1cs::open(source)?)?,
         FileKind::Witness => facts.witness(&Wtns::open(source)?)?,
         FileKind::Proof => {
             facts.kind("proof", "a proof, whose points are in their subgroups");
-            facts.curve(Proof::read_any(&source)?.curve());
+            facts.curve(read_proof(&source, None)?.curve());
         }
         FileKind::PublicInputs => {
             facts.kind("public_inputs", "a list of public inputs");

@@ -1,6 +1,7 @@
 //! What proving with a key will take, from its sizes alone.
 
-use proofrack_formats::{Circuit, CurveKind, ProvingKey};
+use proofrack_formats::{Circuit, ProvingKey};
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Query, Scalar};
 use serde::Serialize;
 

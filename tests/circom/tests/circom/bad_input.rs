@@ -3,7 +3,7 @@
 use crate::scene::{Scene, ZKEY, section};
 use group::GroupEncoding;
 use group::prime::PrimeCurveAffine;
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::curve::{Bn254, Curve, Point};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use crate::scene::{Scene, ZKEY, built, section};
 use proofrack_engine::KeyFiles;
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 use serde_json::json;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

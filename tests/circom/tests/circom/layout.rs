@@ -2,7 +2,8 @@
 
 use crate::scene::{Scene, ZKEY, section, sections};
 use proofrack_circom_tests::source;
-use proofrack_formats::{Circuit, CurveKind, ProvingKey, R1cs};
+use proofrack_formats::{Circuit, ProvingKey, R1cs};
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::Query;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;

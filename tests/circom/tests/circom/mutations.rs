@@ -4,7 +4,7 @@ use crate::scene::{Scene, ZKEY};
 use proofrack_circom_tests::{
     Parser, circuit, message, proof, proving_key, public_inputs, verifying_key, witness,
 };
-use proofrack_formats::CurveKind;
+use proofrack_groth16::CurveKind;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -2,7 +2,8 @@
 
 use proofrack_circuits::{Trapdoor, Workload, write_r1cs, write_test_key, write_test_zkey, write_wtns_on};
 use proofrack_cpu_backend::CpuBackend;
-use proofrack_formats::{CurveKind, Source, VerifyingKey, on_curve};
+use proofrack_formats::{Source, read_verifying_key};
+use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_loader::{Call, Plugin, Settings};
 use proofrack_plugin_api::curve::Point;
 use serde_json::{Value, json};
@@ -60,10 +61,10 @@ impl Scene {
 
     /// The zkey's verifying key, spelled with the points of proofs, which have the same JSON.
     fn verifying_key_json(&self) -> Value {
-        let key = VerifyingKey::read(&Source::open(&self.path(ZKEY)).unwrap()).unwrap();
+        let key = read_verifying_key(&Source::open(&self.path(ZKEY)).unwrap()).unwrap();
         let spell = |g1: &[u64], g2: &[u64]| {
             on_curve!(key.curve, C => {
-                json!(proofrack_formats::Proof::new::<C>(Point::from_limbs(g1), Point::from_limbs(g2), Point::from_limbs(g1)))
+                json!(proofrack_formats::ProofJson::of(&proofrack_groth16::Proof::new::<C>(Point::from_limbs(g1), Point::from_limbs(g2), Point::from_limbs(g1))))
             })
         };
         let [beta, gamma, delta] =

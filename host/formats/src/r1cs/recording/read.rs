@@ -4,10 +4,11 @@ use super::{Entry, HEADER_BYTES, MAGIC, Provenance, VERSION, fingerprint, head_b
 use crate::block::Rows;
 use crate::circuit::Place;
 use crate::container::{SCALAR_BYTES, u32_at};
-use crate::curve::{is_below, scalar_from_le};
 use crate::r1cs::{Body, element};
+use crate::scalar::{is_below, scalar_from_le};
 use crate::witness::Lookup;
-use crate::{Circuit, CurveKind, Error, R1cs, Result, Source};
+use crate::{Circuit, Error, R1cs, Result, Source};
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::Scalar;
 use proofrack_plugin_api::curve::ScalarField;
 use rayon::prelude::*;

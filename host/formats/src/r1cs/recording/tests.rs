@@ -1,5 +1,6 @@
 use super::*;
-use crate::{CurveKind, R1cs, R1csView, Result, Source, Witness};
+use crate::{R1cs, R1csView, Result, Source, Witness};
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Matrix, PackedWitness, Scalar};
 use std::io::{Read, Write};
 

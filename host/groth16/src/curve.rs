@@ -84,7 +84,8 @@ impl CurveKind {
         on_curve!(self, C => <C as Curve>::G1::BASE_MODULUS)
     }
 
-    pub(crate) fn snarkjs_name(self) -> &'static str {
+    /// Its name in snarkjs' JSON.
+    pub fn snarkjs_name(self) -> &'static str {
         on_curve!(self, C => C::SNARKJS_NAME)
     }
 }
@@ -119,14 +120,6 @@ pub fn root_of_unity<F: ScalarField>(non_residue: F, log_order: u32) -> Option<F
     (log_order <= F::S).then(|| non_residue.pow_vartime(exponent.to_scalar().limbs))
 }
 
-pub(crate) fn is_below(value: &Scalar, modulus: &Scalar) -> bool {
-    value.limbs.iter().rev().lt(modulus.limbs.iter().rev())
-}
-
-pub(crate) fn scalar_from_le(bytes: &[u8]) -> Scalar {
-    Scalar { limbs: bytemuck::pod_read_unaligned::<[u64; 4]>(bytes).map(u64::from_le) }
-}
-
 /// A curve with its pairing, and points that the host can check.
 pub trait Pairing: Curve<G1: CheckedPoint, G2: CheckedPoint> {
     /// The same curve, as a value.
@@ -154,7 +147,7 @@ pub type Miller<C> = <<C as Pairing>::Engine as MultiMillerLoop>::Result;
 
 /// Why some bytes or limbs are no element of a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Flaw {
+pub enum PointError {
     /// The coordinates are not reduced, or miss the curve's equation.
     #[error("is not on the curve")]
     OffCurve,
@@ -166,8 +159,6 @@ pub enum Flaw {
     Infinity,
 }
 
-pub(crate) type Checked<T> = Result<T, Flaw>;
-
 /// A point that can be read from untrusted bytes.
 pub trait CheckedPoint: Point {
     /// The limbs of p, the base field's modulus.
@@ -177,13 +168,13 @@ pub trait CheckedPoint: Point {
     fn meets_equation(&self) -> bool;
 
     /// Reads big-endian x then y, in G2 each as c1 then c0, and checks that the point is on the curve.
-    fn from_big_endian(bytes: &[u8]) -> Result<Self, Flaw>;
+    fn from_big_endian(bytes: &[u8]) -> Result<Self, PointError>;
 
     /// The inverse of [`CheckedPoint::from_big_endian`].
     fn to_big_endian(&self) -> Vec<u8>;
 
     /// Checks that a point on the curve is in the prime-order subgroup.
-    fn in_subgroup(self) -> Result<Self, Flaw>;
+    fn in_subgroup(self) -> Result<Self, PointError>;
 
     /// A multiple of a point of the subgroup, in a time that does not depend on the scalar.
     fn times_secret(self, scalar: Self::Scalar) -> Self::Curve {
@@ -191,17 +182,17 @@ pub trait CheckedPoint: Point {
     }
 
     /// Reads the ABI's limbs, and checks that they are reduced and on the curve.
-    fn from_untrusted_limbs(limbs: &[u64]) -> Result<Self, Flaw> {
+    fn from_untrusted_limbs(limbs: &[u64]) -> Result<Self, PointError> {
         let reduced = |element: &[u64]| element.iter().rev().lt(Self::BASE_MODULUS.iter().rev());
         if limbs.len() != Self::LIMBS || !limbs.chunks_exact(Self::BASE_MODULUS.len()).all(reduced) {
-            return Err(Flaw::OffCurve);
+            return Err(PointError::OffCurve);
         }
-        Some(Self::from_limbs(limbs)).filter(Self::meets_equation).ok_or(Flaw::OffCurve)
+        Some(Self::from_limbs(limbs)).filter(Self::meets_equation).ok_or(PointError::OffCurve)
     }
 
     /// Checks that the point is not the identity.
-    fn finite(self) -> Result<Self, Flaw> {
-        if self.is_identity().into() { Err(Flaw::Infinity) } else { Ok(self) }
+    fn finite(self) -> Result<Self, PointError> {
+        if self.is_identity().into() { Err(PointError::Infinity) } else { Ok(self) }
     }
 }
 

@@ -19,7 +19,7 @@ fn refuses_bad_limbs<P: CheckedPoint>() {
         limbs
     });
     for limbs in unreduced.chain([moved, good[1..].into()]) {
-        assert_eq!(P::from_untrusted_limbs(&limbs), Err(Flaw::OffCurve));
+        assert_eq!(P::from_untrusted_limbs(&limbs), Err(PointError::OffCurve));
     }
 }
 
@@ -43,7 +43,7 @@ fn stray_point<P: CheckedPoint>() -> P {
 
 fn tells_the_subgroup<P: CheckedPoint>() {
     let stray = P::from_untrusted_limbs(&stray_point::<P>().to_limbs()).unwrap();
-    assert_eq!(stray.in_subgroup(), Err(Flaw::OutsideSubgroup));
+    assert_eq!(stray.in_subgroup(), Err(PointError::OutsideSubgroup));
     assert!(P::generator().in_subgroup().is_ok() && P::identity().in_subgroup().is_ok());
 }
 

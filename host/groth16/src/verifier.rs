@@ -4,30 +4,31 @@
 //! (A/t, t·(B + uδ), C + uA) is valid exactly when (A, B, C) is. Its first two points are uniform and
 //! the equation fixes the third, so it is distributed like any other proof of the statement.
 
+use crate::curve::{CheckedPoint, Miller, Pairing, PointError};
+use crate::{Proof, VerifyingKey, on_curve};
 use ff::Field;
 use group::Curve as _;
 use group::prime::PrimeCurveAffine;
 use pairing::MultiMillerLoop;
-use proofrack_formats::curve::{CheckedPoint, Flaw, Miller, Pairing};
-use proofrack_formats::{Proof, VerifyingKey, on_curve};
 use proofrack_plugin_api::curve::{Point, ScalarField};
 use proofrack_plugin_api::{Proof as Unblinded, Scalar};
 use rand::rngs::OsRng;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-/// Why an unblinded proof was not published.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Rejection {
+/// Why three points are not a proof.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProofError {
     /// The named point is no element of its group, or one that a proof cannot have.
-    Malformed(&'static str, Flaw),
+    #[error("the proof's point {0} {1}")]
+    Malformed(&'static str, PointError),
     /// The pairing check failed.
+    #[error("the proof does not verify")]
     Invalid,
 }
 
 /// Turns one unblinded proof into a verified one, with help from a pool.
-pub(crate) type Blinder<'a> =
-    Box<dyn FnOnce(&Unblinded, &ThreadPool) -> Result<Proof, Rejection> + Send + 'a>;
+pub type Blinder<'a> = Box<dyn FnOnce(&Unblinded, &ThreadPool) -> Result<Proof, ProofError> + Send + 'a>;
 
 /// A verifying key, with all that does not depend on a proof worked out.
 pub struct Verifier(Box<dyn AnyCurve>);
@@ -45,7 +46,7 @@ impl Verifier {
 
     /// Does the part of the work that needs no proof, so that it can overlap the backend's. Many inputs are
     /// summed on the current rayon pool.
-    pub(crate) fn blinder(&self, public_inputs: &[Scalar]) -> Blinder<'_> {
+    pub fn blinder(&self, public_inputs: &[Scalar]) -> Blinder<'_> {
         self.0.blinder(public_inputs)
     }
 }
@@ -129,13 +130,13 @@ struct Blinding<'a, C: Pairing> {
     statement: Option<Miller<C>>,
 }
 
-fn named<P>(name: &'static str, point: Result<P, Flaw>) -> Result<P, Rejection> {
-    point.map_err(|flaw| Rejection::Malformed(name, flaw))
+fn named<P>(name: &'static str, point: Result<P, PointError>) -> Result<P, ProofError> {
+    point.map_err(|cause| ProofError::Malformed(name, cause))
 }
 
 impl<C: Pairing> Blinding<'_, C> {
     /// The calling thread takes the longest chain: B, its pairing, and the final exponentiation.
-    fn apply(&self, unblinded: &Unblinded, pool: &ThreadPool) -> Result<Proof, Rejection> {
+    fn apply(&self, unblinded: &Unblinded, pool: &ThreadPool) -> Result<Proof, ProofError> {
         let a = named("A", C::G1::from_untrusted_limbs(&unblinded.a).and_then(C::G1::finite))?;
         let b = named("B", C::G2::from_untrusted_limbs(&unblinded.b).and_then(C::G2::finite))?;
         let c = named("C", C::G1::from_untrusted_limbs(&unblinded.c))?;
@@ -152,7 +153,7 @@ impl<C: Pairing> Blinding<'_, C> {
             (b, Lines::<C>::from(b))
         };
         let pair_a_b = || {
-            let ((b, lines), a) = beside(pool, blind_b, blind_a);
+            let ((b, lines), a) = join_in_place(pool, blind_b, blind_a);
             (a, b, miller::<C>(a, &lines))
         };
         let pair_c = || {
@@ -160,17 +161,17 @@ impl<C: Pairing> Blinding<'_, C> {
             (c, miller::<C>(c, &self.key.minus_delta))
         };
         let (((a, b, a_b), subgroups), (c, c_delta)) =
-            beside(pool, || beside(pool, pair_a_b, subgroups), pair_c);
+            join_in_place(pool, || join_in_place(pool, pair_a_b, subgroups), pair_c);
         subgroups?;
         match self.statement {
             Some(statement) if is_one::<C>([statement, a_b, c_delta]) => Ok(Proof::new::<C>(a, b, c)),
-            _ => Err(Rejection::Invalid),
+            _ => Err(ProofError::Invalid),
         }
     }
 }
 
 /// Runs `here` on this thread while the pool runs `there`. `join` would move both, and wait for that.
-fn beside<A, B: Send>(
+fn join_in_place<A, B: Send>(
     pool: &ThreadPool,
     here: impl FnOnce() -> A,
     there: impl FnOnce() -> B + Send,
@@ -186,7 +187,7 @@ fn beside<A, B: Send>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proofrack_formats::CurveKind;
+    use crate::CurveKind;
 
     fn times<P: Point>(scalar: u64) -> Vec<u64> {
         (P::generator() * P::Scalar::from(scalar)).to_affine().to_limbs()
@@ -209,7 +210,7 @@ mod tests {
         )
     }
 
-    fn blind(verifier: &Verifier, proof: &Unblinded, inputs: &[Scalar]) -> Result<Proof, Rejection> {
+    fn blind(verifier: &Verifier, proof: &Unblinded, inputs: &[Scalar]) -> Result<Proof, ProofError> {
         verifier.blinder(inputs)(proof, &rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap())
     }
 
@@ -232,7 +233,7 @@ mod tests {
             let proof = blind(&verifier, &unblinded, &inputs).unwrap();
             for others in [&[3.into()][..], &[], &[2.into(), 0.into()]] {
                 assert!(!verifier.verify(&proof, others));
-                assert_eq!(blind(&verifier, &unblinded, others), Err(Rejection::Invalid));
+                assert_eq!(blind(&verifier, &unblinded, others), Err(ProofError::Invalid));
             }
         }
         CurveKind::ALL.into_iter().for_each(|curve| on_curve!(curve, C => claim::<C>()));
@@ -244,8 +245,14 @@ mod tests {
             let (verifier, good, inputs) = example::<C>();
             let no_a = Unblinded { a: times::<C::G1>(0), ..good.clone() };
             let no_b = Unblinded { b: times::<C::G2>(0), ..good };
-            assert_eq!(blind(&verifier, &no_a, &inputs), Err(Rejection::Malformed("A", Flaw::Infinity)));
-            assert_eq!(blind(&verifier, &no_b, &inputs), Err(Rejection::Malformed("B", Flaw::Infinity)));
+            assert_eq!(
+                blind(&verifier, &no_a, &inputs),
+                Err(ProofError::Malformed("A", PointError::Infinity))
+            );
+            assert_eq!(
+                blind(&verifier, &no_b, &inputs),
+                Err(ProofError::Malformed("B", PointError::Infinity))
+            );
         }
         CurveKind::ALL.into_iter().for_each(|curve| on_curve!(curve, C => claim::<C>()));
     }

@@ -3,7 +3,7 @@
 mod exponent;
 mod multiple;
 
-use super::{Bn254, CheckedPoint, CurveKind, Flaw, Miller, Pairing};
+use super::{Bn254, CheckedPoint, CurveKind, Miller, Pairing, PointError};
 use group::cofactor::CofactorGroup;
 use halo2curves::CurveAffine;
 use halo2curves::bn256::{Fq, Fq2, Fr, G1Affine, G2, G2Affine};
@@ -27,14 +27,14 @@ impl Pairing for Bn254 {
     }
 }
 
-fn decode<const N: usize>(bytes: &[u8]) -> Result<[Fq; N], Flaw> {
+fn decode<const N: usize>(bytes: &[u8]) -> Result<[Fq; N], PointError> {
     let element = |bytes: &[u8]| {
         let mut bytes: [u8; 32] = bytes.try_into().ok()?;
         bytes.reverse();
         Option::from(Fq::from_bytes(&bytes))
     };
     let elements: Option<Vec<Fq>> = bytes.chunks(32).map(element).collect();
-    elements.and_then(|elements| elements.try_into().ok()).ok_or(Flaw::OffCurve)
+    elements.and_then(|elements| elements.try_into().ok()).ok_or(PointError::OffCurve)
 }
 
 fn encode(elements: &[&Fq]) -> Vec<u8> {
@@ -50,9 +50,9 @@ impl CheckedPoint for G1Affine {
         self.y.square() == self.x.square() * self.x + Self::b() || *self == Self::default()
     }
 
-    fn from_big_endian(bytes: &[u8]) -> Result<Self, Flaw> {
+    fn from_big_endian(bytes: &[u8]) -> Result<Self, PointError> {
         let [x, y] = decode(bytes)?;
-        Some(Self { x, y }).filter(Self::meets_equation).ok_or(Flaw::OffCurve)
+        Some(Self { x, y }).filter(Self::meets_equation).ok_or(PointError::OffCurve)
     }
 
     fn to_big_endian(&self) -> Vec<u8> {
@@ -60,7 +60,7 @@ impl CheckedPoint for G1Affine {
     }
 
     /// The curve has prime order.
-    fn in_subgroup(self) -> Result<Self, Flaw> {
+    fn in_subgroup(self) -> Result<Self, PointError> {
         Ok(self)
     }
 }
@@ -73,18 +73,18 @@ impl CheckedPoint for G2Affine {
         self.y * self.y == self.x * self.x * self.x + Self::b() || *self == Self::default()
     }
 
-    fn from_big_endian(bytes: &[u8]) -> Result<Self, Flaw> {
+    fn from_big_endian(bytes: &[u8]) -> Result<Self, PointError> {
         let [x1, x0, y1, y0] = decode(bytes)?;
         let point = Self { x: Fq2::new(x0, x1), y: Fq2::new(y0, y1) };
-        Some(point).filter(Self::meets_equation).ok_or(Flaw::OffCurve)
+        Some(point).filter(Self::meets_equation).ok_or(PointError::OffCurve)
     }
 
     fn to_big_endian(&self) -> Vec<u8> {
         encode(&[self.x.c1(), self.x.c0(), self.y.c1(), self.y.c0()])
     }
 
-    fn in_subgroup(self) -> Result<Self, Flaw> {
-        if G2::from(self).is_torsion_free().into() { Ok(self) } else { Err(Flaw::OutsideSubgroup) }
+    fn in_subgroup(self) -> Result<Self, PointError> {
+        if G2::from(self).is_torsion_free().into() { Ok(self) } else { Err(PointError::OutsideSubgroup) }
     }
 
     fn times_secret(self, scalar: Fr) -> G2 {

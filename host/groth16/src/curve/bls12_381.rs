@@ -1,6 +1,6 @@
 //! BLS12-381, on blstrs.
 
-use super::{Bls12, CheckedPoint, CurveKind, Flaw, Miller, Pairing};
+use super::{Bls12, CheckedPoint, CurveKind, Miller, Pairing, PointError};
 
 const P: [u64; 6] = [
     0xb9fe_ffff_ffff_aaab,
@@ -32,14 +32,14 @@ macro_rules! checked_blst_point {
                 self.is_on_curve().into()
             }
 
-            fn from_big_endian(bytes: &[u8]) -> Result<Self, Flaw> {
+            fn from_big_endian(bytes: &[u8]) -> Result<Self, PointError> {
                 // With this flag set, blst would work out y from x and ignore the y that is there.
                 const COMPRESSED: u8 = 0x80;
                 match bytes.try_into() {
                     Ok(array) if bytes[0] & COMPRESSED == 0 => {
-                        Option::from(Self::from_uncompressed_unchecked(array)).ok_or(Flaw::OffCurve)
+                        Option::from(Self::from_uncompressed_unchecked(array)).ok_or(PointError::OffCurve)
                     }
-                    _ => Err(Flaw::OffCurve),
+                    _ => Err(PointError::OffCurve),
                 }
             }
 
@@ -47,8 +47,8 @@ macro_rules! checked_blst_point {
                 self.to_uncompressed().to_vec()
             }
 
-            fn in_subgroup(self) -> Result<Self, Flaw> {
-                if self.is_torsion_free().into() { Ok(self) } else { Err(Flaw::OutsideSubgroup) }
+            fn in_subgroup(self) -> Result<Self, PointError> {
+                if self.is_torsion_free().into() { Ok(self) } else { Err(PointError::OutsideSubgroup) }
             }
         }
     };
