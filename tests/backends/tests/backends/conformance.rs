@@ -27,7 +27,7 @@ macro_rules! claims {
         })*
 
         #[test]
-        #[ignore = "slow"]
+        #[cfg_attr(not(slow_tests), ignore = "slow")]
         fn slow_backends_pass_all_of_these_on_bn254_too() {
             for subject in all_backends().iter().filter(|subject| subject.slow) {
                 $(subject.assert_conforms($case, Scope::QUICK, true);)*
@@ -64,7 +64,7 @@ claims! {
 }
 
 #[test]
-#[ignore = "slow"]
+#[cfg_attr(not(slow_tests), ignore = "slow")]
 fn both_forms_give_the_oracles_proof_on_larger_domains() {
     for form in ["monomial", "coset-lagrange"] {
         check(form, large(14), large(19));
@@ -72,7 +72,7 @@ fn both_forms_give_the_oracles_proof_on_larger_domains() {
 }
 
 #[test]
-#[ignore = "slow"]
+#[cfg_attr(not(slow_tests), ignore = "slow")]
 fn large_witnesses_may_be_skewed_on_slow_backends_too() {
     check("witnesses", large(16), Scope::QUICK);
 }

@@ -25,7 +25,7 @@ fn spend_gives_bellpersons_proof_which_verifies() {
 }
 
 #[test]
-#[ignore = "slow"]
+#[cfg_attr(not(slow_tests), ignore = "slow")]
 fn spend_does_so_on_slow_backends_too() {
     check(Sapling::Spend, 98_777, &all_backends());
 }

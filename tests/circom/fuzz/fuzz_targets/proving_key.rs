@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(proofrack_circom_tests::proving_key(bytes)));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(proofrack_test_parsers::proving_key(bytes)));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(proofrack_circom_tests::verifying_key(bytes)));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(proofrack_test_parsers::verifying_key(bytes)));

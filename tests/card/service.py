@@ -1,0 +1,232 @@
+#!/usr/bin/env python3
+"""The service's checks that need a real card: a swap under load, a poisoned context, and what it adds to a proof.
+
+    service.py BUILD JOB [--second LIBRARY] [--plugin FILE] [--only swap,poison,overhead]
+
+BUILD holds proofrack, libproofrack_cuda.so and libfaulty_plugin.so. JOB holds circuit.params, circuit.r1cs and
+witness.wtns. Routes have no fallback, so every proof comes from the plugin under test. It exits with 1 if a check fails.
+"""
+
+from __future__ import annotations
+
+import argparse
+import http.client
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+CLIENTS = 8
+TARGET_MS = 2.0
+
+
+class Rig:
+    """A folder with a config whose one backend runs main.so."""
+
+    def __init__(self, args: argparse.Namespace, folder: Path, library: Path) -> None:
+        self.args, self.folder, self.address = args, folder, ""
+        self.witness = (args.job / "witness.wtns").read_bytes()
+        self.install(library.read_bytes())
+        key, r1cs = (json.dumps(str(args.job / name)) for name in ("circuit.params", "circuit.r1cs"))
+        tables = f"[backends.main]\nlibrary = './main.so'\n[keys.k]\nkey = {key}\nr1cs = {r1cs}\n"
+        (folder / "rack.toml").write_text(tables)
+
+    def install(self, library: bytes) -> None:
+        (self.folder / "main.so").write_bytes(library)
+        (self.folder / "main.so").chmod(0o644)
+
+    def command(self, *words: str | Path) -> list[str]:
+        return [str(word) for word in (self.args.build / "proofrack", "--json", "--config", self.folder / "rack.toml", *words)]
+
+    @contextmanager
+    def serving(self, **environment: str) -> Iterator[None]:
+        command = self.command("serve", "--listen", "127.0.0.1:0")
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env={**os.environ, **environment}) as process:
+            try:
+                assert process.stdout
+                self.address = json.loads(process.stdout.readline())["listening"].removeprefix("http://")
+                self.call("POST", "/v1/keys/k/preload")
+                yield
+            finally:
+                process.terminate()
+                process.communicate()
+
+    def connect(self) -> http.client.HTTPConnection:
+        return http.client.HTTPConnection(self.address, timeout=120)
+
+    def call(self, method: str, path: str, body: bytes = b"", kept: http.client.HTTPConnection | None = None) -> Json:
+        connection = kept or self.connect()
+        connection.request(method, path, body)
+        reply = connection.getresponse()
+        answer: Json = json.loads(reply.read())
+        if reply.status != 200:
+            raise RuntimeError(f"{method} {path}: {reply.status} {answer}")
+        return answer
+
+    def prove(self, kept: http.client.HTTPConnection) -> Json:
+        return self.call("POST", "/v1/jobs?key=k&wait=true", self.witness, kept)
+
+    def under_load(self, meanwhile: Callable[[list[Json]], None]) -> list[Json]:
+        jobs: list[Json] = []
+        over = threading.Event()
+
+        def client() -> None:
+            kept = self.connect()
+            while not over.is_set():
+                jobs.append(self.prove(kept))
+
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            clients = [pool.submit(client) for _ in range(CLIENTS)]
+            try:
+                meanwhile(jobs)
+            finally:
+                over.set()
+            for finished in clients:
+                finished.result()
+        return jobs
+
+    def verifies(self, job: Json) -> bool:
+        proof, public = (self.folder / f"{job['id']}.{part}" for part in ("proof", "public"))
+        proof.write_text(json.dumps(job["proof"]))
+        public.write_text(json.dumps(job["public_inputs"]))
+        command = self.command("verify", "--key", "k", "--proof", proof, "--public", public)
+        return subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode == 0
+
+    def tally(self, jobs: list[Json]) -> Json:
+        """The service has verified each proof. Those that were retried, and about 200 more, are verified again."""
+        done = [job for job in jobs if job["state"] == "done"]
+        sample = [job for index, job in enumerate(done) if job["attempts"] or index % (len(done) // 200 + 1) == 0]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            invalid = list(pool.map(self.verifies, sample)).count(False)
+        return {
+            "passed": len(done) == len(jobs) and not invalid,
+            "jobs": len(jobs),
+            "lost": len(jobs) - len(done),
+            "verified_again": len(sample),
+            "invalid": invalid,
+            "causes": Counter(attempt["cause"] for job in jobs for attempt in job["attempts"]),
+            "median_ms": statistics.median(job["total_ms"] for job in jobs),
+            "max_ms": max(job["total_ms"] for job in jobs),
+        }
+
+
+def wait_for(jobs: list[Json], more: int) -> None:
+    count, deadline = len(jobs) + more, time.monotonic() + 120
+    while len(jobs) < count:
+        if time.monotonic() > deadline:
+            raise RuntimeError("the jobs have stopped coming")
+        time.sleep(0.005)
+
+
+def swap(args: argparse.Namespace, folder: Path) -> Json:
+    rig, first = Rig(args, folder, args.build / args.plugin), (args.build / args.plugin).read_bytes()
+    builds = [args.second.read_bytes() if args.second else first + b"\0", first]
+    swaps: list[Json] = []
+
+    def swap_in_turn(jobs: list[Json]) -> None:
+        for build in builds * 2:
+            wait_for(jobs, 20)
+            rig.install(build)
+            start = time.monotonic()
+            change = rig.call("POST", "/v1/reload")["backends"][0]
+            digest = rig.call("GET", "/v1/backends")["backends"][0]["library"]["sha256"]
+            swaps.append({**change, "seconds": round(time.monotonic() - start, 2), "sha256": digest[:12]})
+        wait_for(jobs, 20)
+
+    with rig.serving():
+        result = rig.tally(rig.under_load(swap_in_turn))
+    result["passed"] &= not result["causes"] and all(change["change"] == "swapped" for change in swaps)
+    return {**result, "swaps": swaps}
+
+
+def poison(args: argparse.Namespace, folder: Path) -> Json:
+    """The real plugin, in which each process's 20th proof follows a kernel with an illegal access."""
+    rig = Rig(args, folder, args.build / "libfaulty_plugin.so")
+    with rig.serving(FAULTY_WRAP=str(args.build / args.plugin)):
+        result = rig.tally(rig.under_load(lambda jobs: wait_for(jobs, 60)))
+        starts = rig.call("GET", "/v1/backends")["backends"][0]["workers"][0]["starts"]
+    result["passed"] &= starts >= 3 and "device_lost" in result["causes"]
+    return {**result, "worker_starts": starts}
+
+
+def timed_proofs(rig: Rig, count: int) -> Iterator[tuple[bytes, float]]:
+    """From the first byte sent to the last received, on a bare socket: http.client would add its own time."""
+    head = f"POST /v1/jobs?key=k&wait=true HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(rig.witness)}\r\n\r\n"
+    request, (host, port) = head.encode() + rig.witness, rig.address.split(":")
+    with socket.create_connection((host, int(port))) as kept:
+        kept.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for _ in range(count):
+            start, reply = time.perf_counter(), b""
+            kept.sendall(request)
+            while not reply.endswith(b"}\n"):
+                part = kept.recv(1 << 16)
+                if not part:
+                    raise RuntimeError("the service closed the connection")
+                reply += part
+            trip_ms = 1000 * (time.perf_counter() - start)
+            yield reply.partition(b"\r\n\r\n")[2], trip_ms
+
+
+def overhead(args: argparse.Namespace, folder: Path) -> Json:
+    """One job at a time on a kept connection: the client's clock, against the engine's part and against `bench`."""
+    rig, trips, added = Rig(args, folder, args.build / args.plugin), [], []
+    with rig.serving():
+        jobs = []
+        for reply, trip_ms in timed_proofs(rig, args.runs + 5):
+            jobs.append(json.loads(reply))
+            trips.append(trip_ms)
+            host = {phase["name"]: phase for phase in jobs[-1]["phases"] if phase["lane"] == "host"}
+            first, last = host["wait for worker"], host["blind and verify"]
+            added.append(trips[-1] - (last["start_ms"] + last["duration_ms"] - first["start_ms"]))
+    bench = rig.command("bench", "--key", "k", "--witness", args.job / "witness.wtns", "--runs", str(args.runs))
+    bench_ms = json.loads(subprocess.check_output(bench))["results"][0]["median_ms"]
+    trip_ms, added_ms = statistics.median(trips[5:]), statistics.median(added[5:])
+    phases = {
+        name: statistics.median(phase["duration_ms"] for job in jobs[5:] for phase in job["phases"] if phase["name"] == name)
+        for name in host
+    }
+    return {
+        "passed": added_ms < TARGET_MS and trip_ms - bench_ms < TARGET_MS,
+        "round_trip_ms": round(trip_ms, 3),
+        "outside_the_engine_ms": round(added_ms, 3),
+        "bench_ms": bench_ms,
+        "over_bench_ms": round(trip_ms - bench_ms, 3),
+        "phases_ms": phases,
+    }
+
+
+def main() -> int:
+    checks = {check.__name__: check for check in (swap, poison, overhead)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name in ("build", "job"):
+        parser.add_argument(name, type=lambda text: Path(text).resolve())
+    parser.add_argument("--second", type=Path, help="another build of the plugin; by default the same, a byte longer")
+    parser.add_argument("--plugin", default="libproofrack_cuda.so", help="the plugin's file in BUILD")
+    parser.add_argument("--only", default=",".join(checks))
+    parser.add_argument("--runs", type=int, default=300, help="the timed proofs")
+    args, passed = parser.parse_args(), True
+    for name in args.only.split(","):
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                result = checks[name](args, Path(folder))
+            except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
+                result = {"passed": False, "error": str(error)}
+        print(name, json.dumps(result), flush=True)
+        passed &= result["passed"]
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,112 @@
+//! Commit phase 2, from the command and from the service.
+
+use crate::support::filecoin::{command, folder, refusal, with_filecoin_folder};
+use crate::support::sector::{PROOF_TYPE, SECTOR, is_sealed_by};
+use crate::support::{TestService, Workdir, execute, execute_json};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use std::fs;
+use std::process::Command;
+
+fn bare() -> Value {
+    json!(SECTOR.commit1)
+}
+
+fn encoded() -> String {
+    BASE64_STANDARD.encode(bare().to_string())
+}
+
+fn changed(pointer: &str, value: Value) -> Value {
+    let mut input = bare();
+    *input.pointer_mut(pointer).unwrap() = value;
+    input
+}
+
+/// A command that reads `input` from the file `name`, and writes `name.proof`.
+fn on(name: &str, input: &Value, arguments: &str) -> Command {
+    fs::write(folder().join(name), input.to_string()).unwrap();
+    command(&format!("filecoin {arguments} --input {name} --proof {name}.proof"))
+}
+
+fn without_keys(command: &mut Command) -> &mut Command {
+    command.env("FIL_PROOFS_PARAMETER_CACHE", folder().join("empty"))
+}
+
+/// A service, and the argument that leads a client to it.
+fn serve(adjust: fn(&mut Command) -> &mut Command) -> (TestService, String) {
+    let service = TestService::spawn(Workdir::empty(), adjust(&mut command("serve --listen 127.0.0.1:0")));
+    let argument = format!("--server {}", service.address);
+    (service, argument)
+}
+
+#[test]
+fn each_form_of_the_input_gets_as_far_as_the_missing_key_which_is_named() {
+    with_filecoin_folder(|| {
+        let forms =
+            [bare(), json!(encoded()), json!({ "SectorNum": 7, "Phase1Out": encoded(), "SectorSize": 2048 })];
+        let ((_service, server), key) = (serve(without_keys), PROOF_TYPE.cache_params_path().unwrap());
+        let expected = format!(
+            "{}: the key for StackedDrg2KiBV1_1 is missing",
+            folder().join("empty").join(key.file_name().unwrap()).display()
+        );
+        for (form, arguments) in
+            forms.iter().flat_map(|form| ["commit2".into(), format!("submit {server}")].map(|it| (form, it)))
+        {
+            let message = refusal(without_keys(&mut on("form", form, &arguments)));
+            assert!(message.starts_with(&expected), "{message}");
+        }
+    });
+}
+
+#[test]
+fn input_that_could_not_give_a_valid_seal_is_refused_with_the_cause() {
+    with_filecoin_folder(|| {
+        let challenge = "/vanilla_proofs/StackedDrg2KiBV1/0/0";
+        let non_interactive = "StackedDrg2KiBV1_2_Feat_NonInteractivePoRep";
+        for (input, words) in [
+            (changed("/registered_proof", json!(non_interactive)), non_interactive),
+            (changed("/registered_proof", json!("StackedDrg8MiBV1_1")), "another size of sector"),
+            (changed("/seed/0", json!(9)), "do not verify"),
+            (changed("/comm_r/0", json!(!SECTOR.commit1.comm_r[0])), "do not verify"),
+            (changed("/comm_d", json!(vec![0; 32])), "all zeros"),
+            (changed("/comm_r", json!(vec![255; 32])), "comm_r"),
+            (changed("/vanilla_proofs/StackedDrg2KiBV1", json!([])), "1 partitions of 2 vanilla proofs"),
+            (changed(&format!("{challenge}/labeling_proofs"), json!([])), "do not verify"),
+            (changed(&format!("{challenge}/replica_column_proofs/c_x/column/rows"), json!([])), "bad: "),
+            (json!({ "Phase1Out": encoded(), "SectorSize": 4096 }), "SectorSize is 4096"),
+            (json!({ "Phase1Out": "?" }), "not base64"),
+            (json!({ "pi_a": [] }), "not the output of commit phase 1"),
+        ] {
+            let message = refusal(without_keys(&mut on("bad", &input, "commit2")));
+            assert!(message.starts_with("bad: ") && message.contains(words), "{words}: {message}");
+            assert!(!folder().join("bad.proof").exists());
+        }
+        for arguments in ["commit2", "submit"].map(|it| format!("filecoin {it} --input bad --proof p.json")) {
+            assert!(refusal(&mut command(&arguments)).starts_with("p.json: a sector's proof is only bytes"));
+        }
+    });
+}
+
+#[test]
+fn verify_seal_accepts_the_proofs_of_the_command_and_of_the_service() {
+    with_filecoin_folder(|| {
+        let made = execute_json(0, &mut command(&format!("setup --filecoin {PROOF_TYPE:?}")));
+        assert_eq!(made["constraints"], 2_687_921);
+        let output = execute(&mut on("sealed", &bare(), "commit2 --json")).exits(0);
+        let (outcome, progress) = (output.json(), output.stderr);
+        assert_eq!(outcome["partitions"][0]["backend"], "cpu");
+        let steps: Vec<_> =
+            progress.lines().filter_map(|line| line.strip_prefix("partition 1 of 1: ")).collect();
+        assert_eq!(steps, ["computing the witness", "proved and verified"]);
+        let proof = fs::read(folder().join("sealed.proof")).unwrap();
+        assert!(proof.len() == 192 && is_sealed_by(&SECTOR.commit1, &proof));
+
+        let (_service, server) = serve(|serve| serve.env("XDG_CACHE_HOME", folder().join("empty-cache")));
+        let job = execute_json(0, &mut on("served", &json!(encoded()), &format!("submit {server}")));
+        assert_eq!(
+            (&job["key"], &job["progress"]),
+            (&json!("porep-2KiB"), &json!({ "proved": 1, "total": 1 }))
+        );
+        assert!(is_sealed_by(&SECTOR.commit1, &fs::read(folder().join("served.proof")).unwrap()));
+    });
+}

@@ -1,0 +1,4 @@
+//! The Filecoin crates' own verifiers accept our proofs.
+
+mod commit2;
+mod post;

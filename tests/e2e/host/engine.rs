@@ -1,0 +1,162 @@
+//! One engine over many jobs.
+
+use crate::support::{Workdir, built, eventually, faulty, honest, workers};
+use proofrack_engine::{Cancel, Cause, ErrorKind, JobOptions, Lane, Proved, Stage, Wanted};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+fn phases(proved: &Proved) -> Vec<&str> {
+    proved.spans.iter().filter(|span| span.lane == Lane::Host).map(|span| span.name.as_str()).collect()
+}
+
+#[test]
+fn a_key_is_loaded_once_and_each_proof_is_blinded_anew() {
+    for isolation in ["process", "none"] {
+        let dir = Workdir::new();
+        let engine = dir.engine(&format!("{}isolation = '{isolation}'", honest("cpu")));
+        let (key, witness) = (dir.key(), dir.witness());
+        let [cold, warm] = [(); 2].map(|()| engine.prove(&key, &witness, JobOptions::default()).unwrap());
+        assert_eq!(phases(&cold), ["wait for worker", "load key", "prove", "blind and verify"]);
+        assert_eq!(phases(&warm), ["wait for worker", "prove", "blind and verify"]);
+        assert_ne!(cold.proof, warm.proof);
+        assert!(key.verifier().verify(&warm.proof, &warm.public_inputs));
+    }
+}
+
+#[test]
+fn a_plugins_spans_lie_inside_the_hosts_and_progress_reaches_the_end() {
+    let (dir, stages) = (Workdir::new(), Mutex::new(Vec::new()));
+    let note = |_: &str, stage| stages.lock().unwrap().push(stage);
+    let options = JobOptions { progress: Some(&note), ..JobOptions::default() };
+    let proved = dir.engine(&honest("cpu")).prove(&dir.key(), &dir.witness(), options).unwrap();
+    assert!(proved.spans.iter().any(|span| span.lane == Lane::Cpu));
+    for phase in proved.spans.chunk_by(|_, next| next.lane != Lane::Host) {
+        assert!(
+            phase.iter().all(|span| phase[0].start_ns <= span.start_ns && span.end_ns <= phase[0].end_ns)
+        );
+    }
+    assert!(stages.lock().unwrap().ends_with(&[Stage::LoadingKey { percent: 100 }, Stage::Proving]));
+}
+
+#[test]
+fn jobs_run_at_once_up_to_the_plugins_concurrency_and_the_rest_wait() {
+    let dir = Workdir::new();
+    let engine = dir.engine(&faulty("pairs", "wait-for-another", ""));
+    let (key, witness) = (dir.key(), dir.witness());
+    let proofs = std::thread::scope(|scope| {
+        let jobs = [(); 8].map(|()| scope.spawn(|| engine.prove(&key, &witness, JobOptions::default())));
+        jobs.map(|job| job.join().unwrap().unwrap())
+    });
+    assert_eq!(proofs.iter().filter(|proved| phases(proved).contains(&"load key")).count(), 1);
+}
+
+#[test]
+fn a_crashed_worker_restarts_with_the_bytes_that_it_first_had() {
+    for (fault, cause) in
+        [("segfault", Cause::Crash), ("panic", Cause::Panic), ("device-lost", Cause::DeviceLost)]
+    {
+        let dir = Workdir::new();
+        std::fs::copy(built("libfaulty_plugin.so"), dir.path("main.so")).unwrap();
+        let options = format!("options = {{ fault = '{fault}', once = {:?} }}", dir.path("done"));
+        let engine =
+            dir.engine(&format!("[backends.main]\nlibrary = 'main.so'\n{options}\n{}", honest("spare")));
+        let (key, witness) = (dir.key(), dir.witness());
+
+        let first = engine.prove(&key, &witness, JobOptions::default()).unwrap();
+        assert_eq!((first.backend.as_str(), first.attempts[0].fault.cause), ("spare", cause));
+        dir.write("main.so", "overwritten");
+        let second = engine.prove(&key, &witness, JobOptions::default()).unwrap();
+        assert!(second.backend == "main" && phases(&second).contains(&"load key"), "{second:?}");
+    }
+}
+
+#[test]
+fn a_crash_under_load_loses_no_job() {
+    let dir = Workdir::new();
+    let once = format!("options.once = {:?}", dir.path("done"));
+    let engine = dir.engine(&(faulty("main", "segfault", &once) + &honest("spare")));
+    let (key, witness) = (dir.key(), dir.witness());
+    let proofs = std::thread::scope(|scope| {
+        let jobs = [(); 12].map(|()| scope.spawn(|| engine.prove(&key, &witness, JobOptions::default())));
+        jobs.map(|job| job.join().unwrap().unwrap())
+    });
+    assert!(proofs.iter().any(|proved| proved.backend == "spare"));
+    assert!(proofs.iter().any(|proved| proved.backend == "main"));
+}
+
+#[test]
+fn the_key_that_was_used_longest_ago_makes_room_and_one_without_an_owner_goes_first() {
+    for limit in ["options.room = 2", "options.room = 9\nkey_memory = '2 MiB'", "key_memory = '70 KiB'"] {
+        let dir = Workdir::new();
+        let (engine, witness) = (dir.engine(&faulty("small", "", limit)), dir.witness());
+        let loads = |key: &_| {
+            phases(&engine.prove(key, &witness, JobOptions::default()).unwrap()).contains(&"load key")
+        };
+        let [a, b, c] = [(); 3].map(|()| dir.key());
+        assert_eq!([&a, &b, &a, &c, &a, &b].map(loads), [true, true, false, true, false, true], "{limit}");
+        drop(b);
+        assert_eq!([&c, &a].map(loads), [true, false], "{limit}");
+    }
+}
+
+#[test]
+fn keys_that_do_not_fit_together_take_turns_under_load() {
+    let dir = Workdir::new();
+    let (engine, witness) = (dir.engine(&faulty("small", "", "options.room = 1")), dir.witness());
+    let keys = [(); 3].map(|()| dir.key());
+    std::thread::scope(|scope| {
+        for key in keys.iter().cycle().take(18) {
+            scope.spawn(|| {
+                assert!(engine.prove(key, &witness, JobOptions::default()).unwrap().attempts.is_empty())
+            });
+        }
+    });
+}
+
+#[test]
+fn a_job_whose_route_ends_at_a_dead_worker_is_tried_again_but_not_for_ever() {
+    let dir = Workdir::new();
+    let (key, witness, once) = (dir.key(), dir.witness(), format!("options.once = {:?}", dir.path("done")));
+    let prove =
+        |more| dir.engine(&faulty("only", "segfault", more)).prove(&key, &witness, JobOptions::default());
+    assert_eq!(prove(&once).unwrap().attempts.len(), 1);
+    let attempts = prove("").unwrap_err().attempts;
+    assert_eq!(attempts.iter().map(|attempt| attempt.fault.cause).collect::<Vec<_>>(), [Cause::Crash; 3]);
+}
+
+#[test]
+fn a_deadline_ends_a_job_that_hangs_and_a_cancelled_job_never_starts() {
+    let (dir, cancel) = (Workdir::new(), Cancel::default());
+    let (engine, key, witness) = (dir.engine(&faulty("stuck", "hang", "")), dir.key(), dir.witness());
+    let kind =
+        |wanted| engine.prove_while(&key, &witness, JobOptions::default(), wanted).unwrap_err().error.kind();
+    cancel.cancel();
+    assert_eq!(kind(Wanted { cancel: Some(&cancel), ..Wanted::default() }), ErrorKind::Cancelled);
+    assert_eq!(engine.status()[0].workers[0].starts, 0);
+    engine.preload(&key, JobOptions::default()).unwrap();
+    let deadline = Some(Instant::now() + Duration::from_millis(100));
+    assert_eq!(kind(Wanted { deadline, ..Wanted::default() }), ErrorKind::DeadlinePassed);
+}
+
+#[test]
+fn a_worker_keeps_no_witness_and_ends_with_its_engine() {
+    let (dir, name) = (Workdir::new(), format!("tidy{}", std::process::id()));
+    let engine = dir.engine(&honest(&name));
+    engine.prove(&dir.key(), &dir.witness(), JobOptions::default()).unwrap();
+    let [worker] = workers(&name).try_into().unwrap();
+    let maps = || std::fs::read_to_string(worker.join("maps")).unwrap();
+    assert!(maps().contains("memfd:proofrack-plugin-") && !maps().contains("libproofrack_cpu.so"));
+    eventually(|| !maps().contains("proofrack-witness"));
+    drop(engine);
+    assert!(!worker.exists());
+}
+
+#[test]
+fn a_backend_on_the_hosts_threads_has_closed_once_its_engine_is_dropped() {
+    let dir = Workdir::new();
+    let more = format!("isolation = 'none'\noptions.path = {:?}", dir.path("closed"));
+    let engine = dir.engine(&faulty("slow", "slow-to-close", &more));
+    engine.prove(&dir.key(), &dir.witness(), JobOptions::default()).unwrap();
+    drop(engine);
+    assert!(dir.path("closed").exists());
+}

@@ -1,0 +1,8 @@
+//! The plugin kit, the C header and `proofrack conform`, as a vendor uses them.
+
+mod broken;
+mod c_plugin;
+mod command;
+mod guide;
+mod header;
+mod version_1;

@@ -1,0 +1,141 @@
+//! Many clients, while backends are swapped, workers are killed and a plugin now and then lies.
+
+use crate::support::{TestService, Workdir, assert_proves, built, causes, eventually, honest, signal};
+use proofrack_circuits::{Workload, write_wtns};
+use proofrack_formats::Witness;
+use rustix::process::Signal;
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+const CLIENTS: usize = 16;
+
+/// What the service holds once it has nothing to do.
+#[derive(Debug)]
+struct Holdings {
+    descriptors: usize,
+    children: usize,
+    resident_kib: u64,
+}
+
+fn holdings(service: &TestService) -> Holdings {
+    let process = format!("/proc/{}", service.process.id());
+    let field = |status: &str, name: &str| {
+        status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+    };
+    let statuses = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|it| fs::read_to_string(it.path().join("status")).ok());
+    Holdings {
+        descriptors: fs::read_dir(format!("{process}/fd")).unwrap().count(),
+        children: statuses
+            .filter(|status| field(status, "PPid:") == Some(service.process.id().into()))
+            .count(),
+        resident_kib: field(&fs::read_to_string(format!("{process}/status")).unwrap(), "VmRSS:").unwrap(),
+    }
+}
+
+struct Load {
+    service: TestService,
+    causes: Mutex<BTreeMap<String, usize>>,
+}
+
+impl Load {
+    /// Each job has a witness of its own, so that a proof for another job's would be noticed.
+    fn job(&self, number: usize) {
+        let (workload, mut wtns) =
+            ("dense:6".parse::<Workload>().unwrap().with_seed(number as u64), Vec::new());
+        write_wtns(workload.witness().view(), &mut wtns).unwrap();
+        let priority = ["low", "normal", "high", "urgent"][number / 2 % 4];
+        let line = format!("POST /v1/jobs?key=k&priority={priority}&wait={}", number.is_multiple_of(2));
+        let mut job = self.service.request(&line, &[], &wtns).json();
+        if job["state"] != "done" {
+            job = self.service.get(&format!("/v1/jobs/{}?wait=true", job["id"].as_str().unwrap()));
+        }
+        assert_proves(&self.service.dir, &job, &Witness::from_message("w", wtns).unwrap());
+        causes(&job)
+            .into_iter()
+            .for_each(|cause| *self.causes.lock().unwrap().entry(cause.into()).or_default() += 1);
+    }
+
+    fn swap(&self) {
+        self.service.dir.edit("main.so", |library| library.push(0));
+        assert_eq!(self.service.call("POST /v1/reload").is(200)["backends"][0]["change"], "swapped");
+    }
+
+    fn kill(&self, backend: &str) {
+        eventually(|| {
+            self.service.worker(backend)["pid"].as_u64().is_some_and(|pid| signal(pid, Signal::KILL))
+        });
+    }
+
+    /// One swap and one kill. The first half of the jobs start with the swap, and the rest with the kill.
+    fn round(&self, round: usize, jobs: usize) {
+        let (next, allowed) = (AtomicUsize::new(0), AtomicUsize::new(jobs / 2));
+        let client = || {
+            for number in
+                std::iter::repeat_with(|| next.fetch_add(1, SeqCst)).take_while(|number| *number < jobs)
+            {
+                eventually(|| number < allowed.load(SeqCst));
+                self.job(round * jobs + number);
+            }
+        };
+        std::thread::scope(|scope| {
+            (0..CLIENTS).for_each(|_| drop(scope.spawn(client)));
+            self.swap();
+            allowed.store(jobs, SeqCst);
+            eventually(|| next.load(SeqCst) >= jobs * 3 / 4);
+            self.kill(if round % 4 == 3 { "spare" } else { "main" });
+        });
+    }
+}
+
+/// Returns the resident set after each round.
+fn survive(rounds: usize, jobs: usize) -> Vec<u64> {
+    let dir = Workdir::new();
+    fs::copy(built("libfaulty_plugin.so"), dir.path("main.so")).unwrap();
+    let liar = "[backends.main]\nlibrary = 'main.so'\noptions = { fault = 'wrong-proof', every = 7 }\n";
+    let config = format!("{liar}{}[service]\nlisten = '127.0.0.1:0'\nmax_results = 200", honest("spare"));
+    let load = Load {
+        service: TestService::launch(dir, &config, |command| command).settled(),
+        causes: Mutex::default(),
+    };
+    load.job(0);
+    let (first, mut resident_kib) = (holdings(&load.service), Vec::new());
+    for round in 0..rounds {
+        load.round(round, jobs / rounds);
+        resident_kib.push(holdings(&load.service).resident_kib);
+    }
+    let service = load.service.settled();
+    eventually(
+        || matches!(holdings(&service), Holdings { descriptors, children: 2, .. } if descriptors <= first.descriptors),
+    );
+
+    let (causes, metrics) = (load.causes.into_inner().unwrap(), service.call("GET /metrics").text);
+    println!(
+        "fallbacks: {causes:?}\nat first: {first:?}\nat last: {:?}\nKiB: {resident_kib:?}",
+        holdings(&service)
+    );
+    assert!(causes["wrong_proof"] > 0);
+    assert!(
+        metrics.contains(&format!("proofrack_jobs_total{{key=\"k\",state=\"done\"}} {}\n", jobs + 1)),
+        "{metrics}"
+    );
+    resident_kib
+}
+
+#[test]
+fn no_job_is_lost_to_swaps_kills_and_lies() {
+    survive(4, 256);
+}
+
+#[test]
+#[cfg_attr(not(slow_tests), ignore = "slow")]
+fn two_thousand_jobs_survive_twenty_swaps_and_twenty_kills_in_flat_memory() {
+    let resident_kib = survive(20, 2000);
+    // The first quarter fills the table of results and the allocator's arenas.
+    let (early, late) = (resident_kib[5..10].iter().max().unwrap(), resident_kib[15..].iter().min().unwrap());
+    assert!(*late < early + early / 10, "{resident_kib:?}");
+}

@@ -1,0 +1,10 @@
+//! The service: the real binary on loopback, with real workers and shared libraries.
+
+mod client;
+mod jobs;
+mod load;
+mod openapi;
+mod page;
+mod safety;
+mod scheduling;
+mod swap;

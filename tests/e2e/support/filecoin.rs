@@ -1,0 +1,40 @@
+//! A process and a folder of test keys for each test that calls the Filecoin crates.
+
+use super::{Workdir, execute_json, in_own_process_with, proofrack};
+use std::path::PathBuf;
+use std::process::Command;
+
+const FOLDER_VARIABLE: &str = "PROOFRACK_TEST_FILECOIN_FOLDER";
+
+/// Runs a test with its keys and caches in a new folder.
+///
+/// The Filecoin crates read their settings from the environment, once, so the test gets a process of its own.
+#[track_caller]
+pub fn with_filecoin_folder(test: impl FnOnce()) {
+    let dir = Workdir::empty();
+    let variables = [
+        (FOLDER_VARIABLE, dir.folder().to_owned()),
+        ("FIL_PROOFS_PARAMETER_CACHE", dir.path("keys")),
+        ("FIL_PROOFS_PARENT_CACHE", dir.path("parents")),
+        ("XDG_CACHE_HOME", dir.path("cache")),
+    ];
+    in_own_process_with(&variables, test);
+}
+
+/// The folder that [`with_filecoin_folder`] made.
+pub fn folder() -> PathBuf {
+    std::env::var_os(FOLDER_VARIABLE).expect("the test runs inside `with_filecoin_folder`").into()
+}
+
+/// A `proofrack` command that will run in [`folder`].
+pub fn command(arguments: &str) -> Command {
+    let mut command = proofrack(arguments);
+    command.current_dir(folder());
+    command
+}
+
+/// The message of a command that must exit with 2.
+#[track_caller]
+pub fn refusal(command: &mut Command) -> String {
+    execute_json(2, command)["error"]["message"].as_str().unwrap().into()
+}
