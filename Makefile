@@ -7,7 +7,7 @@ FEATURES = proofrack/filecoin
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = proofrack-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: build demo test test-full lint kernels header install dist
+.PHONY: build demo test-build test test-full lint lint-python kernels nvcc-kernels nvrtc-kernels header install dist
 
 build:
 	$(CARGO) build --release --locked -p proofrack --features "$(FEATURES)" $(PLUGINS:%=-p proofrack-%-plugin)
@@ -17,34 +17,49 @@ demo: FEATURES =
 demo: build
 	"$(RELEASE)/proofrack" demo
 
-# The tests load shared libraries and run the binary, which `cargo test` alone would not build.
-test:
-	$(CARGO) build --locked --workspace
-	$(CARGO) test --locked --workspace
+# The tests load shared libraries and run programs, which `cargo test` alone would not build.
+test-build:
+	$(CARGO) build --locked --workspace --lib --bins --examples
 
-test-full:
-	$(CARGO) build --locked --workspace
-	$(CARGO) test --locked --workspace -- --include-ignored
+test: test-build
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+# Not `--include-ignored`, which would also run the tests that lack their program or fixtures.
+test-full: export PROOFRACK_TEST_SLOW = 1
+test-full: test
 
 lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt --check --manifest-path backends/supraseal/Cargo.toml
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --locked --workspace --no-deps
 
-# Compiles every kernel for each target, with warnings as errors. It needs nvcc and no GPU.
-kernels: $(foreach arch,80 90,$(foreach curve,bls12_381 bn254,$(foreach part,scalar g1 g2,kernel-$(arch)-$(curve)-$(part))))
-	$(NVCC_CHECK) -arch=sm_90 cuda/bench/arithmetic.cu
+lint-python:
+	ruff format --check tests/card
+	ruff check tests/card
+	mypy --strict tests/card
 
-NVCC_CHECK = $(or $(NVCC),nvcc) -std=c++17 -Werror all-warnings -cubin -o /dev/null
+# Compiles the kernels with both of NVIDIA's compilers. It needs no GPU.
+kernels: nvcc-kernels nvrtc-kernels
+
+# The source is the same for every card, so each file becomes PTX once, which is then assembled for each target.
+NVCC_CHECK = $(or $(NVCC),nvcc) -std=c++17 -Werror all-warnings -fatbin -o /dev/null
 kernel_word = $(word $(1),$(subst -, ,$*))
 
+nvcc-kernels: $(foreach curve,bls12_381 bn254,$(foreach part,g2 g1 scalar,kernel-$(curve)-$(part)))
+	$(NVCC_CHECK) -gencode=arch=compute_90,code=sm_90 cuda/bench/arithmetic.cu
+
 kernel-%:
-	$(NVCC_CHECK) -arch=sm_$(call kernel_word,1) -DCURVE=$(call kernel_word,2) -DGROUP=$(call kernel_word,3) \
+	$(NVCC_CHECK) -arch=compute_80 -code=sm_80,sm_90 -DCURVE=$(call kernel_word,1) -DGROUP=$(call kernel_word,2) \
 		cuda/$(if $(filter %-scalar,$*),scalar,group).cu
+
+# CUDA_HOME names the toolkit, if NVRTC is not on the loader's path. An empty NVCC builds as a machine without nvcc does.
+nvrtc-kernels:
+	NVCC= $(CARGO) test --locked --workspace --lib nvrtc_compiles_the_kernels -- --include-ignored
 
 # Rewrites plugin-api/include/proofrack.h from the Rust types.
 header:
-	PROOFRACK_WRITE_HEADER=1 $(CARGO) test --locked --workspace --test header
+	PROOFRACK_WRITE_HEADER=1 $(CARGO) test --locked --workspace --test e2e kit::header
 
 # The binary finds its plugins in ../lib/proofrack, so the tree can be moved.
 define install-into
