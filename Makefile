@@ -10,10 +10,10 @@ DIST = proofrack-$(VERSION)-$(shell uname -m)-linux
 .PHONY: build demo test-build test test-full lint lint-python kernels nvcc-kernels nvrtc-kernels header install dist
 
 build:
-	$(CARGO) build --release --locked -p proofrack --features "$(FEATURES)" $(PLUGINS:%=-p proofrack-%-plugin)
+	$(CARGO) build --release --locked -p proofrack --no-default-features --features "$(FEATURES)" $(PLUGINS:%=-p proofrack-%-plugin)
 
-# It does without the Filecoin crates, which take minutes to build.
-demo: FEATURES =
+# It builds only what it runs. The service, NATS and the Filecoin crates would take minutes more.
+demo: FEATURES = proofrack/minimal-cli
 demo: build
 	"$(RELEASE)/proofrack" demo
 
@@ -32,6 +32,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt --check --manifest-path backends/supraseal/Cargo.toml
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --locked -p proofrack --no-default-features --features minimal-cli -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --locked --workspace --no-deps
 
 lint-python:

@@ -9,81 +9,77 @@
 //! A zkey has no matrix C. Without an `.r1cs` beside it, nothing tells a bad witness from a bad key.
 
 use crate::job::Job;
-use crate::{Attempt, Cause, Error, Fault, Stage};
+use crate::{Attempt, Cause, Error, ErrorKind, Event, Fault, Request, Result};
 use proofrack_plugin_api::Proof as Unblinded;
 
 /// The attempts of one job, and the evidence that they left.
 #[derive(Default)]
 pub(crate) struct Evidence {
-    attempts: Vec<Attempt>,
+    pub(crate) attempts: Vec<Attempt>,
     /// Each backend's proof that did not verify. They are as secret as the witness.
-    invalid: Vec<(String, Unblinded)>,
-    /// The names of the witness and the key, once a proof has failed that no `.r1cs` could explain.
-    unchecked: Option<[String; 2]>,
-    /// What to say if no proof verifies, once two backends have made the same invalid one.
-    bad_key: Option<Error>,
+    invalid_proofs: Vec<(String, Unblinded)>,
+    /// The job's error if no later backend does better, once the evidence points away from the backends.
+    verdict: Option<Error>,
 }
 
 impl Evidence {
     /// Notes a backend's failure. An error means that no other backend can do better.
-    pub(crate) fn failed(&mut self, backend: &str, fault: Fault) -> Result<(), Error> {
+    pub(crate) fn failed(&mut self, request: Request<'_>, backend: &str, fault: Fault) -> Result<()> {
+        log::debug!("backend {backend}: {fault}");
         let attempt = Attempt { backend: backend.into(), fault };
-        log::debug!("backend {backend}: {}", attempt.fault);
-        self.attempts.push(attempt.clone());
-        if attempt.fault.cause == Cause::BadInput { Err(Error::BadInput(attempt)) } else { Ok(()) }
+        request.emit(Event::AttemptFailed(&attempt));
+        let error = (attempt.fault.cause == Cause::BadInput).then(|| Error::found_by(&attempt));
+        self.attempts.push(attempt);
+        error.map_or(Ok(()), Err)
     }
 
     /// Notes a well-formed proof that did not verify. An error means that the witness is bad.
-    pub(crate) fn invalid(&mut self, job: Job<'_>, backend: &str, proof: Unblinded) -> Result<(), Error> {
-        let (witness, key) = (job.witness.name().to_owned(), job.key.file.source().name().to_owned());
-        let twin = self.invalid.iter().find(|(_, earlier)| *earlier == proof).map(|(other, _)| other.clone());
+    pub(crate) fn invalid(&mut self, job: Job<'_>, backend: &str, proof: Unblinded) -> Result<()> {
+        let (witness, key) = (job.witness.name(), job.key.file.source().name());
         let Some(r1cs) = &job.key.r1cs else {
-            self.invalid.push((backend.into(), proof));
-            self.unchecked = Some([witness, key]);
+            let verdict = format!(
+                "{witness}: the proof does not verify: most likely the witness fails a constraint, or else {key} is \
+                 damaged or for another circuit. To have the constraint named, give the circuit's .r1cs too \
+                 (--r1cs, or r1cs in the key's config)"
+            );
+            self.verdict = Some(Error::new(ErrorKind::BadWitnessOrKey, verdict));
             let message = "its proof did not verify, and with no .r1cs the witness cannot be checked";
-            return self.failed(backend, Fault::new(Cause::Undetermined, message));
+            return self.failed(job.request, backend, Fault::new(Cause::Undetermined, message));
         };
-        let circuit = r1cs.source().name().to_owned();
-        if self.invalid.is_empty() {
-            job.report(backend, Stage::Diagnosing);
-            if let Some(constraint) = job.key.on_its_pool(|| r1cs.first_unsatisfied(job.witness))? {
-                return Err(Error::Unsatisfied { witness, circuit, constraint });
+        let circuit = r1cs.source().name();
+        if self.invalid_proofs.is_empty() {
+            job.request.emit(Event::Diagnosing);
+            if let Some(row) = job.key.on_its_pool(|| r1cs.first_unsatisfied(job.witness))? {
+                let message = format!("{witness}: the witness fails constraint {row} of {circuit}");
+                return Err(Error {
+                    constraint: Some(row),
+                    ..Error::new(ErrorKind::UnsatisfiedWitness, message)
+                });
             }
         }
-        if let Some(other) = twin {
-            self.bad_key.get_or_insert(Error::BadKey { key, circuit, backends: [other, backend.into()] });
+        if let Some((other, _)) = self.invalid_proofs.iter().find(|(_, earlier)| *earlier == proof) {
+            let verdict = format!(
+                "{key}: this key is damaged, or not the one for {circuit}: the witness satisfies the circuit, and \
+                 backends {other} and {backend} made the same invalid proof"
+            );
+            self.verdict.get_or_insert(Error::new(ErrorKind::BadKey, verdict));
         }
-        self.invalid.push((backend.into(), proof));
+        self.invalid_proofs.push((backend.into(), proof));
         let message =
             "its proof did not verify, though the witness is good: the key or the backend is at fault";
-        self.failed(backend, Fault::new(Cause::Undetermined, message))
+        self.failed(job.request, backend, Fault::new(Cause::Undetermined, message))
     }
 
     /// Why a job failed whose route has no backend left.
     pub(crate) fn exhausted(&mut self) -> Error {
-        let Some([witness, key]) = &self.unchecked else {
-            return self.bad_key.take().unwrap_or(Error::Exhausted);
-        };
-        Error::WitnessOrKey(format!(
-            "{witness}: the proof does not verify: most likely the witness fails a constraint, or else {key} is \
-             damaged or for another circuit. To have the constraint named, give the circuit's .r1cs too \
-             (--r1cs, or r1cs in the key's config)"
-        ))
+        self.verdict.take().unwrap_or_else(|| Error::route_exhausted(&self.attempts))
     }
 
-    /// Notes a proof that verified, which clears the key.
+    /// Notes a proof that verified. That clears the witness and the key, so each invalid one was its backend's fault.
     pub(crate) fn verified(&mut self, backend: &str) {
         for attempt in self.attempts.iter_mut().filter(|attempt| attempt.fault.cause == Cause::Undetermined) {
             let message = format!("its proof did not verify, and that of backend {backend} did");
             attempt.fault = Fault::new(Cause::WrongProof, message);
         }
-    }
-
-    pub(crate) fn attempts(&self) -> &[Attempt] {
-        &self.attempts
-    }
-
-    pub(crate) fn into_attempts(self) -> Vec<Attempt> {
-        self.attempts
     }
 }

@@ -1,50 +1,40 @@
 //! Backends, and the routes that lead jobs to them.
 
-use crate::backend::{Backend, Version};
-use crate::itinerary::Itinerary;
+use crate::backend::{Backend, BackendVersion};
+use crate::fallback::FallbackPlan;
 use crate::job::Job;
 use crate::{
-    Attempt, BackendLoad, BackendReport, BackendStatus, Config, Error, Failure, Fault, JobOptions, Key,
-    KeyShape, Multiplier, Program, Proved, Usage, Wanted,
+    Attempt, BackendLoad, BackendReport, BackendStatus, Config, Error, Fault, Key, KeyShape, Multiplier,
+    Proved, Request, Result, Usage,
 };
 use proofrack_formats::Witness;
 use proofrack_groth16::CurveKind;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use std::io;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
 /// Blinding has three tasks to hand out. A pool of its own keeps them from queueing behind a file read.
 const BLINDING_THREADS: usize = 3;
 
-/// Backends and their routes. Dropping it ends its workers.
+/// The backends and routes of one config. Dropping it ends those of its workers that no later engine shares.
 pub struct Engine {
     pub(crate) config: Config,
-    pub(crate) program: Program,
     pub(crate) backends: Vec<Backend>,
     pub(crate) blinding_pool: Arc<ThreadPool>,
 }
 
 impl Engine {
-    /// An engine with no worker started yet. A config with no backends gets the program's stock ones.
-    ///
-    /// # Errors
-    /// When threads cannot be started.
-    pub fn new(mut config: Config, program: &Program) -> io::Result<Self> {
-        config.default_to_stock(program);
+    /// An engine with no worker started yet.
+    pub fn new(config: Config) -> Result<Self> {
         let backends = config
             .backends
             .iter()
-            .map(|entry| Backend::new(&Version::new(entry.clone(), program.clone())))
+            .map(|entry| Backend::new(&BackendVersion::new(entry.clone(), config.program.clone())))
             .collect();
         let pool =
             ThreadPoolBuilder::new().num_threads(BLINDING_THREADS).thread_name(|i| format!("blinding-{i}"));
-        let blinding_pool = Arc::new(pool.build().map_err(io::Error::other)?);
-        Ok(Self { config, program: program.clone(), backends, blinding_pool })
-    }
-
-    /// The config.
-    pub fn config(&self) -> &Config {
-        &self.config
+        let blinding_pool = Arc::new(pool.build().map_err(Error::no_threads)?);
+        Ok(Self { config, backends, blinding_pool })
     }
 
     /// The backends' names, in the config's order.
@@ -53,7 +43,7 @@ impl Engine {
     }
 
     /// Tries a backend in a worker of its own, and says what was found.
-    pub fn inspect(&self, backend: &str) -> Result<BackendReport, Error> {
+    pub fn inspect(&self, backend: &str) -> Result<BackendReport> {
         self.backend(backend).map(Backend::inspect)
     }
 
@@ -66,52 +56,56 @@ impl Engine {
     }
 
     /// The first backend that has a worker ready, of those that such a job would try.
-    pub fn first_ready(&self, key: &KeyShape, options: JobOptions<'_>) -> Option<BackendLoad<'_>> {
-        self.route(key, options).ok()?.into_iter().find_map(Backend::load)
+    pub fn first_ready(&self, key: &KeyShape, request: Request<'_>) -> Option<BackendLoad<'_>> {
+        self.route(key, request).ok()?.into_iter().find_map(Backend::load)
     }
 
     /// Fails unless a backend has this name.
-    pub fn check_backend(&self, name: &str) -> Result<(), Error> {
+    pub fn check_backend(&self, name: &str) -> Result<()> {
         self.backend(name).map(drop)
     }
 
     /// Fails if such a job would find no route, or no backend of the name that it gives.
-    pub fn check_route(&self, key: &KeyShape, options: JobOptions<'_>) -> Result<(), Error> {
-        self.route(key, options).map(drop)
+    pub fn check_route(&self, key: &KeyShape, request: Request<'_>) -> Result<()> {
+        self.route(key, request).map(drop)
     }
 
     /// Starts the first backend that will start, of those that such a job would try. Call it while the
     /// job's files are being read: a GPU driver takes longer to start than they do.
-    pub fn warm_up(&self, key: &KeyShape, options: JobOptions<'_>) {
-        self.route(key, options).unwrap_or_default().into_iter().any(|backend| backend.warm_up().is_ok());
+    pub fn warm_up(&self, key: &KeyShape, request: Request<'_>) {
+        self.route(key, request).unwrap_or_default().into_iter().any(|backend| backend.warm_up().is_ok());
     }
 
-    /// The memory of a backend's workers, which are started if need be. It waits its turn like a job.
-    pub fn usage(&self, backend: &str) -> Result<Usage, Failure> {
-        self.first_that(Some(backend), Backend::usage).map(|(_, usage)| usage)
+    /// The memory of a backend's workers, which are started if need be. It waits in the queue like a job.
+    pub fn usage(&self, backend: &str) -> Result<Usage> {
+        self.ask_first(Some(backend), Backend::usage).map(|(_, usage)| usage)
     }
 
     /// How many jobs a backend runs at once. Its workers are started if need be.
-    pub fn concurrency(&self, backend: &str) -> Result<u32, Failure> {
-        self.first_that(Some(backend), Backend::concurrency).map(|(_, concurrency)| concurrency)
+    pub fn concurrency(&self, backend: &str) -> Result<u32> {
+        self.ask_first(Some(backend), Backend::concurrency).map(|(_, concurrency)| concurrency)
     }
 
     /// The first backend in the config that multiplies on a curve, or else the named one.
-    pub fn multiplier(&self, curve: CurveKind, backend: Option<&str>) -> Result<(&str, Multiplier), Failure> {
-        self.first_that(backend, |backend| backend.multiplier(curve))
+    pub fn multiplier(&self, curve: CurveKind, backend: Option<&str>) -> Result<(&str, Multiplier)> {
+        self.ask_first(backend, |backend| backend.multiplier(curve))
     }
 
     /// Loads a key on every device of the first backend that takes it, of those that such a job would
     /// try, and says which that is.
-    pub fn preload(&self, key: &Key, options: JobOptions<'_>) -> Result<&str, Failure> {
-        first_of(self.route(key.shape(), options)?, |backend| backend.preload(key, options))
+    pub fn preload(&self, key: &Key, request: Request<'_>) -> Result<&str> {
+        first_of(self.route(key.shape(), request)?, |backend| backend.preload(key, request))
             .map(|(name, ())| name)
     }
 
-    /// As [`Engine::preload`], ahead of a job: on one device, in that job's place in the line.
-    pub fn prepare(&self, key: &Key, options: JobOptions<'_>, wanted: Wanted<'_>) -> Result<(), Failure> {
-        let route = self.route(key.shape(), options)?;
-        first_of(route, |backend| backend.prepare(key, options.priority, wanted)).map(drop)
+    /// As [`Engine::preload`], for a job whose witness is still being computed: on the one worker that it would get.
+    pub fn prefetch_key(&self, key: &Key, request: Request<'_>) -> Result<()> {
+        first_of(self.route(key.shape(), request)?, |backend| backend.prefetch_key(key, request)).map(drop)
+    }
+
+    /// Restarts idle workers that have died, and frees keys that nobody owns, on threads that it adds to `threads`.
+    pub fn supervise(&self, threads: &mut Vec<JoinHandle<()>>) {
+        self.backends.iter().for_each(|backend| backend.supervise(threads));
     }
 
     /// Frees a key in every worker, once the proofs that use it there have ended.
@@ -119,11 +113,12 @@ impl Engine {
         self.backends.iter().for_each(|backend| backend.evict(key));
     }
 
-    fn first_that<T>(
+    /// The answer of the named backend, or else of the first in the config that has one.
+    fn ask_first<T>(
         &self,
         only: Option<&str>,
         ask: impl Fn(&Backend) -> Result<T, Fault>,
-    ) -> Result<(&str, T), Failure> {
+    ) -> Result<(&str, T)> {
         match only {
             Some(name) => first_of([self.backend(name)?], ask),
             None => first_of(&self.backends, ask),
@@ -132,39 +127,28 @@ impl Engine {
 
     /// Proves a job. Jobs from several threads run at once, as far as their backend allows, and the rest
     /// wait in order of priority.
-    pub fn prove(&self, key: &Key, witness: &Witness, options: JobOptions<'_>) -> Result<Proved, Failure> {
-        self.prove_while(key, witness, options, Wanted::default())
-    }
-
-    /// As [`Engine::prove`], for a job that may be cancelled or have a deadline.
-    pub fn prove_while(
-        &self,
-        key: &Key,
-        witness: &Witness,
-        options: JobOptions<'_>,
-        wanted: Wanted<'_>,
-    ) -> Result<Proved, Failure> {
-        key.check_fit(witness).map_err(Error::from)?;
-        let route = self.route(key.shape(), options)?;
+    pub fn prove(&self, key: &Key, witness: &Witness, request: Request<'_>) -> Result<Proved> {
+        key.check_fit(witness)?;
+        let route = self.route(key.shape(), request)?;
         let candidate =
-            options.backend.is_none().then(|| self.config.candidate(key.shape(), options.priority));
+            request.backend.is_none().then(|| self.config.candidate(key.shape(), request.priority));
         let candidate = candidate.flatten().and_then(|name| self.backend(name).ok());
-        let candidate = candidate.filter(|backend| !backend.has_lied());
-        Itinerary::new(Job { key, witness, options, wanted }, candidate, route).follow(&self.blinding_pool)
+        let candidate = candidate.filter(|backend| !backend.gave_wrong_proof());
+        FallbackPlan::new(Job { key, witness, request }, candidate, route).run(&self.blinding_pool)
     }
 
-    fn route(&self, key: &KeyShape, options: JobOptions<'_>) -> Result<Vec<&Backend>, Error> {
-        let names = match options.backend {
+    fn route(&self, key: &KeyShape, request: Request<'_>) -> Result<Vec<&Backend>> {
+        let names = match request.backend {
             Some(name) => vec![name],
-            None => self.config.route(key, options.priority)?,
+            None => self.config.route(key, request.priority)?,
         };
         names.into_iter().map(|name| self.backend(name)).collect()
     }
 
-    pub(crate) fn backend(&self, name: &str) -> Result<&Backend, Error> {
-        let unknown = || Error::UnknownBackend {
-            name: name.into(),
-            known: self.backends().map(String::from).collect(),
+    pub(crate) fn backend(&self, name: &str) -> Result<&Backend> {
+        let unknown = || {
+            let known = Vec::from_iter(self.backends()).join(", ");
+            Error::bad_input(format_args!("no backend is named {name:?}; there are: {known}"))
         };
         self.backends.iter().find(|backend| backend.name() == name).ok_or_else(unknown)
     }
@@ -173,7 +157,7 @@ impl Engine {
 fn first_of<'a, T>(
     backends: impl IntoIterator<Item = &'a Backend>,
     ask: impl Fn(&Backend) -> Result<T, Fault>,
-) -> Result<(&'a str, T), Failure> {
+) -> Result<(&'a str, T)> {
     let mut attempts = Vec::new();
     for backend in backends {
         match ask(backend) {
@@ -181,5 +165,6 @@ fn first_of<'a, T>(
             Err(fault) => attempts.push(Attempt { backend: backend.name().into(), fault }),
         }
     }
-    Err(Failure { error: Error::Exhausted, attempts })
+    let error = Error::route_exhausted(&attempts);
+    Err(Error { attempts, ..error })
 }

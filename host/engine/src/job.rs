@@ -1,6 +1,6 @@
 //! What a caller asks for, and what comes back.
 
-use crate::{Attempt, Cancel, Error, Key, Span};
+use crate::{Attempt, Cancellation, Error, Key, Result, Span};
 use proofrack_formats::Witness;
 use proofrack_groth16::Proof;
 use proofrack_plugin_api::{Scalar, abi};
@@ -10,6 +10,7 @@ use std::time::Instant;
 /// How urgent a job is. The most urgent is the next to get a worker, routes can match on it, and
 /// plugins are told.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[repr(u32)]
 #[non_exhaustive]
@@ -25,92 +26,77 @@ pub enum Priority {
     Urgent = abi::PRIORITY_URGENT,
 }
 
-/// What a backend is doing for a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    /// Its worker is starting, or busy with other jobs.
-    Waiting,
-    /// It is loading the key.
-    LoadingKey {
-        /// How much of the key it has read.
-        percent: u8,
-    },
-    /// It is proving.
-    Proving,
-    /// Its proof did not verify, and the host is checking the witness.
+/// A step in the life of one part of a job. A `&str` is the name of a backend.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// Its circuit is being run for its constraints and its values.
+    Recording,
+    /// Its witness is being computed.
+    Synthesizing,
+    /// The backend's worker is starting, or busy with other jobs.
+    Waiting(&'a str),
+    /// The backend is loading the key, and has read this percentage of it.
+    LoadingKey(&'a str, u8),
+    /// The backend is proving.
+    Proving(&'a str),
+    /// A proof did not verify, and the host is checking the witness.
     Diagnosing,
+    /// A backend gave no proof.
+    AttemptFailed(&'a Attempt),
+    /// Its proof has verified.
+    Proved,
 }
 
-/// Called on a job's thread with a backend's name, whenever its stage changes.
-pub type OnProgress<'a> = &'a (dyn Fn(&str, Stage) + Sync);
+/// Called with a part's number, on that part's thread.
+pub type OnEvent<'a> = &'a (dyn Fn(usize, Event<'_>) + Sync);
 
-/// How a job is to be run.
+/// How a job is to be run. The default has normal priority, follows the routes, and never ends early.
 #[derive(Clone, Copy, Default)]
-pub struct JobOptions<'a> {
+pub struct Request<'a> {
     /// How urgent it is.
     pub priority: Priority,
     /// The one backend to use. This overrides the routes, and forbids fallback.
     pub backend: Option<&'a str>,
-    /// Who is told how it is going.
-    pub progress: Option<OnProgress<'a>>,
-}
-
-/// A job in the engine.
-#[derive(Clone, Copy)]
-pub(crate) struct Job<'a> {
-    pub(crate) key: &'a Key,
-    pub(crate) witness: &'a Witness,
-    pub(crate) options: JobOptions<'a>,
-    pub(crate) wanted: Wanted<'a>,
-}
-
-impl Job<'_> {
-    /// Without the constant 1.
-    pub(crate) fn public_inputs(&self) -> Vec<Scalar> {
-        self.witness.view().iter().take(self.key.inputs()).skip(1).collect()
-    }
-
-    pub(crate) fn report(&self, backend: &str, stage: Stage) {
-        if let Some(progress) = self.options.progress {
-            progress(backend, stage);
-        }
-    }
-}
-
-/// Called on a job's thread before each backend that it tries.
-pub type OnAttempts<'a> = &'a (dyn Fn(&[Attempt]) + Sync);
-
-/// What can end a job early. The default never ends.
-#[derive(Clone, Copy, Default)]
-pub struct Wanted<'a> {
-    /// What can cancel it.
-    pub cancel: Option<&'a Cancel>,
     /// When it is given up, as if it had been cancelled.
     pub deadline: Option<Instant>,
-    /// Who is told its attempts so far, for a caller that gives it up and does not wait for it to return.
-    pub on_attempts: Option<OnAttempts<'a>>,
+    /// What can cancel it.
+    pub cancellation: Option<&'a Cancellation>,
+    /// Who is told how it is going.
+    pub on_event: Option<OnEvent<'a>>,
+    /// The number that events carry. The prover sets it for each part of a job.
+    pub part: usize,
 }
 
-impl Wanted<'_> {
-    pub(crate) fn can_end(self) -> bool {
-        self.cancel.is_some() || self.deadline.is_some()
-    }
-
+impl Request<'_> {
     /// Fails once the job is cancelled or past its deadline.
-    pub fn check(self) -> Result<(), Error> {
-        if self.cancel.is_some_and(Cancel::is_cancelled) {
-            Err(Error::Cancelled)
+    pub fn check(self) -> Result<()> {
+        if self.cancellation.is_some_and(Cancellation::is_cancelled) {
+            Err(Error::cancelled())
         } else if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-            Err(Error::DeadlinePassed)
+            Err(Error::deadline_passed())
         } else {
             Ok(())
         }
     }
 
-    /// Parks this thread, at most until the job ends early.
+    /// Tells whoever listens.
+    pub fn emit(self, event: Event<'_>) {
+        if let Some(on_event) = self.on_event {
+            on_event(self.part, event);
+        }
+    }
+
+    pub(crate) fn can_end_early(self) -> bool {
+        self.cancellation.is_some() || self.deadline.is_some()
+    }
+
+    /// Parks this thread, at most until the job is cancelled or past its deadline.
     pub(crate) fn park(self, until: Option<Instant>) {
         let until = until.into_iter().chain(self.deadline).min();
-        self.cancel.map_or_else(|| crate::cancel::park(until), |cancel| cancel.park(until));
+        match self.cancellation {
+            Some(cancellation) => cancellation.park(until),
+            None => crate::cancellation::park(until),
+        }
     }
 
     pub(crate) fn sleep_until(self, end: Instant) {
@@ -120,7 +106,22 @@ impl Wanted<'_> {
     }
 }
 
-/// A finished job.
+/// One proof that the engine has been asked for.
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub(crate) key: &'a Key,
+    pub(crate) witness: &'a Witness,
+    pub(crate) request: Request<'a>,
+}
+
+impl Job<'_> {
+    /// Without the constant 1.
+    pub(crate) fn public_inputs(&self) -> Vec<Scalar> {
+        self.witness.view().iter().take(self.key.inputs()).skip(1).collect()
+    }
+}
+
+/// A proof, and how it was made.
 #[derive(Debug)]
 pub struct Proved {
     /// The blinded proof, which has verified.

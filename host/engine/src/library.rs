@@ -15,7 +15,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// What a backend runs.
-pub(crate) enum Code {
+pub(crate) enum PluginCode {
     Builtin(Builtin),
     Library(Library),
 }
@@ -27,7 +27,7 @@ pub(crate) struct Library {
     pub(crate) origin_folders: Vec<String>,
 }
 
-impl Code {
+impl PluginCode {
     pub(crate) fn find(entry: &BackendEntry, program: &Program) -> Result<Self, Fault> {
         let code = Self::locate(entry, program)?;
         match (&entry.sha256, code.library()) {
@@ -91,7 +91,7 @@ impl Library {
         if !path.is_file() {
             return Err(unusable(path, "no such file; install it there, or correct `library` in the config"));
         }
-        let unreadable = |cause| unusable(path, format_args!("cannot be read: {cause}"));
+        let unreadable = |cause| Fault::of_start(path.display(), "cannot be read", &cause);
         let path = std::path::absolute(path).map_err(unreadable)?;
         // The allocator would keep a buffer of this size for each thread that has ever reloaded.
         let copy = File::open(&path)
@@ -103,27 +103,27 @@ impl Library {
                     unusable(&path, "this is not a shared library, or it is cut short; install it again")
                 })?;
         let dependencies = origin_folders.iter().map(Path::new).filter(|folder| folder.exists());
-        if let Some(open) = [path.as_path()].into_iter().chain(dependencies).find_map(open_to_all) {
+        if let Some(open) = [path.as_path()].into_iter().chain(dependencies).find_map(world_writable) {
             let open = open.display();
             return Err(unusable(
                 &path,
                 format_args!("any user can replace its code; run `chmod o-w {open}`"),
             ));
         }
-        let sha256 = format!("{:x}", Sha256::digest(copy.bytes()));
+        let sha256 = hex::encode(Sha256::digest(copy.bytes()));
         Ok(Self { report: LibraryReport { path, sha256 }, copy, origin_folders })
     }
 }
 
 /// The file, or a folder on the way to it, that every user may write to. In a sticky folder they cannot
 /// replace what is there. The path must resolve, so that its links have no loop.
-fn open_to_all(path: &Path) -> Option<PathBuf> {
+fn world_writable(path: &Path) -> Option<PathBuf> {
     const OTHERS_WRITE: u32 = 0o002;
     const STICKY: u32 = 0o1000;
     path.ancestors().find_map(|step| {
         let found = step.symlink_metadata().ok()?;
         if found.is_symlink() {
-            return open_to_all(&step.parent()?.join(step.read_link().ok()?));
+            return world_writable(&step.parent()?.join(step.read_link().ok()?));
         }
         let is_sticky = found.is_dir() && found.mode() & STICKY != 0;
         (found.mode() & OTHERS_WRITE != 0 && !is_sticky).then(|| step.into())

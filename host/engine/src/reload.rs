@@ -1,12 +1,13 @@
 //! From one config to the next, while jobs run.
 
-use crate::backend::{Backend, Swap, Version};
+use crate::backend::{Backend, BackendVersion, Swap};
 use crate::trial::Trial;
-use crate::{Attempt, Config, Engine, Error, Fault, Key};
+use crate::{Config, Engine, Error, Fault, Key};
 use serde::Serialize;
 
 /// What a reload did to a backend.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Change {
     /// Its name.
@@ -19,6 +20,7 @@ pub struct Change {
 
 /// The kind of a [`Change`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChangeKind {
@@ -33,7 +35,7 @@ pub enum ChangeKind {
 }
 
 fn refused(backend: &str, fault: Fault) -> Error {
-    Error::Refused(Attempt { backend: backend.into(), fault })
+    Error::bad_input(format_args!("backend {backend}: {fault}"))
 }
 
 impl Engine {
@@ -43,12 +45,11 @@ impl Engine {
     ///
     /// # Errors
     /// When any new version fails to start, to make a trial proof or to load a key. Nothing has changed.
-    pub fn reload(&self, mut config: Config, keys: &[&Key]) -> Result<(Self, Vec<Change>), Error> {
-        config.default_to_stock(&self.program);
+    pub fn reload(&self, config: Config, keys: &[&Key]) -> Result<(Self, Vec<Change>), Error> {
         let (mut swaps, mut changes) = (Vec::new(), Vec::new());
         for entry in &config.backends {
-            let (old, version) =
-                (self.backend(&entry.name).ok(), Version::new(entry.clone(), self.program.clone()));
+            let old = self.backend(&entry.name).ok();
+            let version = BackendVersion::new(entry.clone(), config.program.clone());
             let swap = Swap::plan(old, version, keys).map_err(|fault| refused(&entry.name, fault))?;
             let change = match (&swap, old) {
                 (None, _) => ChangeKind::Unchanged,
@@ -70,8 +71,8 @@ impl Engine {
             change: ChangeKind::Removed,
             drained_first: false,
         }));
-        let (program, blinding_pool) = (self.program.clone(), self.blinding_pool.clone());
-        Ok((Self { config, program, backends, blinding_pool }, changes))
+        let blinding_pool = self.blinding_pool.clone();
+        Ok((Self { config, backends, blinding_pool }, changes))
     }
 
     /// Draining costs jobs a wait, so it comes only once all else has been tried.

@@ -26,9 +26,11 @@ pub struct BackendReport {
 
 /// A shared library.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct LibraryReport {
     /// Where it was found.
     #[serde(serialize_with = "lossy")]
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub path: PathBuf,
     /// The digest of the bytes that run, in hexadecimal.
     pub sha256: String,
@@ -40,6 +42,7 @@ fn lossy<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<
 
 /// A plugin's description.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct PluginReport {
     /// Its own name.
     pub name: String,

@@ -3,8 +3,9 @@
 use crate::{DeviceChoice, DeviceMemory, Fault, Isolation, LibraryReport, PluginReport};
 use serde::Serialize;
 
-/// Whether a backend or a worker takes jobs. A backend is as well as its best worker.
+/// Whether a backend or a worker takes jobs. A backend has the state of its healthiest worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum State {
@@ -24,6 +25,7 @@ pub enum State {
 
 /// A backend.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Backend))]
 #[non_exhaustive]
 pub struct BackendStatus {
     /// Its name in the config.
@@ -38,7 +40,7 @@ pub struct BackendStatus {
     pub built_in: bool,
     /// What the plugin says of itself, while a worker runs.
     pub plugin: Option<PluginReport>,
-    /// The jobs in its line.
+    /// The jobs in its queue.
     pub waiting: usize,
     /// One for each device.
     pub workers: Vec<WorkerStatus>,
@@ -52,12 +54,13 @@ pub struct BackendLoad<'a> {
     pub backend: &'a str,
     /// The jobs that its ready workers take at once.
     pub concurrency: usize,
-    /// The jobs that they run, and those in its line.
+    /// The jobs that they run, and those in its queue.
     pub jobs: usize,
 }
 
 /// A worker.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Worker))]
 #[non_exhaustive]
 pub struct WorkerStatus {
     /// Whether it takes jobs.
@@ -86,6 +89,7 @@ pub struct WorkerStatus {
 
 /// A key in a worker.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ResidentKey {
     /// Its name in the config.

@@ -5,16 +5,18 @@ use serde::{Deserialize, Serialize};
 
 /// Where a phase ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Lane {
     /// In the host. These phases follow one another, and a plugin's lie inside them.
     Host,
-    /// In a plugin, on the processors.
-    Cpu,
     /// In a plugin, in a transfer to or from a device.
     Copy,
     /// In a plugin, in kernels on a device.
     Compute,
+    /// In a plugin, on the processors. A lane that only a later version knows is read as this one.
+    #[serde(other)]
+    Cpu,
 }
 
 /// A phase of a job. Times are nanoseconds of `CLOCK_MONOTONIC`.

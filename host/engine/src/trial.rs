@@ -1,12 +1,13 @@
 //! The proof that a new version of a backend must make before it gets a job.
 
+use crate::backend::WorkerCall;
 use crate::job::Job;
 use crate::timeline::Timeline;
-use crate::worker::{Room, Slot};
-use crate::{Cause, Fault, JobOptions, Key, KeyFiles, Wanted};
+use crate::worker::Eviction;
+use crate::{Cause, Fault, Key, OpenKey, Request};
 use group::Curve as _;
 use proofrack_circuits::{Trapdoor, Workload, write_r1cs, write_test_key, write_test_zkey};
-use proofrack_formats::Witness;
+use proofrack_formats::{ProvingKey, R1cs, Source, Witness};
 use proofrack_groth16::ProofError;
 use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_plugin_api::curve::{Curve, Point, ScalarField};
@@ -16,7 +17,6 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use std::cell::OnceCell;
 use std::error::Error;
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 /// Small enough for its key to take a few hundredths of a second.
@@ -35,6 +35,7 @@ enum Format {
     Zkey,
 }
 
+/// The tiny jobs that one reload tries its new workers on.
 pub(crate) struct Trial {
     /// One for each of `KINDS`, made when a plugin first needs it.
     jobs: [OnceCell<Result<(Key, Witness), Fault>>; KINDS.len()],
@@ -47,12 +48,12 @@ impl Trial {
     }
 
     /// Takes the first kind of key that the plugin handles.
-    pub(crate) fn run(&self, slot: &Slot) -> Result<(), Fault> {
+    pub(crate) fn run(&self, call: &WorkerCall) -> Result<(), Fault> {
         let unmade = |cause| Fault::new(Cause::Failed, format_args!("cannot make the trial's key: {cause}"));
         for (job, (curve, format)) in self.jobs.iter().zip(KINDS) {
             let job = job.get_or_init(|| make_job(curve, format).map_err(unmade));
             let (key, witness) = job.as_ref().map_err(Fault::clone)?;
-            match self.prove(slot, key, witness) {
+            match self.prove(call, key, witness) {
                 Err(fault) if fault.cause == Cause::Unsupported => {}
                 outcome => return outcome,
             }
@@ -61,19 +62,15 @@ impl Trial {
         Ok(())
     }
 
-    fn prove(&self, slot: &Slot, key: &Key, witness: &Witness) -> Result<(), Fault> {
-        let job = Job { key, witness, options: JobOptions::default(), wanted: Wanted::default() };
+    fn prove(&self, call: &WorkerCall, key: &Key, witness: &Witness) -> Result<(), Fault> {
+        let job = Job { key, witness, request: Request::default() };
         let inputs = job.public_inputs();
         let blinder = || key.verifier().blinder(&inputs);
-        let (unblinded, blinder) = match slot.run(job, Room::AsItIs, &mut Timeline::default(), drop, blinder)
-        {
-            Err(fault) => {
-                return Err(Fault::new(fault.cause, format_args!("its trial proof failed: {fault}")));
-            }
-            Ok(answer) => answer,
-        };
+        let (unblinded, blinder) = call
+            .prove(job, Eviction::Forbidden, &mut Timeline::default(), blinder)
+            .map_err(|fault| Fault::new(fault.cause, format_args!("its trial proof failed: {fault}")))?;
         match blinder(&unblinded, &self.pool) {
-            Ok(_) => slot.evict(key),
+            Ok(_) => call.slot.evict(key),
             Err(ProofError::Malformed(point, cause)) => Err(Fault::new(
                 Cause::MalformedProof,
                 format_args!("point {point} of its trial proof {cause}"),
@@ -83,10 +80,16 @@ impl Trial {
     }
 }
 
+#[cfg(test)]
+pub(crate) fn tiny_key() -> Key {
+    make_job(CurveKind::Bls12_381, Format::Parameters).unwrap().0
+}
+
 fn make_job(curve: CurveKind, format: Format) -> Result<(Key, Witness), Box<dyn Error>> {
     let workload = WORKLOAD.parse::<Workload>()?.on(curve);
     let memory = || memfd_create("proofrack-trial", MemfdFlags::CLOEXEC).map(File::from);
-    let (key, r1cs, circuit, trapdoor) = (memory()?, memory()?, workload.r1cs(), Trapdoor::from_seed(1));
+    let (key, r1cs) = (memory()?, memory()?);
+    let (circuit, trapdoor) = (workload.r1cs(), Trapdoor::from_seed(1));
     let multiply = |task: FixedBase<'_>| match task.in_g2 {
         false => on_curve!(curve, C => multiply::<<C as Curve>::G1>(task)),
         true => on_curve!(curve, C => multiply::<<C as Curve>::G2>(task)),
@@ -96,14 +99,14 @@ fn make_job(curve: CurveKind, format: Format) -> Result<(Key, Witness), Box<dyn 
         Format::Zkey => write_test_zkey(circuit.view(), &trapdoor, &key, multiply)?,
     }
     write_r1cs(circuit.view(), &r1cs)?;
-    let path = |file: &File| format!("/proc/self/fd/{}", file.as_raw_fd()).into();
-    let key =
-        KeyFiles { key: path(&key), r1cs: Some(path(&r1cs)), ..KeyFiles::default() }.open()?.read(None)?;
+    let key = ProvingKey::open(Source::new("the trial's key".into(), key)?)?;
+    let r1cs = R1cs::open(Source::new("the trial's circuit".into(), r1cs)?)?;
+    let key = OpenKey::new(None, Arc::new(key), Some(Arc::new(r1cs)))?.read(None)?;
     let witness = Witness::copy_of("the trial's witness", key.shape().curve, workload.witness().view())?;
     Ok((key, witness))
 }
 
-/// The host's own, since no backend is trusted yet.
+/// Fixed-base multiplication for the trial's key. The host does it, since no backend is trusted yet.
 fn multiply<P: Point<Scalar: ScalarField>>(task: FixedBase<'_>) -> api::Result<()> {
     let base = P::from_limbs(task.base);
     for (scalar, out) in task.scalars.iter().zip(task.out.chunks_mut(P::LIMBS)) {

@@ -16,6 +16,7 @@ pub struct Usage {
 
 /// A plugin's account of its devices.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct DeviceMemory {
     /// What it holds now.
     pub held_bytes: u64,

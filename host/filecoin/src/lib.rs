@@ -3,22 +3,18 @@
 //! The Filecoin crates have no hook for a prover, but their circuits are public. This crate builds those,
 //! and is the only one that depends on them.
 
-mod commit;
 mod input;
 mod partition;
 mod proof_type;
+mod sector;
 
-pub use commit::Commit1;
 pub use partition::Partition;
-pub use proof_type::ProofType;
+pub use proof_type::{ProofType, STANDARD_CIRCUITS};
+pub use sector::{Commit1, Sector};
 
-use proofrack_prover::{Error, ErrorKind, Result};
+use proofrack_engine::{Error, Result};
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-fn bad_input(message: impl Display) -> Error {
-    Error::new(ErrorKind::BadInput, message)
-}
 
 /// Calls into the Filecoin crates, which panic on some malformed proofs and settings.
 fn guarded<T, E: Display>(
@@ -33,5 +29,5 @@ fn guarded<T, E: Display>(
             text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic").into()
         }
     };
-    Err(bad_input(format_args!("{context}: {cause}")))
+    Err(Error::bad_input(format_args!("{context}: {cause}")))
 }

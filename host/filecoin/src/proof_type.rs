@@ -1,14 +1,14 @@
 //! Registered proofs, and their keys.
 
 use crate::partition::Stacked;
-use crate::{Partition, bad_input, guarded};
+use crate::{Partition, guarded};
 use filecoin_proofs::parameters::{public_params, window_post_public_params, winning_post_public_params};
 use filecoin_proofs::{MerkleTreeTrait, PoStType, SECTOR_SIZE_32_GIB, SECTOR_SIZE_64_GIB};
 use filecoin_proofs::{SectorShapeBase, SectorShapeSub8, SectorShapeTop2};
 use filecoin_proofs_api::{RegisteredPoStProof, RegisteredSealProof};
 use proofrack_circuits::{R1cs, record};
-use proofrack_engine::{Config, KeyFiles};
-use proofrack_prover::{Error, Result};
+use proofrack_engine::{Error, Result};
+use proofrack_prover::{StandardCircuit, synthesis_error};
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -24,6 +24,25 @@ pub enum ProofType {
     /// A WinningPoSt or a WindowPoSt.
     Post(RegisteredPoStProof),
 }
+
+/// A proof type for each key. The versions of a proof share their circuit.
+pub static STANDARD_CIRCUITS: [&dyn StandardCircuit; 15] = [
+    &ProofType::Seal(RegisteredSealProof::StackedDrg2KiBV1_1),
+    &ProofType::Seal(RegisteredSealProof::StackedDrg8MiBV1_1),
+    &ProofType::Seal(RegisteredSealProof::StackedDrg512MiBV1_1),
+    &ProofType::Seal(RegisteredSealProof::StackedDrg32GiBV1_1),
+    &ProofType::Seal(RegisteredSealProof::StackedDrg64GiBV1_1),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWinning2KiBV1),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWinning8MiBV1),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWinning512MiBV1),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWinning32GiBV1),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWinning64GiBV1),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWindow2KiBV1_2),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWindow8MiBV1_2),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWindow512MiBV1_2),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWindow32GiBV1_2),
+    &ProofType::Post(RegisteredPoStProof::StackedDrgWindow64GiBV1_2),
+];
 
 impl ProofType {
     /// The variable that names the folder of keys.
@@ -42,54 +61,10 @@ impl ProofType {
         guarded("the FIL_PROOFS_ settings", find)
     }
 
-    /// Its key, pinned to the verifying key beside it unless the config pins another.
-    pub fn key_files(self, config: &Config) -> Result<KeyFiles> {
-        let [key, verifying_key] = self.paths()?;
-        if !key.exists() {
-            let (key, variable) = (key.display(), Self::FOLDER_VARIABLE);
-            return Err(bad_input(format_args!(
-                "{key}: the key for {self} is missing: fetch it, or set {variable} to its folder"
-            )));
-        }
-        let mut files = config.key_files(&key);
-        files.name.get_or_insert_with(|| self.key_name());
-        files.verifying_key = files.verifying_key.or(Some(verifying_key).filter(|path| path.exists()));
-        Ok(files)
-    }
-
-    /// Such as `porep-32GiB`. The proof types that share a key share this.
-    fn key_name(self) -> String {
-        let kind = match self {
-            Self::Seal(_) => "porep",
-            Self::Post(proof) if proof.typ() == PoStType::Winning => "winning-post",
-            Self::Post(_) => "window-post",
-        };
-        let power = (self.sector_bytes().ilog2() / 10).min(3);
-        format!(
-            "{kind}-{}{}",
-            self.sector_bytes() >> (10 * power),
-            ["B", "KiB", "MiB", "GiB"][power as usize]
-        )
-    }
-
     fn sector_bytes(self) -> u64 {
         match self {
             Self::Seal(proof) => proof.sector_size().into(),
             Self::Post(proof) => proof.sector_size().into(),
-        }
-    }
-
-    /// A bound on how many of so many wires are neither 0 nor 1. A PoRep is nearly all SHA-256, and a PoSt Poseidon.
-    pub fn wide_wires(self, wires: usize) -> usize {
-        if matches!(self, Self::Seal(_)) { wires / 50 } else { wires }
-    }
-
-    /// The matrices of one partition.
-    pub fn record(self) -> Result<R1cs> {
-        match self.sector_bytes() {
-            SECTOR_SIZE_32_GIB => self.record_shape::<SectorShapeSub8>(Partition::Sub8),
-            SECTOR_SIZE_64_GIB => self.record_shape::<SectorShapeTop2>(Partition::Top2),
-            _ => self.record_shape::<SectorShapeBase>(Partition::Base),
         }
     }
 
@@ -110,7 +85,45 @@ impl ProofType {
                 record(FallbackPoStCompound::<Tree>::blank_circuit(&params))
             }
         };
-        recorded.map_err(Error::from)
+        recorded.map_err(synthesis_error)
+    }
+}
+
+impl StandardCircuit for ProofType {
+    /// Such as `porep-32GiB`. The proof types that share a key share this.
+    fn key_name(&self) -> String {
+        let kind = match self {
+            Self::Seal(_) => "porep",
+            Self::Post(proof) if proof.typ() == PoStType::Winning => "winning-post",
+            Self::Post(_) => "window-post",
+        };
+        let power = (self.sector_bytes().ilog2() / 10).min(3);
+        format!(
+            "{kind}-{}{}",
+            self.sector_bytes() >> (10 * power),
+            ["B", "KiB", "MiB", "GiB"][power as usize]
+        )
+    }
+
+    fn key_path(&self) -> Result<PathBuf> {
+        self.paths().map(|[key, _]| key)
+    }
+
+    fn missing_key_advice(&self) -> String {
+        format!("the key for {self} is missing: fetch it, or set {} to its folder", Self::FOLDER_VARIABLE)
+    }
+
+    /// A PoRep is nearly all SHA-256, and a PoSt Poseidon.
+    fn wide_wires(&self, wires: usize) -> usize {
+        if matches!(&self, Self::Seal(_)) { wires / 50 } else { wires }
+    }
+
+    fn record(&self) -> Result<R1cs> {
+        match self.sector_bytes() {
+            SECTOR_SIZE_32_GIB => self.record_shape::<SectorShapeSub8>(Partition::Sub8),
+            SECTOR_SIZE_64_GIB => self.record_shape::<SectorShapeTop2>(Partition::Top2),
+            _ => self.record_shape::<SectorShapeBase>(Partition::Base),
+        }
     }
 }
 
@@ -121,7 +134,7 @@ impl FromStr for ProofType {
         let seal = serde_json::from_value(name.into()).map(Self::Seal);
         seal.or_else(|_| serde_json::from_value(name.into()).map(Self::Post)).map_err(|_| {
             let examples = "StackedDrg32GiBV1_1, StackedDrgWinning2KiBV1 or StackedDrgWindow2KiBV1_2";
-            bad_input(format_args!("`{name}` is not a registered proof, such as {examples}"))
+            Error::bad_input(format_args!("`{name}` is not a registered proof, such as {examples}"))
         })
     }
 }

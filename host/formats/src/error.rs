@@ -26,7 +26,7 @@ impl Error {
     /// A system call's failure, after what could not be done to `file`, if that is not empty.
     pub fn io(file: impl Display, action: &str, cause: &io::Error) -> Self {
         let out_of_resources = cause.kind() == io::ErrorKind::OutOfMemory
-            || matches!(cause.raw_os_error(), Some(libc::EMFILE | libc::ENFILE));
+            || matches!(cause.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN));
         let separator = if action.is_empty() { "" } else { ": " };
         Self { out_of_resources, ..Self::new(file, format_args!("{action}{separator}{cause}")) }
     }
@@ -45,7 +45,7 @@ impl Error {
         &self.file
     }
 
-    /// Whether the file may be good, and this process lacked the memory or a descriptor for it.
+    /// Whether the file may be good, and this process lacked the memory, a descriptor or a thread for it.
     pub fn is_out_of_resources(&self) -> bool {
         self.out_of_resources
     }

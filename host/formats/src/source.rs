@@ -51,15 +51,6 @@ impl Source {
         Self { name: name.into(), bytes: bytes.len() as u64, contents: Contents::Memory(bytes) }
     }
 
-    /// Another handle on the same file.
-    pub fn try_clone(&self) -> Result<Self> {
-        let file = self
-            .as_fd()
-            .try_clone_to_owned()
-            .map_err(|cause| Error::io(&self.name, "cannot be opened again", &cause))?;
-        Self::new(self.name.clone(), file.into())
-    }
-
     /// The name that errors give it.
     pub fn name(&self) -> &str {
         &self.name

@@ -51,17 +51,15 @@ impl Witness {
     }
 
     /// Copies a packed witness, whose wire 0 is 1 and whose values are below r, into shared memory.
-    pub fn copy_of(name: &str, curve: CurveKind, packed: api::Witness<'_>) -> io::Result<Self> {
-        let mut packer = Packer::new(curve, packed.wires())?;
-        packer.append(packed)?;
-        packer.finish(name)
+    pub fn copy_of(name: &str, curve: CurveKind, packed: api::Witness<'_>) -> Result<Self, Error> {
+        Packer::of(curve, packed).and_then(|packer| packer.finish(name)).map_err(|cause| no_room(name, cause))
     }
 
     /// As [`Witness::copy_of`], into memory that is overwritten when it is dropped.
-    pub fn wiped_copy_of(name: &str, curve: CurveKind, packed: api::Witness<'_>) -> io::Result<Self> {
-        let mut packer = Packer::new(curve, packed.wires())?;
-        packer.append(packed)?;
-        packer.finish_with(name, Unsealed::seal_until_wiped)
+    pub fn wiped_copy_of(name: &str, curve: CurveKind, packed: api::Witness<'_>) -> Result<Self, Error> {
+        let witness =
+            Packer::of(curve, packed).and_then(|packer| packer.finish_with(name, Unsealed::seal_until_wiped));
+        witness.map_err(|cause| no_room(name, cause))
     }
 
     /// The name that errors give it.
@@ -105,6 +103,11 @@ impl Packer {
     pub(crate) fn new(curve: CurveKind, wires: usize) -> io::Result<Self> {
         let memory = Unsealed::new("proofrack-witness")?;
         Ok(Self { sizes: WitnessSizes { curve, wires, wide: 0 }, packed_wires: 0, memory })
+    }
+
+    pub(crate) fn of(curve: CurveKind, whole: api::Witness<'_>) -> io::Result<Self> {
+        let mut packer = Self::new(curve, whole.wires())?;
+        packer.append(whole).map(|()| packer)
     }
 
     /// Appends the next wires. Every run but the last fills whole words of the bitmaps.

@@ -60,15 +60,21 @@ pub enum Command {
     Bench(crate::bench::Bench),
     /// Make a key for tests and benchmarks. This is not a ceremony
     Setup(crate::setup::Setup),
+    #[cfg(feature = "cli")]
     #[command(flatten)]
     Service(crate::service::Command),
     #[command(flatten)]
     Circom(crate::circom::Command),
     /// Filecoin's commit phase 2
+    #[cfg(feature = "cli")]
     #[command(subcommand)]
-    Filecoin(crate::filecoin::Command),
+    Filecoin(crate::filecoin::command::Command),
+    #[cfg(feature = "cli")]
     #[command(flatten)]
     Conform(crate::conform::Command),
+    #[cfg(not(feature = "cli"))]
+    #[command(external_subcommand)]
+    Other(Vec<String>),
 }
 
 #[derive(clap::Args)]

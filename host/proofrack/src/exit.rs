@@ -1,11 +1,8 @@
 //! How a command ends: what it prints, and its exit code.
 
-use proofrack_engine::{Attempt, ErrorKind as Kind, Failure};
-use proofrack_service::Problem;
-use serde::Serialize;
+use proofrack_engine::{Attempt, Error, ErrorKind, Result};
 use serde_json::{Value, json};
-use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 #[derive(Clone, Copy)]
@@ -23,84 +20,31 @@ pub struct Outcome {
     pub json: Value,
 }
 
-/// Why a command has no result.
-#[derive(Serialize)]
-pub struct Stop {
-    kind: Kind,
-    message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    constraint: Option<usize>,
-    #[serde(skip)]
-    attempts: Vec<Attempt>,
-}
-
-impl Stop {
-    fn new(kind: Kind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), constraint: None, attempts: Vec::new() }
-    }
-
-    pub fn bad_input(message: impl Display) -> Self {
-        Self::new(Kind::BadInput, message)
-    }
-
-    pub fn no_backend(message: impl Display) -> Self {
-        Self::new(Kind::NoBackend, message)
-    }
-
-    /// A job that a service ended without a proof.
-    pub fn remote(problem: Problem, attempts: Vec<Attempt>) -> Self {
-        Self { constraint: problem.constraint, attempts, ..Self::new(problem.kind.as_error(), problem) }
-    }
-
-    fn code(&self) -> Code {
-        match self.kind {
-            Kind::UnsatisfiedWitness | Kind::BadWitnessOrKey => Code::Invalid,
-            Kind::BadInput | Kind::BadKey => Code::BadInput,
-            Kind::NoBackend | Kind::Cancelled | Kind::DeadlinePassed => Code::NoBackend,
+impl Code {
+    fn of(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::UnsatisfiedWitness | ErrorKind::BadWitnessOrKey => Self::Invalid,
+            ErrorKind::BadInput | ErrorKind::BadKey | ErrorKind::WrongCircuit | ErrorKind::Synthesis => {
+                Self::BadInput
+            }
+            _ => Self::NoBackend,
         }
     }
-
-    /// One line, unless the backends' own reasons are all there is to say.
-    fn lines(&self) -> Vec<String> {
-        let attempts = self.attempts.iter().filter(|_| matches!(self.kind, Kind::NoBackend));
-        let reasons = attempts.map(|attempt| format!("  {}: {}", attempt.backend, attempt.fault));
-        std::iter::once(format!("error: {}", self.message)).chain(reasons).collect()
-    }
 }
 
-impl From<proofrack_formats::Error> for Stop {
-    fn from(error: proofrack_formats::Error) -> Self {
-        Self::bad_input(error)
-    }
-}
-
-impl From<Failure> for Stop {
-    fn from(Failure { error, attempts }: Failure) -> Self {
-        Self { constraint: error.constraint(), attempts, ..Self::new(error.kind(), error) }
-    }
-}
-
-impl From<proofrack_prover::Error> for Stop {
-    fn from(error: proofrack_prover::Error) -> Self {
-        let stop = Self::new(error.kind.for_scripts(), error.message);
-        Self { constraint: error.constraint, attempts: error.attempts, ..stop }
-    }
-}
-
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
-        Self::remote(problem, Vec::new())
-    }
+/// The line for a backend that was tried before the one that made a proof.
+pub fn passed_over(attempt: &Attempt) -> String {
+    format!("passed over {}: {}", attempt.backend, attempt.fault)
 }
 
 /// Prints how a command ended.
-pub fn finish(result: Result<Outcome, Stop>, as_json: bool) -> ExitCode {
-    let outcome = result.unwrap_or_else(|stop| {
-        complain(&stop);
+pub fn finish(result: Result<Outcome>, as_json: bool) -> ExitCode {
+    let outcome = result.unwrap_or_else(|error| {
+        complain(&error);
         Outcome {
-            code: stop.code(),
+            code: Code::of(error.kind),
             lines: Vec::new(),
-            json: json!({ "error": stop, "attempts": stop.attempts }),
+            json: json!({ "error": error, "attempts": error.attempts }),
         }
     });
     let printed = match as_json {
@@ -108,17 +52,20 @@ pub fn finish(result: Result<Outcome, Stop>, as_json: bool) -> ExitCode {
         false => print(io::stdout(), &outcome.lines),
     };
     match printed {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            complain(&Stop::bad_input(format_args!("cannot write to standard output: {cause}")));
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            complain(&Error::bad_input(format_args!("cannot write to standard output: {cause}")));
             ExitCode::from(Code::BadInput as u8)
         }
         _ => ExitCode::from(outcome.code as u8),
     }
 }
 
-fn complain(stop: &Stop) {
+/// One line, unless the backends' own reasons are all there is to say.
+fn complain(error: &Error) {
+    let attempts = error.attempts.iter().filter(|_| error.kind == ErrorKind::NoBackend);
+    let reasons = attempts.map(|attempt| format!("  {}: {}", attempt.backend, attempt.fault));
     // With standard error closed, the exit code is all that can be said.
-    let _ = print(io::stderr(), &stop.lines());
+    let _ = print(io::stderr(), &Vec::from_iter([format!("error: {error}")].into_iter().chain(reasons)));
 }
 
 /// File names and plugins' words are part of these lines, and must not steer the terminal.

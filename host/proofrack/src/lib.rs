@@ -35,6 +35,8 @@
 
 mod library;
 
-pub use library::{Error, Job, Key, Proved, Prover, builtins, enable_workers, write_r1cs, write_wtns};
-pub use proofrack_engine::{Attempt, Cause, Change, ChangeKind, Fault, Priority};
-pub use proofrack_prover::{ErrorKind, Once, Provable};
+pub use library::{
+    Error, Job, Key, Proved, Prover, STANDARD_CIRCUITS, builtins, enable_workers, write_r1cs, write_wtns,
+};
+pub use proofrack_engine::{Attempt, Cause, Change, ChangeKind, ErrorKind, Fault, Priority};
+pub use proofrack_prover::{Once, Provable};

@@ -4,6 +4,7 @@ mod args;
 mod backends;
 mod bench;
 mod circom;
+#[cfg(feature = "cli")]
 mod conform;
 mod demo;
 mod exit;
@@ -11,6 +12,7 @@ mod filecoin;
 mod outputs;
 mod phases;
 mod prove;
+#[cfg(feature = "cli")]
 mod service;
 mod setup;
 mod terminal;
@@ -19,35 +21,68 @@ mod verify;
 
 use args::{Args, Command};
 use clap::Parser;
-use exit::{Outcome, Stop};
-use proofrack_engine::{Config, Engine, Program};
+use exit::Outcome;
+use proofrack_engine::{ConfigFile, Program, Result};
+use proofrack_prover::{Config, Prover};
 use std::process::ExitCode;
+use terminal::Progress;
+
+/// What every command has: its arguments, and the config that they name.
+pub struct Context<'a> {
+    args: &'a Args,
+    config: Config,
+    #[cfg(feature = "cli")]
+    service: proofrack_service::Settings,
+}
+
+impl<'a> Context<'a> {
+    fn new(args: &'a Args, program: &Program) -> Result<Self> {
+        let file = ConfigFile::read(args.config.as_deref())?;
+        let config = Config::new(&file, program, proofrack::STANDARD_CIRCUITS)?;
+        Ok(Self {
+            #[cfg(feature = "cli")]
+            service: proofrack_service::Settings::new(&file, |name| config.has_key(name))?,
+            args,
+            config,
+        })
+    }
+
+    fn prover(&self) -> Result<Prover> {
+        Prover::new(self.config.clone())
+    }
+
+    fn progress(&self) -> Progress {
+        Progress::new(self.args.quiet)
+    }
+}
 
 fn main() -> ExitCode {
     let program = Program::enter(proofrack::builtins());
     proofrack_engine::forbid_core_dumps();
     let args = Args::parse();
     terminal::start_logging(args.log_level());
-    exit::finish(run(&args, &program), args.json)
+    exit::finish(Context::new(&args, &program).and_then(|context| run(&context)), args.json)
 }
 
-fn run(args: &Args, program: &Program) -> Result<Outcome, Stop> {
-    let config =
-        args.config.as_ref().map_or_else(|| Ok(Config::default()), |path| Config::read(path, program))?;
-    let engine = || {
-        Engine::new(config.clone(), program)
-            .map_err(|cause| Stop::no_backend(format_args!("cannot start threads: {cause}")))
-    };
-    match &args.command {
-        Command::Prove(prove) => prove::run(prove, &engine()?, args),
-        Command::Verify(verify) => verify::run(verify, &config),
-        Command::Backends => Ok(backends::run(&engine()?)),
-        Command::Demo(demo) => demo::run(demo, &engine()?, args),
-        Command::Bench(bench) => bench::run(bench, &engine, args),
-        Command::Setup(setup) => setup::run(setup, &engine()?, args),
-        Command::Service(command) => service::run(command, config, program, args),
-        Command::Circom(command) => circom::run(command, config, program, args),
-        Command::Filecoin(command) => filecoin::run(command, config, program, args),
-        Command::Conform(command) => conform::run(command, config, program, args),
+fn run(context: &Context) -> Result<Outcome> {
+    match &context.args.command {
+        Command::Prove(args) => prove::run(args, outputs::is_json(&args.proof), context),
+        Command::Verify(args) => verify::run(args, context),
+        Command::Backends => Ok(backends::run(&context.prover()?.engine())),
+        Command::Demo(args) => demo::run(args, context),
+        Command::Bench(args) => bench::run(args, context),
+        Command::Setup(args) => setup::run(args, context),
+        Command::Circom(command) => circom::run(command, context),
+        #[cfg(feature = "cli")]
+        Command::Service(command) => service::run(command, context),
+        #[cfg(feature = "cli")]
+        Command::Filecoin(command) => filecoin::command::run(command, context),
+        #[cfg(feature = "cli")]
+        Command::Conform(command) => conform::run(command, context),
+        #[cfg(not(feature = "cli"))]
+        Command::Other(words) => Err(proofrack_engine::Error::bad_input(format_args!(
+            "this is the demo's small build, which has no command {:?}: `make build` makes the whole one",
+            words[0]
+        ))),
     }
 }

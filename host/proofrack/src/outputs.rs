@@ -1,20 +1,20 @@
 //! Finds out before the work, not after it, that an output is unwritable or would destroy another file.
 
-use crate::exit::Stop;
+use proofrack_engine::{Error, Result};
 use proofrack_formats::Output;
 use std::path::{Path, PathBuf};
 
 pub fn check<'a>(
     outputs: impl IntoIterator<Item = &'a PathBuf>,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
-) -> Result<(), Stop> {
+) -> Result<()> {
     let mut taken: Vec<_> = inputs.into_iter().filter_map(|input| real_path(input)).collect();
     for output in outputs {
         Output::check(output)?;
         match real_path(output) {
             Some(real) if taken.contains(&real) => {
                 let output = output.display();
-                return Err(Stop::bad_input(format_args!(
+                return Err(Error::bad_input(format_args!(
                     "{output}: this output would overwrite another file of the job"
                 )));
             }
@@ -38,9 +38,10 @@ pub fn is_json(proof: &Path) -> bool {
 }
 
 /// Fails for outputs that a sector does not have.
-pub fn check_sector(proof: &Path, public: Option<&Path>) -> Result<(), Stop> {
+#[cfg(feature = "cli")]
+pub fn check_sector(proof: &Path, public: Option<&Path>) -> Result<()> {
     match public.or(is_json(proof).then_some(proof)) {
-        Some(path) => Err(Stop::bad_input(format_args!(
+        Some(path) => Err(Error::bad_input(format_args!(
             "{}: a sector's proof is only bytes, with no JSON and no public inputs",
             path.display()
         ))),

@@ -1,42 +1,42 @@
 //! `proofrack prove`.
 
-use crate::args::{Args, Prove};
-use crate::exit::{Code, Outcome, Stop};
+use crate::Context;
+use crate::args::Prove;
+use crate::exit::{Code, Outcome, passed_over};
 use crate::phases::{self, ms};
-use crate::terminal::Progress;
 use crate::{outputs, trace};
-use proofrack_engine::{Engine, JobOptions, Proved, Span};
+use proofrack_engine::{Error, Event, Proved, Request, Result, Span};
 use proofrack_formats::{Output, ProofJson, Source, Wtns, public_inputs_json};
 use proofrack_plugin_api::now_ns;
 use serde_json::json;
 use std::num::NonZero;
 
-pub fn run(args: &Prove, engine: &Engine, global: &Args) -> Result<Outcome, Stop> {
-    let as_json = outputs::is_json(&args.proof);
-    run_in_form(args, as_json, engine, global)
-}
-
 /// Writes the proof as snarkjs' JSON or as bytes, whatever its file's name.
-pub fn run_in_form(args: &Prove, as_json: bool, engine: &Engine, global: &Args) -> Result<Outcome, Stop> {
-    let (start_ns, progress) = (now_ns(), Progress::new(global.quiet));
-    let mut files = engine.config().key_files(&args.key);
+pub fn run(args: &Prove, as_json: bool, context: &Context) -> Result<Outcome> {
+    let (prover, progress) = (context.prover()?, context.progress());
+    let start_ns = now_ns();
+    let mut files = context.config.key_files(&args.key)?;
     files.r1cs = args.r1cs.clone().or(files.r1cs);
-    let (key, wtns) = (files.open()?, Wtns::open(Source::open(&args.witness)?)?);
-    let inputs = files.paths().chain([&args.witness]).chain(&global.config);
+    let key = prover.open_key(files, NonZero::new(1))?;
+    let wtns = Wtns::open(Source::open(&args.witness)?)?;
+    let inputs = key.files().paths().chain([&args.witness]).chain(&context.args.config);
     outputs::check([&args.proof].into_iter().chain(&args.public).chain(&args.trace), inputs)?;
 
-    let stage = |backend: &str, stage| progress.stage(backend, stage);
-    let options = JobOptions {
+    let on_event = |_, event: Event<'_>| progress.show_event(event);
+    let request = Request {
         priority: args.priority.into(),
         backend: args.backend.as_deref(),
-        progress: Some(&stage),
+        on_event: Some(&on_event),
+        ..Request::default()
     };
     progress.say("reading the circuit and the witness");
-    let shape = key.shape().clone();
     let (mut spans, mut proved) = std::thread::scope(|scope| {
-        scope.spawn(|| engine.warm_up(&shape, options));
-        let (key, witness) = rayon::join(|| key.read(NonZero::new(1)), || wtns.read());
-        Ok::<_, Stop>((vec![Span::since("read files", start_ns)], engine.prove(&key?, &witness?, options)?))
+        // Without this thread, the proof starts the worker.
+        let _ = std::thread::Builder::new()
+            .spawn_scoped(scope, || prover.engine().warm_up(&key.shape(), request));
+        let (loaded, witness) = rayon::join(|| prover.load(&key), || wtns.read());
+        let spans = loaded.map(|_| vec![Span::since("read files", start_ns)])?;
+        Ok::<_, Error>((spans, prover.prove_witness(&key, &witness?, request)?))
     })?;
     spans.append(&mut proved.spans);
     write(args, as_json, &proved, &spans)?;
@@ -59,8 +59,6 @@ fn write(args: &Prove, as_json: bool, proved: &Proved, spans: &[Span]) -> proofr
 
 fn outcome(args: &Prove, proved: &Proved, spans: &[Span], start_ns: u64) -> Outcome {
     let (backend, total_ms) = (&proved.backend, ms(now_ns() - start_ns));
-    let passed_over =
-        proved.attempts.iter().map(|attempt| format!("passed over {}: {}", attempt.backend, attempt.fault));
     let summary = format!("proved by {backend} and verified in {total_ms:.0} ms: {}", args.proof.display());
     let json = json!({
         "backend": backend,
@@ -70,5 +68,9 @@ fn outcome(args: &Prove, proved: &Proved, spans: &[Span], start_ns: u64) -> Outc
         "total_ms": total_ms,
         "phases": phases::to_json(spans, start_ns),
     });
-    Outcome { code: Code::Success, lines: passed_over.chain([summary]).collect(), json }
+    Outcome {
+        code: Code::Success,
+        lines: proved.attempts.iter().map(passed_over).chain([summary]).collect(),
+        json,
+    }
 }

@@ -1,13 +1,13 @@
 //! `proofrack setup`.
 
-use crate::args::Args;
-use crate::exit::{Code, Outcome, Stop};
+use crate::Context;
+use crate::exit::{Code, Outcome};
 use crate::filecoin;
 use crate::phases::ms;
 use crate::terminal::Progress;
 use proofrack_circuits::{R1csView, SetupError, Trapdoor, write_test_key, write_test_zkey};
-use proofrack_engine::Engine;
-use proofrack_formats::{Error, Output, R1cs, Source};
+use proofrack_engine::{Engine, Error, Result};
+use proofrack_formats::{Output, R1cs, Source};
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{self as api, FixedBase, now_ns};
 use serde_json::json;
@@ -37,17 +37,18 @@ pub struct Setup {
 }
 
 /// A key that has been written.
-pub struct Made {
+pub struct NewKey {
     pub key: PathBuf,
     pub backend: String,
     pub constraints: usize,
 }
 
-pub fn run(args: &Setup, engine: &Engine, global: &Args) -> Result<Outcome, Stop> {
-    let (start_ns, progress, backend) = (now_ns(), Progress::new(global.quiet), args.backend.as_deref());
-    let Made { key, backend, constraints } = match (&args.filecoin, &args.r1cs, &args.key) {
-        (Some(proof_type), ..) => filecoin::setup(proof_type, engine, backend, &progress)?,
-        (None, Some(r1cs), Some(key)) => of_file(r1cs, key, engine, backend, &progress)?,
+pub fn run(args: &Setup, context: &Context) -> Result<Outcome> {
+    let (prover, progress) = (context.prover()?, context.progress());
+    let (start_ns, backend) = (now_ns(), args.backend.as_deref());
+    let NewKey { key, backend, constraints } = match (&args.filecoin, &args.r1cs, &args.key) {
+        (Some(proof_type), ..) => filecoin::setup(proof_type, &prover, backend, &progress)?,
+        (None, Some(r1cs), Some(key)) => of_file(r1cs, key, &prover.engine(), backend, &progress)?,
         _ => unreachable!("clap asks for one or the others"),
     };
     let (key, total_ms) = (key.display().to_string(), ms(now_ns() - start_ns));
@@ -62,14 +63,13 @@ pub fn run(args: &Setup, engine: &Engine, global: &Args) -> Result<Outcome, Stop
 }
 
 /// Fails unless a key could be written there, and none is.
-pub fn check_is_new(key: &Path) -> Result<(), Stop> {
+pub fn check_is_new(key: &Path) -> Result<()> {
     Output::check(key)?;
     if key.exists() {
-        return Err(Error::new(
-            key.display(),
-            "it exists, and a key cannot be made again: move it away first",
-        )
-        .into());
+        return Err(Error::bad_input(format_args!(
+            "{}: it exists, and a key cannot be made again: move it away first",
+            key.display()
+        )));
     }
     Ok(())
 }
@@ -80,7 +80,7 @@ fn of_file(
     engine: &Engine,
     backend: Option<&str>,
     progress: &Progress,
-) -> Result<Made, Stop> {
+) -> Result<NewKey> {
     let r1cs = R1cs::open(Source::open(r1cs)?)?;
     check_is_new(key)?;
     progress.say("reading the circuit");
@@ -97,7 +97,7 @@ fn of_file(
         matrices: whole.matrices(),
     };
     let backend = write_key((r1cs.source().name(), circuit), key, engine, backend, progress)?.into();
-    Ok(Made { key: key.into(), backend, constraints: circuit.constraints })
+    Ok(NewKey { key: key.into(), backend, constraints: circuit.constraints })
 }
 
 /// Makes a key from secrets that are then forgotten, and returns the backend that multiplied.
@@ -107,7 +107,7 @@ pub fn write_key<'a>(
     engine: &'a Engine,
     backend: Option<&str>,
     progress: &Progress,
-) -> Result<&'a str, Stop> {
+) -> Result<&'a str> {
     let (backend, mut multiplier) = engine.multiplier(circuit.curve, backend)?;
     let as_zkey = circuit.curve != CurveKind::Bls12_381 || path.extension().is_some_and(|end| end == "zkey");
     let mut points = 0;
@@ -122,9 +122,9 @@ pub fn write_key<'a>(
             false => write_test_key(circuit, &Trapdoor::random(), file, multiply),
         };
         written.map_err(|error| match error {
-            SetupError::Multiply(_) => Stop::no_backend(format_args!("backend {backend}: {error}")),
-            SetupError::Write(_) => Stop::bad_input(format_args!("{}: {error}", path.display())),
-            _ => Stop::bad_input(format_args!("{name}: {error}")),
+            SetupError::Multiply(_) => Error::no_backend(format_args!("backend {backend}: {error}")),
+            SetupError::Write(_) => Error::bad_input(format_args!("{}: {error}", path.display())),
+            _ => Error::bad_input(format_args!("{name}: {error}")),
         })
     })?;
     Ok(backend)

@@ -2,7 +2,7 @@
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use log::{Level, LevelFilter};
-use proofrack_engine::Stage;
+use proofrack_engine::Event;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -60,8 +60,7 @@ impl Progress {
     }
 
     /// As [`Progress::say`], or with no terminal as a line of its own: a step of a long job.
-    #[cfg_attr(not(feature = "filecoin"), allow(dead_code))]
-    pub fn announce(&self, message: &str) {
+    fn announce(&self, message: &str) {
         if BARS.is_hidden() && !self.quiet {
             // The job goes on just as well when nobody reads this.
             let _ = writeln!(io::stderr(), "{}{message}", self.bar.prefix());
@@ -73,18 +72,23 @@ impl Progress {
         self.show("{spinner} {prefix}{msg} ({elapsed})", message.into());
     }
 
-    pub fn stage(&self, backend: &str, stage: Stage) {
-        match stage {
-            Stage::Waiting => self.say(format!("{backend}: starting")),
-            Stage::LoadingKey { percent } => {
+    pub fn show_event(&self, event: Event<'_>) {
+        match event {
+            Event::Recording => self.announce("recording the circuit"),
+            Event::Synthesizing => self.announce("computing the witness"),
+            Event::Waiting(backend) => self.say(format!("{backend}: starting")),
+            Event::LoadingKey(backend, percent) => {
                 self.bar.set_position(percent.into());
                 self.show(
                     "{spinner} {prefix}{msg} {bar:30} {pos}% ({elapsed})",
                     format!("{backend}: loading the key"),
                 );
             }
-            Stage::Proving => self.say(format!("{backend}: proving")),
-            Stage::Diagnosing => self.say("the proof did not verify: checking the witness"),
+            Event::Proving(backend) => self.say(format!("{backend}: proving")),
+            Event::Diagnosing => self.say("the proof did not verify: checking the witness"),
+            // A job of one part ends with the command's own summary.
+            Event::Proved if !self.bar.prefix().is_empty() => self.announce("proved and verified"),
+            Event::Proved | Event::AttemptFailed(_) => {}
         }
     }
 

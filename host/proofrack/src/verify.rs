@@ -1,14 +1,15 @@
 //! `proofrack verify`.
 
+use crate::Context;
 use crate::args::Verify;
-use crate::exit::{Code, Outcome, Stop};
-use proofrack_engine::Config;
+use crate::exit::{Code, Outcome};
+use proofrack_engine::Result;
 use proofrack_formats::{Source, read_proof, read_public_inputs};
 use proofrack_groth16::Verifier;
 use serde_json::json;
 
-pub fn run(args: &Verify, config: &Config) -> Result<Outcome, Stop> {
-    let key = config.key_files(&args.key).read_verifying_key()?;
+pub fn run(args: &Verify, context: &Context) -> Result<Outcome> {
+    let key = context.config.key_files(&args.key)?.read_verifying_key()?;
     let proof = match read_proof(&Source::open(&args.proof)?, Some(key.curve)) {
         Err(error) if error.is_invalid_proof() => return Ok(invalid(error.to_string())),
         proof => proof?,

@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 
 /// `~/.cache/proofrack/circuits`, or the same under `XDG_CACHE_HOME`.
 pub(crate) fn default_folder() -> Option<PathBuf> {
-    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    Some(named.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("proofrack/circuits"))
+    dirs::cache_dir().map(|folder| folder.join("proofrack/circuits"))
 }
 
 /// The name has the format's version, so that releases which share a folder do not replace each other's.
 pub(crate) fn file_name(key_digest: &[u8; 32]) -> String {
-    format!("{}.v1", key_digest.map(|byte| format!("{byte:02x}")).concat())
+    format!("{}.v1", hex::encode(key_digest))
 }
 
 /// Has `write` fill a file with no name, which goes with the process unless it is kept. It lies beside

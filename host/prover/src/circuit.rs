@@ -1,9 +1,12 @@
-//! The circuits that can be proved, behind one type.
+//! bellperson circuits as a witness source.
 
+use crate::{Key, Part, RecordableCircuit, WitnessSource};
 use bellperson::{Circuit, SynthesisError};
 use blstrs::Scalar;
 use proofrack_circuits::{R1cs, record_with_witness, synthesize_quickly};
+use proofrack_engine::{Error, ErrorKind, Result};
 use proofrack_plugin_api::PackedWitness;
+use std::sync::Arc;
 
 /// A bellperson circuit on BLS12-381 that is `Clone + Send`, or any `Send` one inside [`Once`].
 ///
@@ -20,7 +23,7 @@ pub struct Once<C>(pub C);
 
 /// Other crates cannot name this, and so cannot implement [`Provable`]. Their bounds do see its method.
 pub trait Sealed {
-    fn into_proofrack_task<'a>(self) -> Box<dyn Task + 'a>
+    fn into_proofrack_part<'a>(self) -> Box<dyn RecordableCircuit + 'a>
     where
         Self: 'a;
 }
@@ -32,49 +35,67 @@ impl<C: Circuit<Scalar> + Send> Provable for Once<C> {}
 
 #[diagnostic::do_not_recommend]
 impl<C: Circuit<Scalar> + Clone + Send> Sealed for C {
-    fn into_proofrack_task<'a>(self) -> Box<dyn Task + 'a>
+    fn into_proofrack_part<'a>(self) -> Box<dyn RecordableCircuit + 'a>
     where
         Self: 'a,
     {
-        Box::new(Held { circuit: self, quickly: Some(|circuit| synthesize_quickly(circuit.clone())) })
+        Box::new(BellpersonCircuit {
+            circuit: self,
+            fast_witness: Some(|circuit| synthesize_quickly(circuit.clone()).ok()),
+        })
     }
 }
 
 impl<C: Circuit<Scalar> + Send> Sealed for Once<C> {
-    fn into_proofrack_task<'a>(self) -> Box<dyn Task + 'a>
+    fn into_proofrack_part<'a>(self) -> Box<dyn RecordableCircuit + 'a>
     where
         Self: 'a,
     {
-        Box::new(Held { circuit: self.0, quickly: None })
+        Box::new(BellpersonCircuit { circuit: self.0, fast_witness: None })
     }
 }
 
-type Synthesized = Result<PackedWitness, SynthesisError>;
-
-pub trait Task: Send {
-    fn can_run_twice(&self) -> bool;
-
-    /// `None` unless it can run twice. It takes `&mut` so that the circuit need not be `Sync`.
-    fn witness(&mut self) -> Option<Synthesized>;
-
-    fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness), SynthesisError>;
-}
-
-struct Held<C> {
+struct BellpersonCircuit<C> {
     circuit: C,
-    quickly: Option<fn(&C) -> Synthesized>,
+    fast_witness: Option<fn(&C) -> Option<PackedWitness>>,
 }
 
-impl<C: Circuit<Scalar> + Send> Task for Held<C> {
-    fn can_run_twice(&self) -> bool {
-        self.quickly.is_some()
+impl<C: Circuit<Scalar> + Send> RecordableCircuit for BellpersonCircuit<C> {
+    fn has_fast_witness(&self) -> bool {
+        self.fast_witness.is_some()
     }
 
-    fn witness(&mut self) -> Option<Synthesized> {
-        self.quickly.map(|run| run(&self.circuit))
+    fn fast_witness(&mut self) -> Option<PackedWitness> {
+        self.fast_witness?(&self.circuit)
     }
 
-    fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness), SynthesisError> {
-        record_with_witness(self.circuit)
+    fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness)> {
+        record_with_witness(self.circuit).map_err(synthesis_error)
     }
+}
+
+impl<'a> Part<'a> {
+    /// The part for a bellperson circuit.
+    pub fn circuit(circuit: impl Provable + 'a) -> Self {
+        Self::Circuit(circuit.into_proofrack_part())
+    }
+}
+
+/// The source for an iterator of circuits, each of which is a part.
+pub struct Circuits<I>(pub Arc<Key>, pub I);
+
+impl<I: Iterator<Item: Provable>> WitnessSource for Circuits<I> {
+    fn key(&self) -> &Arc<Key> {
+        &self.0
+    }
+
+    fn parts(&mut self) -> Box<dyn Iterator<Item = Part<'_>> + '_> {
+        Box::new(self.1.by_ref().map(Part::circuit))
+    }
+}
+
+/// A circuit's own error, as a job's.
+pub fn synthesis_error(cause: SynthesisError) -> Error {
+    let message = format!("the circuit failed: {cause}");
+    Error { cause: Some(Box::new(cause)), ..Error::new(ErrorKind::Synthesis, message) }
 }

@@ -1,32 +1,32 @@
-//! From bellperson circuits to verified proofs, on a [`Rack`](proofrack_engine::Rack).
+//! The one entry for every job: [`Prover::prove`] takes a [`WitnessSource`] and a request.
 //!
 //! ```text
-//! circuit -> gate -> values only -> engine -> proof
-//!              ^                      |
-//!              +- matrices and values +  the first time, and once more after a proof that fails
+//! source -> parts -+- a ready witness ----------------------------+-> engine -> source's check -> proofs
+//!                  +- synthesis queue -> fast witness ------------+
+//!                            ^                                    |
+//!                            +- circuit's matrices and witness <--+  at first, and after a proof that fails
 //! ```
 //!
-//! Each circuit of a batch has a thread that takes this way. The gate bounds how many are being run and
-//! the memory of their witnesses, so synthesis goes on while the engine proves.
+//! A ready witness stays on its caller's thread. Every other part has a thread of its own, and the synthesis
+//! queue bounds how many witnesses are being computed and their memory, so that work goes on while the engine proves.
 
 mod cache;
 mod circuit;
-mod error;
-mod gate;
+mod circuit_run;
+mod config;
+mod job;
 mod key;
-mod partitions;
-mod passage;
-mod pipeline;
+mod key_files;
+mod prover;
+mod recordings;
+mod registry;
+mod source;
+mod synthesis;
 
-pub use circuit::{Once, Provable};
-pub use error::{Error, ErrorKind, Result};
+pub use circuit::{Circuits, Once, Provable, synthesis_error};
+pub use config::{Config, SynthesisConfig};
 pub use key::Key;
-pub use partitions::Partitions;
-pub use pipeline::{Options, Pipeline, Step};
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// A circuit's panic may pass through a lock, and leaves what it guards whole.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use key_files::{KeyFiles, StandardCircuit};
+pub use prover::Prover;
+pub use registry::NamedKeys;
+pub use source::{Part, ReadyWitness, RecordableCircuit, WitnessSource};

@@ -7,7 +7,7 @@
  *   problem: ?Fault, host_bytes: ?number, device_memory: ?{ held_bytes: number, free_bytes: number } }} Worker
  * @typedef {{ name: string, state: string, waiting: number, workers: Worker[], built_in: boolean,
  *   plugin: ?{ name: string, version: string }, library: ?{ sha256: string } }} Backend
- * @typedef {{ name: string, curve: string, constraints: number,
+ * @typedef {{ name: string, curve: string, constraints: ?number,
  *   resident: { backend: string, worker: number, bytes: number }[] }} Key
  * @typedef {{ name: string, lane: string, start_ms: number, duration_ms: number }} Phase
  * @typedef {{ id: string, key: string, priority: string, state: string, submitted_at_ms: number, backend: ?string,
@@ -88,7 +88,7 @@ function backendRows({ name, plugin, library, built_in, waiting, workers, state:
 function keyRow({ name, curve, constraints, resident }) {
   const copies = resident.map(({ backend, worker, bytes }) => `${backend}/${worker} (${size(bytes)})`);
   const where = element("td", "prose", copies.join(", ") || "not loaded");
-  return element("tr", "", cell(element("strong", "", name)), cell(curve), figure(constraints), where);
+  return element("tr", "", cell(element("strong", "", name)), cell(curve), constraints === null ? cell("") : figure(constraints), where);
 }
 
 /** @param {Job} job */

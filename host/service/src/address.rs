@@ -1,6 +1,7 @@
 //! Where a service listens, and the sockets for it.
 
-use crate::Problem;
+use crate::Result;
+use crate::ServiceError;
 use std::fmt;
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
@@ -20,9 +21,9 @@ pub enum Address {
 }
 
 impl FromStr for Address {
-    type Err = Problem;
+    type Err = ServiceError;
 
-    fn from_str(text: &str) -> Result<Self, Problem> {
+    fn from_str(text: &str) -> Result<Self> {
         if let Some(path) = text.strip_prefix("unix:").filter(|path| !path.is_empty()) {
             return Ok(Self::Unix(path.into()));
         }
@@ -31,7 +32,7 @@ impl FromStr for Address {
             Some((host, port)) if !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok() => {
                 Ok(Self::Tcp(bare.into()))
             }
-            _ => Err(Problem::bad_input(format_args!(
+            _ => Err(ServiceError::bad_input(format_args!(
                 "{text:?} is not HOST:PORT, http://HOST:PORT or unix:PATH"
             ))),
         }

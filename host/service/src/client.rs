@@ -1,6 +1,8 @@
 //! A blocking client of the service.
 
-use crate::{Address, JobReport, Kind, Order, Problem, Refusal};
+use crate::Result;
+use crate::http::ErrorReply;
+use crate::{Address, InputKind, JobReport, ServiceError, ServiceErrorKind, Submission};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Bytes;
 use hyper::header::{AUTHORIZATION, HOST};
@@ -8,8 +10,7 @@ use hyper::http::request::Builder;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use proofrack_formats::{Source, Witness};
-use serde::Deserialize;
+use proofrack_formats::Source;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::error::Error;
@@ -26,21 +27,21 @@ const TRIES_WHEN_BUSY: u32 = 60;
 const MIN_TOKEN_BYTES: usize = 16;
 
 /// Reads a bearer token from a file that holds nothing else.
-pub fn read_token(path: &Path) -> Result<String, Problem> {
+pub fn read_token(path: &Path) -> Result<String> {
     let source = Source::open(path)?;
     let token = source.text("a token")?.trim().to_owned();
     if token.len() < MIN_TOKEN_BYTES || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        let rule = format!("a token is one word of at least {MIN_TOKEN_BYTES} ASCII characters");
+        let rule = format!("a token is one json_name of at least {MIN_TOKEN_BYTES} ASCII characters");
         return Err(source.error(rule).into());
     }
     Ok(token)
 }
 
-pub(crate) fn runtime() -> Result<Runtime, Problem> {
+pub(crate) fn runtime() -> Result<Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
-        .map_err(|cause| Refusal::Internal.because(cause))
+        .map_err(|cause| ServiceError::new(ServiceErrorKind::Internal, cause))
 }
 
 /// Each call makes one connection. A call that waits, waits as long as the service does.
@@ -50,45 +51,35 @@ pub struct Client {
     runtime: Runtime,
 }
 
-#[derive(Deserialize)]
-struct Refused {
-    error: Problem,
-}
-
 impl Client {
     /// A client that has not connected yet.
-    pub fn new(address: Address, token: Option<String>) -> Result<Self, Problem> {
+    pub fn new(address: Address, token: Option<String>) -> Result<Self> {
         Ok(Self { address, token, runtime: runtime()? })
     }
 
-    /// Sends a job, packed, and waits up to a minute for room in the queue.
+    /// Sends a job with its input, and waits up to a minute for room in the queue.
     pub fn submit(
         &self,
-        order: &Order,
-        witness: &Witness,
+        submission: &Submission,
+        input: Vec<u8>,
         idempotency_key: Option<&str>,
         wait: bool,
-    ) -> Result<JobReport, Problem> {
-        let query = serde_urlencoded::to_string(order).map_err(Problem::bad_input)?;
-        self.post_job(&format!("/v1/jobs?{query}&wait={wait}"), witness.to_message().into(), idempotency_key)
-    }
-
-    /// As [`Client::submit`], for the output of Filecoin's commit phase 1. The order's key is not used.
-    pub fn submit_sector(
-        &self,
-        order: &Order,
-        commit1: String,
-        idempotency_key: Option<&str>,
-        wait: bool,
-    ) -> Result<JobReport, Problem> {
-        let Order { priority, backend, deadline_ms, .. } = order;
-        let query =
-            (("priority", priority), ("backend", backend), ("deadline_ms", deadline_ms), ("wait", wait));
-        let query = serde_urlencoded::to_string(query).map_err(Problem::bad_input)?;
-        self.post_job(&format!("/v1/filecoin/commit2?{query}"), commit1.into(), idempotency_key)
-    }
-
-    fn post_job(&self, path: &str, body: Bytes, idempotency_key: Option<&str>) -> Result<JobReport, Problem> {
+    ) -> Result<JobReport> {
+        let Submission { key, priority, backend, deadline_ms, input: kind } = submission;
+        let (route, key) = match kind {
+            InputKind::Witness => ("/v1/jobs", Some(key)),
+            InputKind::Commit1 => ("/v1/filecoin/commit2", None),
+        };
+        let query = (
+            ("key", key),
+            ("priority", priority),
+            ("backend", backend),
+            ("deadline_ms", deadline_ms),
+            ("wait", wait),
+        );
+        let path =
+            &format!("{route}?{}", serde_urlencoded::to_string(query).map_err(ServiceError::bad_input)?);
+        let body = Bytes::from(input);
         let send = || {
             let request = idempotency_key
                 .into_iter()
@@ -97,7 +88,7 @@ impl Client {
         };
         for _ in 1..TRIES_WHEN_BUSY {
             match send() {
-                Err(problem) if problem.kind == Kind::Service(Refusal::Busy) => {
+                Err(error) if error.kind.is_transient() => {
                     std::thread::sleep(Duration::from_secs(1));
                 }
                 outcome => return outcome,
@@ -107,13 +98,13 @@ impl Client {
     }
 
     /// Waits for a job's end.
-    pub fn fetch(&self, id: &str) -> Result<JobReport, Problem> {
+    pub fn fetch(&self, id: &str) -> Result<JobReport> {
         let id = utf8_percent_encode(id, NON_ALPHANUMERIC);
         self.call(Request::get(format!("/v1/jobs/{id}?wait=true")), Bytes::new())
     }
 
     /// The backends, the keys and the queue, in one object.
-    pub fn status(&self) -> Result<Value, Problem> {
+    pub fn status(&self) -> Result<Value> {
         let parts = [("backends", "/v1/backends"), ("keys", "/v1/keys"), ("queue", "/v1/jobs")];
         let part =
             |(field, path)| Ok((field, self.call::<Value>(Request::get(path), Bytes::new())?[field].take()));
@@ -121,22 +112,21 @@ impl Client {
     }
 
     /// Has the service read its config again, and returns what changed.
-    pub fn reload(&self) -> Result<Value, Problem> {
+    pub fn reload(&self) -> Result<Value> {
         self.call(Request::post("/v1/reload"), Bytes::new())
     }
 
-    fn call<T: DeserializeOwned>(&self, request: Builder, body: Bytes) -> Result<T, Problem> {
+    fn call<T: DeserializeOwned>(&self, request: Builder, body: Bytes) -> Result<T> {
         let address = &self.address;
         let (status, reply) = self.runtime.block_on(self.exchange(request, body)).map_err(|cause| {
-            Refusal::Unavailable.because(format_args!("no answer from a service at {address}: {cause}"))
+            ServiceError::unavailable(format_args!("no answer from a service at {address}: {cause}"))
         })?;
         let foreign = |_| {
-            Refusal::Unavailable
-                .because(format_args!("{address} answered {status}, but not as proofrack does"))
+            ServiceError::unavailable(format_args!("{address} answered {status}, but not as proofrack does"))
         };
         match status.is_success() {
             true => serde_json::from_slice(&reply).map_err(foreign),
-            false => Err(serde_json::from_slice::<Refused>(&reply).map_err(foreign)?.error),
+            false => Err(serde_json::from_slice::<ErrorReply>(&reply).map_err(foreign)?.error),
         }
     }
 

@@ -1,10 +1,13 @@
 //! The life of a service: its start, its signals and its end.
 
-use crate::fleet::Node;
+use crate::Result;
+use crate::Settings;
+use crate::farm::Node;
 use crate::http::{Guard, Server};
 use crate::service::Service;
-use crate::{Address, Problem, ReadCommit1, Refusal, millis, read_token, wipe};
-use proofrack_engine::{Config, NatsConfig, Program, ServiceConfig};
+use crate::{Address, ReadCommit1, ServiceError, ServiceErrorKind, millis, read_token, wipe};
+use crate::{NatsConfig, ServiceConfig};
+use proofrack_prover::Config;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io;
 use std::path::PathBuf;
@@ -37,30 +40,28 @@ pub struct Options {
 /// Serves until SIGTERM or SIGINT, and then until the accepted jobs have ended.
 pub fn serve(
     config: Config,
-    program: &Program,
+    settings: Settings,
     options: Options,
     on_listening: impl FnOnce(&Address),
-) -> Result<(), Problem> {
+) -> Result<()> {
     wipe::start();
-    let settings = config.service().clone();
-    size_the_process(&settings);
+    let limits = &settings.service;
+    size_the_process(limits);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(CONNECTION_THREADS)
-        .max_blocking_threads(
-            usize::from(settings.max_jobs.get()) + usize::from(settings.max_connections.get()),
-        )
+        .max_blocking_threads(usize::from(limits.max_jobs.get()) + usize::from(limits.max_connections.get()))
         .thread_name("service")
         .enable_all()
         .build()
         .map_err(cannot_start)?;
-    let outcome = runtime.block_on(run(config, program, options, on_listening));
+    let outcome = runtime.block_on(run(config, settings, options, on_listening));
     // A job that was given up may be stuck in a worker, which dies with this process.
     runtime.shutdown_background();
     outcome
 }
 
-fn cannot_start(cause: io::Error) -> Problem {
-    Refusal::Internal.because(format_args!("the service cannot start: {cause}"))
+fn cannot_start(cause: io::Error) -> ServiceError {
+    ServiceError::new(ServiceErrorKind::Internal, format_args!("the service cannot start: {cause}"))
 }
 
 /// Left alone, glibc learns to keep blocks as large as any that it has freed, in each thread's arena.
@@ -94,26 +95,27 @@ fn size_the_process(settings: &ServiceConfig) {
 
 async fn run(
     config: Config,
-    program: &Program,
+    settings: Settings,
     options: Options,
     on_listening: impl FnOnce(&Address),
-) -> Result<(), Problem> {
-    let settings = config.service();
-    let address = options.listen.map_or_else(|| settings.listen.parse(), Ok)?;
-    let token = settings.token_file.as_deref().map(read_token).transpose()?;
-    let unusable = |cause| Problem::bad_input(format_args!("cannot listen on {address}: {cause}"));
+) -> Result<()> {
+    let address = options.listen.clone().map_or_else(|| settings.service.listen.parse(), Ok)?;
+    let token = settings.service.token_file.as_deref().map(read_token).transpose()?;
+    let unusable = |cause| ServiceError::bad_input(format_args!("cannot listen on {address}: {cause}"));
     let listener = address.bind(token.is_some()).await.map_err(unusable)?;
-    let (address, guard) = (listener.address().map_err(unusable)?, Guard::new(&address, settings, token));
-    if config.keys().is_empty() {
-        log::warn!("the config has no [keys], so every witness will be refused");
-    }
+    let guard = Guard::new(&address, &settings.service, token);
+    let address = listener.address().map_err(unusable)?;
 
     let [hang_up, terminate, interrupt] =
         [SignalKind::hangup(), SignalKind::terminate(), SignalKind::interrupt()].map(signal);
-    let mut stop = Stop([terminate.map_err(cannot_start)?, interrupt.map_err(cannot_start)?]);
-    let service = Service::new(config, options.config_path, program, options.read_commit1)?;
+    let mut stop = StopSignals([terminate.map_err(cannot_start)?, interrupt.map_err(cannot_start)?]);
+    let nats = options.nats.clone();
+    let service = Service::new(config, settings, options)?;
+    if service.prover.named_keys().is_empty() {
+        log::warn!("the config has no [keys], so every witness will be refused");
+    }
     tokio::spawn(reload_on(hang_up.map_err(cannot_start)?, Arc::clone(&service)));
-    let node = options.nats.map(|settings| Node::start(&service, settings)).transpose()?;
+    let node = nats.map(|settings| Node::start(&service, settings)).transpose()?;
     let preloading = Arc::clone(&service);
     tokio::task::spawn_blocking(move || preloading.preload_at_start());
     let server = Server::start(listener, guard, &service);
@@ -128,9 +130,9 @@ async fn run(
     Ok(())
 }
 
-struct Stop([Signal; 2]);
+struct StopSignals([Signal; 2]);
 
-impl Stop {
+impl StopSignals {
     async fn is_asked(&mut self) {
         let [terminate, interrupt] = &mut self.0;
         tokio::select! {
@@ -154,14 +156,17 @@ pub(crate) async fn until(holds: impl Fn() -> bool) {
     }
 }
 
-async fn drain(service: &Service, stop: &mut Stop) {
-    service.ledger.close();
-    let last_jobs = service.ledger.open_jobs();
+async fn drain(service: &Service, stop: &mut StopSignals) {
+    service.admission.close();
+    let last_jobs = service.jobs.open();
     log::info!("stopping, once {} jobs have ended", last_jobs.len());
     let drained = async {
-        if timeout(millis(service.settings.drain_timeout_ms), until(|| service.ledger.is_idle()))
-            .await
-            .is_ok()
+        if timeout(
+            millis(service.settings.service.drain_timeout_ms),
+            until(|| service.admission.is_empty() && service.jobs.open().is_empty()),
+        )
+        .await
+        .is_ok()
         {
             // A client that has gone away is no reason to stay.
             let _ = timeout(TIME_TO_COLLECT, until(|| last_jobs.iter().all(|job| job.is_collected()))).await;
@@ -171,8 +176,8 @@ async fn drain(service: &Service, stop: &mut Stop) {
         () = drained => {}
         () = stop.is_asked() => {}
     }
-    for job in service.ledger.open_jobs() {
+    for job in service.jobs.open() {
         log::warn!("job {}: the service stopped before it ended", job.id);
-        service.give_up(&job, Refusal::Unavailable.because("the service stopped before the job ended"));
+        service.give_up(&job, ServiceError::unavailable("the service stopped before the job ended"));
     }
 }

@@ -2,17 +2,27 @@
 
 use crate::report::ms_between;
 use crate::{JobReport, JobState, millis};
-use proofrack_engine::{Attempt, Cancel, Priority, Stage};
+use proofrack_engine::{Cancellation, Event, Priority, Request};
 use proofrack_plugin_api::now_ns;
-use proofrack_prover::Step;
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
-/// What a client asks for, beside the witness.
+/// What a job's input is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputKind {
+    /// A `.wtns` file, or a packed witness.
+    #[default]
+    Witness,
+    /// The output of Filecoin's commit phase 1, which names its own key.
+    Commit1,
+}
+
+/// A [`Request`] as a client sends it, with its key and the kind of its input. Farms store it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Order {
+pub struct Submission {
     /// The name of a key in the service's config.
     pub key: String,
     /// How urgent it is.
@@ -21,10 +31,19 @@ pub struct Order {
     pub backend: Option<String>,
     /// How long after its arrival it is given up.
     pub deadline_ms: Option<u32>,
+    /// What comes with it.
+    #[serde(default)]
+    pub input: InputKind,
 }
 
-/// A client's name for a job, and a digest that tells a retry from another job with that name.
-#[derive(Clone)]
+impl Submission {
+    /// The part of the request that routes go by.
+    pub(crate) fn request(&self) -> Request<'_> {
+        Request { priority: self.priority, backend: self.backend.as_deref(), ..Request::default() }
+    }
+}
+
+/// A client's name for a job, and a digest of its input, which tells a retry from another job with that name.
 pub(crate) struct Idempotency {
     pub(crate) key: String,
     pub(crate) digest: [u8; 32],
@@ -32,27 +51,32 @@ pub(crate) struct Idempotency {
 
 pub(crate) struct Job {
     pub(crate) id: String,
-    pub(crate) order: Order,
+    pub(crate) submission: Submission,
     pub(crate) idempotency: Option<Idempotency>,
     pub(crate) arrival_ns: u64,
     pub(crate) deadline: Option<Instant>,
-    pub(crate) cancel: Cancel,
+    pub(crate) cancellation: Cancellation,
     report: watch::Sender<JobReport>,
     /// Whether a client has been told how it ended.
     collected: AtomicBool,
 }
 
 impl Job {
-    pub(crate) fn new(id: String, order: Order, idempotency: Option<Idempotency>, arrival_ns: u64) -> Self {
+    pub(crate) fn new(
+        id: String,
+        submission: Submission,
+        idempotency: Option<Idempotency>,
+        arrival_ns: u64,
+    ) -> Self {
         let age = Duration::from_nanos(now_ns() - arrival_ns);
         Self {
-            report: watch::Sender::new(JobReport::queued(id.clone(), &order)),
-            deadline: order.deadline_ms.map(|ms| Instant::now() + millis(ms).saturating_sub(age)),
+            report: watch::Sender::new(JobReport::queued(id.clone(), &submission)),
+            deadline: submission.deadline_ms.map(|ms| Instant::now() + millis(ms).saturating_sub(age)),
             id,
-            order,
+            submission,
             idempotency,
             arrival_ns,
-            cancel: Cancel::default(),
+            cancellation: Cancellation::default(),
             collected: AtomicBool::new(false),
         }
     }
@@ -87,24 +111,17 @@ impl Job {
         });
     }
 
-    pub(crate) fn note(&self, backend: &str, stage: Stage) {
-        self.update(|report| {
-            report.state = if stage == Stage::Waiting { JobState::Queued } else { JobState::Running };
-            report.backend = Some(backend.into());
-        });
-    }
-
-    /// A sector runs from its first partition's synthesis on.
-    pub(crate) fn note_step(&self, step: Step<'_>) {
-        self.update(|report| match (step, &mut report.progress) {
-            (Step::Backend(backend, _), _) => report.backend = Some(backend.into()),
-            (Step::Proved, Some(partitions)) => partitions.proved += 1,
+    pub(crate) fn note(&self, event: Event<'_>) {
+        self.update(|report| match event {
+            // A job of several partitions stays running while one of them waits.
+            Event::Waiting(backend) if report.progress.is_some() => report.backend = Some(backend.into()),
+            Event::Waiting(backend) => {
+                (report.state, report.backend) = (JobState::Queued, Some(backend.into()))
+            }
+            Event::AttemptFailed(attempt) => report.attempts.push(attempt.clone()),
+            Event::Proved => report.progress.iter_mut().for_each(|partitions| partitions.proved += 1),
             _ => report.state = JobState::Running,
         });
-    }
-
-    pub(crate) fn note_attempts(&self, attempts: &[Attempt]) {
-        self.update(|report| attempts.clone_into(&mut report.attempts));
     }
 
     /// Has `end` write the last report and `note` read it before any client can. Only the first call counts.

@@ -1,56 +1,49 @@
-//! The proving service and its client.
+//! The proving service and its clients.
 //!
 //! ```text
-//! http -> guard -> ledger (room?) -> a thread for the job -> engine -> report
+//! HTTP -+-> upload (key, route, room) -> a thread for the job -> prover -> the job's report
+//! NATS -+
 //! ```
 //!
-//! The order of jobs is the engine's business: each accepted job has a thread that waits in its line.
-//! The service decides which jobs to accept, and remembers how they ended. As a node of a farm, it
-//! also pulls jobs from NATS, which then take the same way.
+//! The order of jobs is the engine's business: each accepted job has a thread that waits in its queue.
+//! The service decides which jobs to accept, and remembers how they ended. `http` and `farm` only carry them.
 
 mod address;
+mod admission;
 mod client;
+mod config;
 mod daemon;
-mod fleet;
+mod error;
+mod farm;
 mod http;
 mod job;
-mod ledger;
 mod metrics;
-mod problem;
 mod report;
-mod sector;
 mod service;
+mod store;
+mod upload;
 mod wipe;
 
 pub use address::Address;
 pub use client::{Client, read_token};
+pub use config::{ServiceConfig, Settings};
 pub use daemon::{Options, serve};
-pub use fleet::FleetClient;
-pub use job::Order;
-pub use problem::{Kind, Problem, Refusal};
+pub use error::{Result, ServiceError, ServiceErrorKind};
+pub use farm::{FarmClient, NatsConfig};
+pub use job::{InputKind, Submission};
 pub use report::{JobReport, JobState, PartitionCount, Phase, Try};
-pub use sector::ReadCommit1;
+pub use upload::ReadCommit1;
 pub use wipe::WipingAllocator;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-
-/// No lock here guards an invariant that a panic could leave broken, so poison is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn millis(ms: impl Into<u32>) -> Duration {
     Duration::from_millis(ms.into().into())
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// One that nobody can guess.
 fn new_id() -> String {
-    hex(&rand::random::<[u8; 16]>())
+    hex::encode(rand::random::<[u8; 16]>())
 }
 
 fn is_id(text: &str) -> bool {
@@ -58,6 +51,6 @@ fn is_id(text: &str) -> bool {
 }
 
 /// A variant's name in JSON.
-fn word(variant: impl serde::Serialize) -> String {
+fn json_name(variant: impl serde::Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().into()
 }

@@ -1,7 +1,7 @@
 //! A job as clients see it.
 
-use crate::{Kind, Order, Problem, hex};
-use proofrack_engine::{Attempt, ErrorKind, Lane, Priority, Proved, Span};
+use crate::{ServiceError, ServiceErrorKind, Submission};
+use proofrack_engine::{Attempt, Lane, Priority, Proved, Span};
 use proofrack_formats::{ProofJson, public_inputs_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 const MAX_PLUGIN_PHASES: usize = 256;
 
 /// How far a job has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobState {
     /// It waits for a worker.
@@ -34,7 +34,8 @@ impl JobState {
 }
 
 /// A job. What it does not have yet is `None` or empty.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = Job)]
 #[non_exhaustive]
 pub struct JobReport {
     /// What to ask for it by.
@@ -52,12 +53,14 @@ pub struct JobReport {
     /// The backends that did not prove it.
     pub attempts: Vec<Attempt>,
     /// Why it has no proof.
-    pub error: Option<Problem>,
+    pub error: Option<ServiceError>,
     /// The proof, as in snarkjs' files.
+    #[schema(value_type = Option<Object>)]
     pub proof: Option<Value>,
     /// The proof's compressed points, as bellperson writes them.
     pub proof_hex: Option<String>,
     /// What the proof verified against, as in snarkjs' files.
+    #[schema(value_type = Option<Vec<String>>)]
     pub public_inputs: Option<Value>,
     /// From its arrival to its end.
     pub total_ms: Option<f64>,
@@ -75,7 +78,7 @@ pub struct JobReport {
 }
 
 /// The partitions of a sector.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct PartitionCount {
     /// Those whose proofs have verified.
@@ -85,7 +88,7 @@ pub struct PartitionCount {
 }
 
 /// A node's start of a job.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Try {
     /// The node's name.
@@ -95,7 +98,7 @@ pub struct Try {
 }
 
 /// A part of a job's time.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Phase {
     /// A name for people.
@@ -118,11 +121,11 @@ pub(crate) fn unix_ms() -> u64 {
 }
 
 impl JobReport {
-    pub(crate) fn queued(id: String, order: &Order) -> Self {
+    pub(crate) fn queued(id: String, submission: &Submission) -> Self {
         Self {
             id,
-            key: order.key.clone(),
-            priority: order.priority,
+            key: submission.key.clone(),
+            priority: submission.priority,
             state: JobState::Queued,
             submitted_at_ms: unix_ms(),
             backend: None,
@@ -139,15 +142,13 @@ impl JobReport {
         }
     }
 
-    pub(crate) fn succeed(&mut self, proved: Proved, origin_ns: u64) {
-        (self.proof, self.public_inputs) =
-            (Some(json!(ProofJson::of(&proved.proof))), Some(public_inputs_json(&proved.public_inputs)));
-        self.succeed_in_parts(vec![proved], origin_ns);
-    }
-
     /// Its backend is the last part's, and its attempts are those of all parts.
-    pub(crate) fn succeed_in_parts(&mut self, parts: Vec<Proved>, origin_ns: u64) {
-        self.proof_hex = Some(parts.iter().map(|part| hex(&part.proof.to_bytes())).collect());
+    pub(crate) fn succeed(&mut self, parts: Vec<Proved>, origin_ns: u64) {
+        if let ([only], None) = (&parts[..], self.progress) {
+            self.proof = Some(json!(ProofJson::of(&only.proof)));
+            self.public_inputs = Some(public_inputs_json(&only.public_inputs));
+        }
+        self.proof_hex = Some(parts.iter().map(|part| hex::encode(part.proof.to_bytes())).collect());
         self.attempts = parts.iter().flat_map(|part| part.attempts.clone()).collect();
         (self.state, self.backend) = (JobState::Done, parts.last().map(|part| part.backend.clone()));
         let mut from_plugins = 0;
@@ -164,10 +165,11 @@ impl JobReport {
         self.phases = parts.into_iter().flat_map(|part| part.spans).filter(is_kept).map(phase).collect();
     }
 
-    pub(crate) fn fail(&mut self, problem: Problem, attempts: Vec<Attempt>) {
-        let cancelled = problem.kind == Kind::Engine(ErrorKind::Cancelled);
-        self.state = if cancelled { JobState::Cancelled } else { JobState::Failed };
-        (self.backend, self.attempts, self.error) = (None, attempts, Some(problem));
+    /// It keeps the attempts that it has been told of.
+    pub(crate) fn fail(&mut self, error: ServiceError) {
+        self.state =
+            if error.kind == ServiceErrorKind::Cancelled { JobState::Cancelled } else { JobState::Failed };
+        (self.backend, self.error) = (None, Some(error));
     }
 
     /// What a list of jobs shows.
@@ -177,7 +179,26 @@ impl JobReport {
 
     /// The bytes of `proof_hex`.
     pub fn proof_bytes(&self) -> Option<Vec<u8>> {
-        let byte = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-        self.proof_hex.as_ref()?.as_bytes().chunks(2).map(byte).collect()
+        hex::decode(self.proof_hex.as_ref()?).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proofrack_engine::Cause;
+
+    #[test]
+    fn a_later_versions_cause_lane_or_kind_of_error_leaves_the_job_readable() {
+        let mut job = json!(JobReport::queued("1".into(), &Submission::default()));
+        job["attempts"] = json!([{ "backend": "gpu", "cause": "overheated", "message": "too hot" }]);
+        job["phases"] = json!([{ "name": "sum", "lane": "network", "start_ms": 0, "duration_ms": 1 }]);
+        job["error"] = json!({ "kind": "unheard_of", "message": "no" });
+        let job: JobReport = serde_json::from_value(job).unwrap();
+        assert_eq!(
+            (job.attempts[0].fault.cause, &*job.attempts[0].fault.message),
+            (Cause::Unknown, "too hot")
+        );
+        assert_eq!((job.phases[0].lane, job.error.unwrap().kind), (Lane::Cpu, ServiceErrorKind::Internal));
     }
 }

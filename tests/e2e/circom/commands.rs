@@ -1,13 +1,13 @@
 //! The commands, on zkeys.
 
 use crate::support::{TestService, Workdir, ZKEY, built, honest, section};
-use proofrack_engine::KeyFiles;
 use proofrack_groth16::CurveKind;
+use proofrack_prover::KeyFiles;
 use serde_json::json;
 
 /// A config with three copies of the CPU backend, after the entries in `first`.
 fn write_config(dir: &Workdir, first: &str) {
-    dir.write("rack.toml", [first.into(), honest("one"), honest("two"), honest("three")].concat());
+    dir.write("config.toml", [first.into(), honest("one"), honest("two"), honest("three")].concat());
 }
 
 fn spoil_witness(dir: &Workdir) {
@@ -36,7 +36,7 @@ fn the_service_takes_a_zkey_on_either_curve_and_blames_no_backend_for_a_bad_witn
     for curve in CurveKind::ALL {
         let dir = Workdir::with_zkey("dense:5", curve);
         write_config(&dir, &format!("[keys.k]\nkey = {ZKEY:?}\n"));
-        let mut serve = dir.command(&built("proofrack"), "serve --config rack.toml --listen 127.0.0.1:0");
+        let mut serve = dir.command(&built("proofrack"), "serve --config config.toml --listen 127.0.0.1:0");
         let service = TestService::spawn(dir, &mut serve);
         let (dir, server) = (&service.dir, &service.address);
         let submit = format!(
@@ -110,7 +110,7 @@ fn a_bad_witness_with_no_circuit_is_blamed_on_no_backend() {
     write_config(&dir, "");
     // Two backends that agree may share a fault, so the third is asked too.
     for (arguments, tried) in [("", 3), ("--backend three", 1)] {
-        let result = dir.run_json(1, &format!("--config rack.toml groth16 prove {arguments}"));
+        let result = dir.run_json(1, &format!("--config config.toml groth16 prove {arguments}"));
         assert_eq!(result["error"]["kind"], "bad_witness_or_key");
         assert!(result["error"]["message"].as_str().unwrap().contains("--r1cs"));
         let causes: Vec<_> =
@@ -122,7 +122,7 @@ fn a_bad_witness_with_no_circuit_is_blamed_on_no_backend() {
 
 #[test]
 fn a_circuit_beside_a_zkey_names_the_constraint_or_clears_the_witness() {
-    let (dir, prove) = (Workdir::with_small_zkey(), "--config rack.toml groth16 prove --r1cs circuit.r1cs");
+    let (dir, prove) = (Workdir::with_small_zkey(), "--config config.toml groth16 prove --r1cs circuit.r1cs");
     write_config(&dir, "");
     dir.edit(ZKEY, |key| {
         let h = section(key, 9).start;
@@ -138,7 +138,7 @@ fn a_plugin_that_lacks_the_curve_is_passed_over_with_the_reason() {
     let dir = Workdir::with_small_zkey();
     let library = built("libversion_1_plugin.so");
     write_config(&dir, &format!("[backends.narrow]\nlibrary = {library:?}\n"));
-    let result = dir.run_json(0, "--config rack.toml groth16 prove");
+    let result = dir.run_json(0, "--config config.toml groth16 prove");
     assert_eq!([&result["backend"], &result["attempts"][0]["cause"]], ["one", "unsupported"]);
     assert!(result["attempts"][0]["message"].as_str().unwrap().contains("curve"), "{result}");
 }
@@ -146,20 +146,23 @@ fn a_plugin_that_lacks_the_curve_is_passed_over_with_the_reason() {
 #[test]
 fn a_zkey_in_the_config_is_held_to_its_verification_key() {
     let dir = Workdir::with_small_zkey();
-    dir.write("rack.toml", format!("[keys.app]\nkey = '{ZKEY}'\nverifying_key = 'verification_key.json'\n"));
-    dir.run("--config rack.toml groth16 prove app").exits(0);
+    dir.write(
+        "config.toml",
+        format!("[keys.app]\nkey = '{ZKEY}'\nverifying_key = 'verification_key.json'\n"),
+    );
+    dir.run("--config config.toml groth16 prove app").exits(0);
     dir.write(ZKEY, Workdir::with_zkey("dense:4", CurveKind::Bn254).read(ZKEY));
-    let text = dir.run("--config rack.toml groth16 prove app").exits(2).stderr;
+    let text = dir.run("--config config.toml groth16 prove app").exits(2).stderr;
     assert!(text.contains("its verifying key is not the pinned one"), "{text}");
 }
 
 #[test]
 fn a_keys_digest_follows_its_content_and_not_its_name() {
     let digest = |dir: &Workdir, name| {
-        let key = KeyFiles { key: dir.path(name), ..KeyFiles::default() }.open().unwrap();
-        let digest = key.digest();
-        assert_eq!(key.read(None).unwrap().digest(), digest);
-        digest
+        dir.prover("")
+            .open_key(KeyFiles { key: dir.path(name), ..KeyFiles::default() }, None)
+            .unwrap()
+            .digest()
     };
     let (dir, other) = (Workdir::with_small_zkey(), Workdir::with_zkey("dense:4", CurveKind::Bn254));
     other.write("copy", dir.read(ZKEY));

@@ -2,7 +2,7 @@
 
 use crate::support::{
     KEY, TestFarm, TestService, VERIFY, Workdir, assert_proves, built, eventually, execute, faulty, gated,
-    honest, order, program, wire_offset,
+    honest, program, submission, wire_offset,
 };
 use proofrack_circuits::Workload;
 use proofrack_formats::Witness;
@@ -47,13 +47,14 @@ fn three_nodes_survive_a_killed_node_a_restarted_server_and_a_client_that_goes_a
     let (clients, done, allowed) =
         ([(); 4].map(|()| farm.client()), AtomicUsize::new(0), AtomicUsize::new(10));
     let jobs: Vec<_> = std::thread::scope(|scope| {
-        let work = |(index, client): (u64, proofrack_service::FleetClient)| {
+        let work = |(index, client): (u64, proofrack_service::FarmClient)| {
             let (done, allowed) = (&done, &allowed);
             let job = move |number: u64| {
                 let packed = "dense:6".parse::<Workload>().unwrap().with_seed(100 * index + number).witness();
                 let witness = Witness::copy_of("w", CurveKind::Bls12_381, packed.view()).unwrap();
                 eventually(|| (number as usize) < allowed.load(SeqCst));
-                let job = json!(client.submit(&order(), None, &witness, None, true).unwrap());
+                let job =
+                    json!(client.submit(&submission(), None, &witness.to_message(), None, true).unwrap());
                 done.fetch_add(1, SeqCst);
                 (job, witness)
             };

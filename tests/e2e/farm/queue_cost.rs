@@ -3,7 +3,7 @@
 //! Its witnesses do not fit the key. So each job takes every step of a real one, from the client to a
 //! node's engine and back, but is never proved.
 
-use crate::support::{TestFarm, Workdir, honest, order};
+use crate::support::{TestFarm, Workdir, honest, submission};
 use proofrack_circuits::Workload;
 use proofrack_formats::Witness;
 use proofrack_groth16::CurveKind;
@@ -29,7 +29,7 @@ fn run(farm: &TestFarm, witness: &Witness, clients: usize, jobs: usize) -> Vec<D
         let client = farm.client();
         let job = |_| {
             let start = Instant::now();
-            let job = client.submit(&order(), None, witness, None, true).unwrap();
+            let job = client.submit(&submission(), None, &witness.to_message(), None, true).unwrap();
             assert!(
                 job.tries.len() == 1
                     && job.total_ms.is_some()

@@ -2,7 +2,7 @@
 
 use crate::support::filecoin::{command, folder, refusal, with_filecoin_folder};
 use crate::support::sector::{PROOF_TYPE, SECTOR, is_sealed_by};
-use crate::support::{TestService, Workdir, execute, execute_json};
+use crate::support::{TestFarm, TestService, Workdir, causes, eventually, execute, execute_json, honest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use std::fs;
@@ -33,7 +33,7 @@ fn without_keys(command: &mut Command) -> &mut Command {
 }
 
 /// A service, and the argument that leads a client to it.
-fn serve(adjust: fn(&mut Command) -> &mut Command) -> (TestService, String) {
+fn serve(adjust: impl FnOnce(&mut Command) -> &mut Command) -> (TestService, String) {
     let service = TestService::spawn(Workdir::empty(), adjust(&mut command("serve --listen 127.0.0.1:0")));
     let argument = format!("--server {}", service.address);
     (service, argument)
@@ -87,26 +87,58 @@ fn input_that_could_not_give_a_valid_seal_is_refused_with_the_cause() {
     });
 }
 
-#[test]
-fn verify_seal_accepts_the_proofs_of_the_command_and_of_the_service() {
-    with_filecoin_folder(|| {
-        let made = execute_json(0, &mut command(&format!("setup --filecoin {PROOF_TYPE:?}")));
-        assert_eq!(made["constraints"], 2_687_921);
-        let output = execute(&mut on("sealed", &bare(), "commit2 --json")).exits(0);
-        let (outcome, progress) = (output.json(), output.stderr);
-        assert_eq!(outcome["partitions"][0]["backend"], "cpu");
-        let steps: Vec<_> =
-            progress.lines().filter_map(|line| line.strip_prefix("partition 1 of 1: ")).collect();
-        assert_eq!(steps, ["computing the witness", "proved and verified"]);
-        let proof = fs::read(folder().join("sealed.proof")).unwrap();
-        assert!(proof.len() == 192 && is_sealed_by(&SECTOR.commit1, &proof));
+/// Makes the key, which takes minutes, and so only one test of a run calls this.
+fn prove_by_command_and_service(serve_arguments: &[&str]) -> TestService {
+    let made = execute_json(0, &mut command(&format!("setup --filecoin {PROOF_TYPE:?}")));
+    assert_eq!(made["constraints"], 2_687_921);
+    let output = execute(&mut on("sealed", &bare(), "commit2 --json")).exits(0);
+    let (outcome, progress) = (output.json(), output.stderr);
+    assert_eq!(outcome["partitions"][0]["backend"], "cpu");
+    let steps: Vec<_> = progress.lines().filter_map(|line| line.strip_prefix("partition 1 of 1: ")).collect();
+    assert_eq!(steps, ["computing the witness", "proved and verified"]);
+    assert_seals("sealed");
 
-        let (_service, server) = serve(|serve| serve.env("XDG_CACHE_HOME", folder().join("empty-cache")));
-        let job = execute_json(0, &mut on("served", &json!(encoded()), &format!("submit {server}")));
-        assert_eq!(
-            (&job["key"], &job["progress"]),
-            (&json!("porep-2KiB"), &json!({ "proved": 1, "total": 1 }))
-        );
-        assert!(is_sealed_by(&SECTOR.commit1, &fs::read(folder().join("served.proof")).unwrap()));
+    // The route matches only by the key's name, and its first backend gives every job an attempt.
+    let backends = format!("[backends.absent]\nlibrary = 'absent.so'\n{}", honest("cpu"));
+    let route =
+        "[[routes]]\nkeys = ['porep-2KiB']\nbackends = ['absent', 'cpu']\n[synthesis]\ncache = 'empty-cache'";
+    fs::write(folder().join("service.toml"), backends + route).unwrap();
+    let (service, server) = serve(|serve| serve.args(["--config", "service.toml"]).args(serve_arguments));
+    let job = execute_json(0, &mut on("served", &json!(encoded()), &format!("submit {server}")));
+    assert_eq!((&job["key"], &job["progress"]), (&json!("porep-2KiB"), &json!({ "proved": 1, "total": 1 })));
+    assert_seals("served");
+    assert_a_cancelled_sector_keeps_its_attempts(&service);
+    service
+}
+
+fn assert_seals(name: &str) {
+    let proof = fs::read(folder().join(format!("{name}.proof"))).unwrap();
+    assert!(proof.len() == 192 && is_sealed_by(&SECTOR.commit1, &proof));
+}
+
+fn assert_a_cancelled_sector_keeps_its_attempts(service: &TestService) {
+    let job = service.request("POST /v1/filecoin/commit2", &[], bare().to_string().as_bytes()).is(202);
+    let path = format!("/v1/jobs/{}", job["id"].as_str().unwrap());
+    eventually(|| service.get(&path)["backend"] == "cpu");
+    let job = service.call(&format!("DELETE {path}")).is(200);
+    assert_eq!((&job["state"], causes(&job)), (&json!("cancelled"), vec!["unavailable"]));
+}
+
+#[test]
+#[cfg(not(has_nats))]
+fn verify_seal_accepts_the_proofs_of_the_command_and_of_the_service() {
+    with_filecoin_folder(|| drop(prove_by_command_and_service(&[])));
+}
+
+#[test]
+#[cfg_attr(not(has_nats), ignore = "it needs nats-server")]
+fn verify_seal_accepts_the_proofs_of_the_command_of_the_service_and_of_a_farm() {
+    with_filecoin_folder(|| {
+        let farm = TestFarm::start();
+        let _node = prove_by_command_and_service(&["--nats", &farm.url()]);
+        let job = execute_json(0, &mut on("farmed", &bare(), &format!("submit --nats {}", farm.url())));
+        assert!(job["node"].is_string() && job["progress"]["proved"] == 1, "{job}");
+        assert_seals("farmed");
+        farm.await_cleanup();
     });
 }

@@ -1,4 +1,5 @@
 //! The Filecoin crates' own verifiers accept our proofs.
 
 mod commit2;
+mod keys;
 mod post;

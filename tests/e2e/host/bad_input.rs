@@ -1,9 +1,10 @@
 //! Bad input gets exit code 2 and one line that names the file and the cause.
 
 use crate::support::{PROVE, VERIFY, Workdir, honest, section, verifying_key, wire_offset};
-use proofrack_engine::{JobOptions, KeyFiles};
+use proofrack_engine::Request;
 use proofrack_formats::{Source, Wtns};
 use proofrack_groth16::CurveKind;
+use proofrack_prover::KeyFiles;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -146,20 +147,20 @@ fn an_output_that_cannot_be_written_or_is_an_input_is_refused() {
 #[test]
 fn an_unknown_config_key_is_refused_with_its_line() {
     let dir = Workdir::new();
-    dir.write("rack.toml", honest("cpu") + "thread = 4");
-    dir.run("backends --config rack.toml").is_refused("rack.toml: line 3: unknown field `thread`");
+    dir.write("config.toml", honest("cpu") + "thread = 4");
+    dir.run("backends --config config.toml").is_refused("config.toml: line 3: unknown field `thread`");
 }
 
 #[test]
 fn random_damage_ends_in_an_error_or_a_valid_proof() {
     let (dir, mut rng) = (Workdir::of("dense:4", 1), StdRng::seed_from_u64(1));
-    let engine = dir.engine(&honest("cpu"));
+    let prover = dir.prover(&honest("cpu"));
     let files = KeyFiles { key: dir.path("k.params"), r1cs: Some(dir.path("c.r1cs")), ..KeyFiles::default() };
     let prove = || -> Result<bool, Box<dyn std::error::Error>> {
         let (key, witness) =
-            (files.open()?.read(None)?, Wtns::open(Source::open(&dir.path("w.wtns"))?)?.read()?);
-        let proved = engine.prove(&key, &witness, JobOptions::default())?;
-        Ok(key.verifier().verify(&proved.proof, &proved.public_inputs))
+            (prover.open_key(files.clone(), None)?, Wtns::open(Source::open(&dir.path("w.wtns"))?)?.read()?);
+        let proved = prover.prove_witness(&key, &witness, Request::default())?;
+        Ok(prover.load(&key)?.verifier().verify(&proved.proof, &proved.public_inputs))
     };
     let mut refusals = 0;
     for file in ["k.params", "c.r1cs", "w.wtns"].repeat(100) {

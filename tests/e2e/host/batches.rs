@@ -2,12 +2,12 @@
 
 use crate::support::{Workdir, eventually, faulty, honest};
 use proofrack_circuits::Workload;
-use proofrack_engine::{Cancel, Cause, Error, JobOptions, Priority, Proved, Wanted};
+use proofrack_engine::{Cancellation, Cause, ErrorKind, Priority, Proved, Request};
 use proofrack_formats::Witness;
 use proofrack_groth16::CurveKind;
 use std::time::Duration;
 
-/// The jobs that queue up, in this order, behind one that is held at the gate. Each has its own witness.
+/// The jobs that queue up, in this submission, behind one that is held at the gate. Each has its own witness.
 fn queued_behind_one(options: &str, priorities: &[Priority]) -> Vec<Proved> {
     let dir = Workdir::new();
     let main = faulty(
@@ -16,11 +16,11 @@ fn queued_behind_one(options: &str, priorities: &[Priority]) -> Vec<Proved> {
         &format!("options.path = {:?}\noptions.batch = 3\n{options}", dir.path("gate")),
     );
     let (engine, key) = (dir.engine(&(main + &honest("spare"))), dir.key());
-    engine.preload(&key, JobOptions::default()).unwrap();
+    engine.preload(&key, Request::default()).unwrap();
     let prove = |seed: usize, priority| {
         let packed = "dense:6".parse::<Workload>().unwrap().with_seed(seed as u64).witness();
         let witness = Witness::copy_of("w", CurveKind::Bls12_381, packed.view()).unwrap();
-        let proved = engine.prove(&key, &witness, JobOptions { priority, ..JobOptions::default() }).unwrap();
+        let proved = engine.prove(&key, &witness, Request { priority, ..Request::default() }).unwrap();
         assert!(proved.public_inputs.iter().copied().eq(packed.view().iter().skip(1).take(1)));
         proved
     };
@@ -75,19 +75,13 @@ fn a_shared_call_is_stopped_once_all_of_its_jobs_are_given_up() {
     let options =
         format!("options.path = {:?}\noptions.batch = 2\noptions.in_batch = 'hang'", dir.path("gate"));
     let (engine, key, witness) = (dir.engine(&faulty("main", "gate", &options)), dir.key(), dir.witness());
-    engine.preload(&key, JobOptions::default()).unwrap();
-    let cancels: [Cancel; 3] = Default::default();
-    let prove = |cancel| {
-        engine.prove_while(
-            &key,
-            &witness,
-            JobOptions::default(),
-            Wanted { cancel: Some(cancel), ..Wanted::default() },
-        )
-    };
+    engine.preload(&key, Request::default()).unwrap();
+    let cancels: [Cancellation; 3] = Default::default();
+    let prove =
+        |cancel| engine.prove(&key, &witness, Request { cancellation: Some(cancel), ..Request::default() });
     let is_waiting = |jobs| engine.status()[0].waiting == jobs && engine.status()[0].workers[0].running > 0;
     std::thread::scope(|scope| {
-        let [_, leader, rider] = [0, 1, 2].map(|index| {
+        let [_, leader, member] = [0, 1, 2].map(|index| {
             let cancel = &cancels[index];
             let job = scope.spawn(move || prove(cancel));
             eventually(|| is_waiting(index));
@@ -97,12 +91,12 @@ fn a_shared_call_is_stopped_once_all_of_its_jobs_are_given_up() {
         eventually(|| is_waiting(0));
         cancels[1].cancel();
         std::thread::sleep(Duration::from_millis(700));
-        assert!(!leader.is_finished() && !rider.is_finished());
+        assert!(!leader.is_finished() && !member.is_finished());
         cancels[2].cancel();
         assert!(
-            [leader, rider]
+            [leader, member]
                 .into_iter()
-                .all(|job| matches!(job.join().unwrap().unwrap_err().error, Error::Cancelled))
+                .all(|job| job.join().unwrap().unwrap_err().kind == ErrorKind::Cancelled)
         );
     });
 }

@@ -15,9 +15,9 @@ fn lanes(dir: &Workdir) -> Vec<String> {
 #[test]
 fn bench_reports_each_backend_on_each_workload_and_reuses_its_cache() {
     let dir = Workdir::new();
-    dir.write("rack.toml", honest("one") + &honest("two"));
+    dir.write("config.toml", honest("one") + &honest("two"));
     let command =
-        "bench --workload dense:5,dense:7 --cache kept --runs 3 --config rack.toml --trace t.json --json";
+        "bench --workload dense:5,dense:7 --cache kept --runs 3 --config config.toml --trace t.json --json";
     let json = dir.run(command).exits(0).json();
     let results = json["results"].as_array().unwrap();
     let pairs: Vec<_> =
@@ -39,8 +39,8 @@ fn bench_reports_each_backend_on_each_workload_and_reuses_its_cache() {
 #[test]
 fn bench_fails_on_a_backend_that_lies() {
     let dir = Workdir::new();
-    dir.write("rack.toml", faulty("liar", "wrong-proof", "") + &honest("spare"));
-    let files = "bench --key k.params --r1cs c.r1cs --witness w.wtns --config rack.toml";
+    dir.write("config.toml", faulty("liar", "wrong-proof", "") + &honest("spare"));
+    let files = "bench --key k.params --r1cs c.r1cs --witness w.wtns --config config.toml";
     assert!(dir.run(&format!("{files} --backend spare")).exits(0).stdout.contains("5 verified proofs"));
     assert!(dir.run(&format!("{files} --backend liar")).exits(3).stdout.is_empty());
     dir.run(&format!("{files} --backend absent")).is_refused("no backend is named");
@@ -80,8 +80,8 @@ fn bellperson_and_proofrack_prove_with_a_key_from_setup() {
 #[test]
 fn setup_passes_over_a_backend_that_cannot_multiply() {
     let dir = Workdir::new();
-    dir.write("rack.toml", faulty("plain", "wrong-proof", "") + &honest("able"));
-    let setup = "setup --r1cs c.r1cs --key new.params --config rack.toml --json";
+    dir.write("config.toml", faulty("plain", "wrong-proof", "") + &honest("able"));
+    let setup = "setup --r1cs c.r1cs --key new.params --config config.toml --json";
     dir.run(&format!("{setup} --backend plain")).exits(3);
     assert!(!dir.path("new.params").exists());
     assert_eq!(dir.run(setup).exits(0).json()["backend"], "able");

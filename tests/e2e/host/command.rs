@@ -108,9 +108,9 @@ fn routes_choose_by_key_and_priority_and_a_named_backend_overrides_them() {
         [[routes]]
         keys = ['small']
         backends = ['two', 'one']";
-    dir.write("rack.toml", honest("one") + &honest("two") + rest);
+    dir.write("config.toml", honest("one") + &honest("two") + rest);
     let prove =
-        |more: &str| dir.run(&format!("prove --config rack.toml --witness w.wtns --proof p.bin {more}"));
+        |more: &str| dir.run(&format!("prove --config config.toml --witness w.wtns --proof p.bin {more}"));
     for (more, expected) in [
         ("small", "two"),
         ("./k.params", "two"),
@@ -131,7 +131,7 @@ fn a_key_must_have_the_verifying_key_that_is_pinned() {
     dir.prove_with("[keys.k]\nkey = 'k.params'\nverifying_key = 'deployed.vk'", "").exits(0);
     dir.write("k.params", Workdir::of("dense:6", 2).read("k.params"));
     for command in [PROVE, VERIFY] {
-        let run = dir.run(&format!("{command} --config rack.toml")).exits(2);
+        let run = dir.run(&format!("{command} --config config.toml")).exits(2);
         assert!(run.stderr.contains("k.params: its verifying key is not the pinned one"), "{run:#?}");
     }
 }
@@ -139,14 +139,14 @@ fn a_key_must_have_the_verifying_key_that_is_pinned() {
 #[test]
 fn backends_gives_each_plugin_and_why_it_cannot_be_used() {
     let dir = Workdir::new();
-    dir.write("rack.toml", faulty("gpu", "no-driver", "") + &honest("spare"));
-    let list = &dir.run("backends --config rack.toml --json").exits(0).json()["backends"];
+    dir.write("config.toml", faulty("gpu", "no-driver", "") + &honest("spare"));
+    let list = &dir.run("backends --config config.toml --json").exits(0).json()["backends"];
     assert_eq!([&list[0]["usable"], &list[1]["usable"]], [false, true]);
     assert_eq!(
         [&list[0]["plugin"]["name"], &list[1]["plugin"]["version"]],
         ["faulty", env!("CARGO_PKG_VERSION")]
     );
-    let text = dir.run("backends --config rack.toml").exits(0).stdout;
+    let text = dir.run("backends --config config.toml").exits(0).stdout;
     assert!(
         text.starts_with("gpu: not usable\n") && text.contains("there is no driver; install one"),
         "{text}"
@@ -171,8 +171,8 @@ fn a_binary_alone_proves_with_its_built_in_backend_and_an_installed_library_wins
 #[test]
 fn the_demo_proves_on_usable_backends_and_skips_the_rest() {
     let dir = Workdir::new();
-    dir.write("rack.toml", faulty("gpu", "no-driver", "") + &honest("spare"));
-    let results = &dir.run("demo --config rack.toml --json").exits(0).json()["results"];
+    dir.write("config.toml", faulty("gpu", "no-driver", "") + &honest("spare"));
+    let results = &dir.run("demo --config config.toml --json").exits(0).json()["results"];
     assert_eq!([&results[0]["status"], &results[1]["status"]], ["skipped", "proved"]);
     assert_eq!(entry(&results[1]["phases"], "name", "blind and verify")["lane"], "host");
 }

@@ -1,7 +1,7 @@
 //! One engine over many jobs.
 
 use crate::support::{Workdir, built, eventually, faulty, honest, workers};
-use proofrack_engine::{Cancel, Cause, ErrorKind, JobOptions, Lane, Proved, Stage, Wanted};
+use proofrack_engine::{Cancellation, Cause, ErrorKind, Event, Lane, Proved, Request};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ fn a_key_is_loaded_once_and_each_proof_is_blinded_anew() {
         let dir = Workdir::new();
         let engine = dir.engine(&format!("{}isolation = '{isolation}'", honest("cpu")));
         let (key, witness) = (dir.key(), dir.witness());
-        let [cold, warm] = [(); 2].map(|()| engine.prove(&key, &witness, JobOptions::default()).unwrap());
+        let [cold, warm] = [(); 2].map(|()| engine.prove(&key, &witness, Request::default()).unwrap());
         assert_eq!(phases(&cold), ["wait for worker", "load key", "prove", "blind and verify"]);
         assert_eq!(phases(&warm), ["wait for worker", "prove", "blind and verify"]);
         assert_ne!(cold.proof, warm.proof);
@@ -25,9 +25,9 @@ fn a_key_is_loaded_once_and_each_proof_is_blinded_anew() {
 
 #[test]
 fn a_plugins_spans_lie_inside_the_hosts_and_progress_reaches_the_end() {
-    let (dir, stages) = (Workdir::new(), Mutex::new(Vec::new()));
-    let note = |_: &str, stage| stages.lock().unwrap().push(stage);
-    let options = JobOptions { progress: Some(&note), ..JobOptions::default() };
+    let (dir, events) = (Workdir::new(), Mutex::new(Vec::new()));
+    let note = |_, event: Event<'_>| events.lock().unwrap().push(format!("{event:?}"));
+    let options = Request { on_event: Some(&note), ..Request::default() };
     let proved = dir.engine(&honest("cpu")).prove(&dir.key(), &dir.witness(), options).unwrap();
     assert!(proved.spans.iter().any(|span| span.lane == Lane::Cpu));
     for phase in proved.spans.chunk_by(|_, next| next.lane != Lane::Host) {
@@ -35,7 +35,8 @@ fn a_plugins_spans_lie_inside_the_hosts_and_progress_reaches_the_end() {
             phase.iter().all(|span| phase[0].start_ns <= span.start_ns && span.end_ns <= phase[0].end_ns)
         );
     }
-    assert!(stages.lock().unwrap().ends_with(&[Stage::LoadingKey { percent: 100 }, Stage::Proving]));
+    let last = [r#"LoadingKey("cpu", 100)"#, r#"Proving("cpu")"#, "Proved"];
+    assert!(events.lock().unwrap().ends_with(&last.map(String::from)));
 }
 
 #[test]
@@ -44,7 +45,7 @@ fn jobs_run_at_once_up_to_the_plugins_concurrency_and_the_rest_wait() {
     let engine = dir.engine(&faulty("pairs", "wait-for-another", ""));
     let (key, witness) = (dir.key(), dir.witness());
     let proofs = std::thread::scope(|scope| {
-        let jobs = [(); 8].map(|()| scope.spawn(|| engine.prove(&key, &witness, JobOptions::default())));
+        let jobs = [(); 8].map(|()| scope.spawn(|| engine.prove(&key, &witness, Request::default())));
         jobs.map(|job| job.join().unwrap().unwrap())
     });
     assert_eq!(proofs.iter().filter(|proved| phases(proved).contains(&"load key")).count(), 1);
@@ -62,10 +63,10 @@ fn a_crashed_worker_restarts_with_the_bytes_that_it_first_had() {
             dir.engine(&format!("[backends.main]\nlibrary = 'main.so'\n{options}\n{}", honest("spare")));
         let (key, witness) = (dir.key(), dir.witness());
 
-        let first = engine.prove(&key, &witness, JobOptions::default()).unwrap();
+        let first = engine.prove(&key, &witness, Request::default()).unwrap();
         assert_eq!((first.backend.as_str(), first.attempts[0].fault.cause), ("spare", cause));
         dir.write("main.so", "overwritten");
-        let second = engine.prove(&key, &witness, JobOptions::default()).unwrap();
+        let second = engine.prove(&key, &witness, Request::default()).unwrap();
         assert!(second.backend == "main" && phases(&second).contains(&"load key"), "{second:?}");
     }
 }
@@ -77,7 +78,7 @@ fn a_crash_under_load_loses_no_job() {
     let engine = dir.engine(&(faulty("main", "segfault", &once) + &honest("spare")));
     let (key, witness) = (dir.key(), dir.witness());
     let proofs = std::thread::scope(|scope| {
-        let jobs = [(); 12].map(|()| scope.spawn(|| engine.prove(&key, &witness, JobOptions::default())));
+        let jobs = [(); 12].map(|()| scope.spawn(|| engine.prove(&key, &witness, Request::default())));
         jobs.map(|job| job.join().unwrap().unwrap())
     });
     assert!(proofs.iter().any(|proved| proved.backend == "spare"));
@@ -89,9 +90,8 @@ fn the_key_that_was_used_longest_ago_makes_room_and_one_without_an_owner_goes_fi
     for limit in ["options.room = 2", "options.room = 9\nkey_memory = '2 MiB'", "key_memory = '70 KiB'"] {
         let dir = Workdir::new();
         let (engine, witness) = (dir.engine(&faulty("small", "", limit)), dir.witness());
-        let loads = |key: &_| {
-            phases(&engine.prove(key, &witness, JobOptions::default()).unwrap()).contains(&"load key")
-        };
+        let loads =
+            |key: &_| phases(&engine.prove(key, &witness, Request::default()).unwrap()).contains(&"load key");
         let [a, b, c] = [(); 3].map(|()| dir.key());
         assert_eq!([&a, &b, &a, &c, &a, &b].map(loads), [true, true, false, true, false, true], "{limit}");
         drop(b);
@@ -107,7 +107,7 @@ fn keys_that_do_not_fit_together_take_turns_under_load() {
     std::thread::scope(|scope| {
         for key in keys.iter().cycle().take(18) {
             scope.spawn(|| {
-                assert!(engine.prove(key, &witness, JobOptions::default()).unwrap().attempts.is_empty())
+                assert!(engine.prove(key, &witness, Request::default()).unwrap().attempts.is_empty())
             });
         }
     });
@@ -118,7 +118,7 @@ fn a_job_whose_route_ends_at_a_dead_worker_is_tried_again_but_not_for_ever() {
     let dir = Workdir::new();
     let (key, witness, once) = (dir.key(), dir.witness(), format!("options.once = {:?}", dir.path("done")));
     let prove =
-        |more| dir.engine(&faulty("only", "segfault", more)).prove(&key, &witness, JobOptions::default());
+        |more| dir.engine(&faulty("only", "segfault", more)).prove(&key, &witness, Request::default());
     assert_eq!(prove(&once).unwrap().attempts.len(), 1);
     let attempts = prove("").unwrap_err().attempts;
     assert_eq!(attempts.iter().map(|attempt| attempt.fault.cause).collect::<Vec<_>>(), [Cause::Crash; 3]);
@@ -126,23 +126,22 @@ fn a_job_whose_route_ends_at_a_dead_worker_is_tried_again_but_not_for_ever() {
 
 #[test]
 fn a_deadline_ends_a_job_that_hangs_and_a_cancelled_job_never_starts() {
-    let (dir, cancel) = (Workdir::new(), Cancel::default());
+    let (dir, cancel) = (Workdir::new(), Cancellation::default());
     let (engine, key, witness) = (dir.engine(&faulty("stuck", "hang", "")), dir.key(), dir.witness());
-    let kind =
-        |wanted| engine.prove_while(&key, &witness, JobOptions::default(), wanted).unwrap_err().error.kind();
+    let kind = |request| engine.prove(&key, &witness, request).unwrap_err().kind;
     cancel.cancel();
-    assert_eq!(kind(Wanted { cancel: Some(&cancel), ..Wanted::default() }), ErrorKind::Cancelled);
+    assert_eq!(kind(Request { cancellation: Some(&cancel), ..Request::default() }), ErrorKind::Cancelled);
     assert_eq!(engine.status()[0].workers[0].starts, 0);
-    engine.preload(&key, JobOptions::default()).unwrap();
+    engine.preload(&key, Request::default()).unwrap();
     let deadline = Some(Instant::now() + Duration::from_millis(100));
-    assert_eq!(kind(Wanted { deadline, ..Wanted::default() }), ErrorKind::DeadlinePassed);
+    assert_eq!(kind(Request { deadline, ..Request::default() }), ErrorKind::DeadlinePassed);
 }
 
 #[test]
 fn a_worker_keeps_no_witness_and_ends_with_its_engine() {
     let (dir, name) = (Workdir::new(), format!("tidy{}", std::process::id()));
     let engine = dir.engine(&honest(&name));
-    engine.prove(&dir.key(), &dir.witness(), JobOptions::default()).unwrap();
+    engine.prove(&dir.key(), &dir.witness(), Request::default()).unwrap();
     let [worker] = workers(&name).try_into().unwrap();
     let maps = || std::fs::read_to_string(worker.join("maps")).unwrap();
     assert!(maps().contains("memfd:proofrack-plugin-") && !maps().contains("libproofrack_cpu.so"));
@@ -156,7 +155,7 @@ fn a_backend_on_the_hosts_threads_has_closed_once_its_engine_is_dropped() {
     let dir = Workdir::new();
     let more = format!("isolation = 'none'\noptions.path = {:?}", dir.path("closed"));
     let engine = dir.engine(&faulty("slow", "slow-to-close", &more));
-    engine.prove(&dir.key(), &dir.witness(), JobOptions::default()).unwrap();
+    engine.prove(&dir.key(), &dir.witness(), Request::default()).unwrap();
     drop(engine);
     assert!(dir.path("closed").exists());
 }

@@ -105,9 +105,9 @@ fn a_library_that_is_missing_or_is_none_falls_back() {
 #[test]
 fn a_library_is_refused_unless_it_has_the_pinned_digest() {
     let dir = Workdir::new();
-    dir.write("rack.toml", honest("bad"));
+    dir.write("config.toml", honest("bad"));
     let found =
-        dir.run("backends --json --config rack.toml").json()["backends"][0]["library"]["sha256"].clone();
+        dir.run("backends --json --config config.toml").json()["backends"][0]["library"]["sha256"].clone();
     let pinned = |digest: &str| format!("{}sha256 = '{digest}'\n", honest("bad"));
     falls_back(&dir, &pinned(&"0".repeat(64)), "unavailable", "and the config pins 000");
     let right = pinned(&found.as_str().unwrap().to_uppercase());
@@ -204,8 +204,8 @@ fn an_option_that_the_plugin_does_not_know_is_a_config_error() {
 #[test]
 fn a_plugin_that_ignores_its_settings_is_confined_to_them() {
     let dir = Workdir::new();
-    dir.write("rack.toml", faulty("deaf", "tell-confinement", "devices = [1]\nthreads = 1"));
-    let mut command = dir.command(&built("proofrack"), "backends --config rack.toml");
+    dir.write("config.toml", faulty("deaf", "tell-confinement", "devices = [1]\nthreads = 1"));
+    let mut command = dir.command(&built("proofrack"), "backends --config config.toml");
     let run = execute(command.env("CUDA_VISIBLE_DEVICES", "4,7")).exits(3);
     assert!(run.stdout.contains(r#"[0] of Ok("7") on Ok(1)"#), "{run:#?}");
 }
@@ -213,8 +213,9 @@ fn a_plugin_that_ignores_its_settings_is_confined_to_them() {
 #[test]
 fn a_stuck_worker_dumps_no_core_and_dies_with_its_killed_host() {
     let (dir, name) = (Workdir::new(), format!("stuck{}", std::process::id()));
-    dir.write("rack.toml", faulty(&name, "hang", "options.once = 'proving'"));
-    let mut host = dir.command(&built("proofrack"), &format!("{PROVE} --config rack.toml")).spawn().unwrap();
+    dir.write("config.toml", faulty(&name, "hang", "options.once = 'proving'"));
+    let mut host =
+        dir.command(&built("proofrack"), &format!("{PROVE} --config config.toml")).spawn().unwrap();
     eventually(|| dir.path("proving").exists());
     let limits = std::fs::read_to_string(workers(&name)[0].join("limits"));
     host.kill().unwrap();

@@ -8,3 +8,4 @@ mod cuda_fallback;
 mod engine;
 mod faults;
 mod fixtures;
+mod prover;

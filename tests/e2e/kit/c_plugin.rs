@@ -61,9 +61,9 @@ fn the_example_proves_sapling_output_through_the_host() {
     Sapling::Output.parameters().unwrap().write(BufWriter::new(create("k.params"))).unwrap();
     write_r1cs(record(&instance).unwrap().view(), create("c.r1cs")).unwrap();
     write_wtns(instance.witness().view(), create("w.wtns")).unwrap();
-    fs::write(tree.path().join("rack.toml"), format!("[backends.c]\nlibrary = {library:?}\n")).unwrap();
+    fs::write(tree.path().join("config.toml"), format!("[backends.c]\nlibrary = {library:?}\n")).unwrap();
     let run = |arguments: &str| {
-        let files = "--config rack.toml --key k.params --proof p.json --public j.json";
+        let files = "--config config.toml --key k.params --proof p.json --public j.json";
         execute_json(0, proofrack(&format!("{arguments} {files}")).current_dir(tree.path()))
     };
     assert_eq!(run("prove --r1cs c.r1cs --witness w.wtns")["backend"], "c");

@@ -113,3 +113,23 @@ fn with_nowhere_to_cache_each_prover_records_once() {
     (0..2).for_each(|x| setup.assert_valid(&prover.prove(setup.with_x(x), &key).unwrap(), &setup.with_x(x)));
     assert_eq!(setup.recordings(), 1);
 }
+
+#[test]
+fn a_keys_point_outside_its_subgroup_is_blamed_on_the_key_and_not_on_the_cache() {
+    let mut setup = ChainSetup::new();
+    setup.assert_proves_afresh();
+    let point_near = |byte| {
+        let mut bytes = setup.params.h[0].to_compressed();
+        bytes[10] ^= byte;
+        Option::from(blstrs::G1Affine::from_compressed_unchecked(&bytes))
+    };
+    let stray = (1..=u8::MAX).find_map(point_near).unwrap();
+    Arc::make_mut(&mut setup.params.h)[0] = stray;
+    let ((prover, key), _) = (setup.prover(CPU, ""), setup.recordings());
+    let error = prover.prove(setup.chain.clone(), &key).unwrap_err();
+    assert!(
+        error.to_string().starts_with("the parameters: ") && error.to_string().contains("subgroup"),
+        "{error}"
+    );
+    assert_eq!((error.kind(), setup.recordings()), (ErrorKind::BadInput, 0));
+}

@@ -45,12 +45,12 @@ fn the_config_leads_the_client_to_a_unix_socket_that_a_killed_service_may_have_l
         (Workdir::new(), |more| format!("{}{more}\n[service]\nlisten = 'unix:s'", honest("cpu")));
     drop(std::os::unix::net::UnixListener::bind(dir.path("s")).unwrap());
     let mut service = TestService::launch(dir, &config(""), |command| command);
-    let run = |command: &str| service.dir.run(&format!("{command} --config rack.toml"));
+    let run = |command: &str| service.dir.run(&format!("{command} --config config.toml"));
     assert_eq!(service.dir.path("s").metadata().unwrap().permissions().mode() & 0o777, 0o660);
     assert!(run("serve").exits(2).stderr.contains("in use"));
     run(&format!("{SUBMIT} --proof p.json")).exits(0);
 
-    service.dir.write("rack.toml", format!("{}\n{}", config("threads = 1"), KEY));
+    service.dir.write("config.toml", format!("{}\n{}", config("threads = 1"), KEY));
     assert_eq!(run("reload").exits(0).stdout, "cpu: swapped\n");
     let status = run("status").exits(0).stdout;
     for words in

@@ -173,3 +173,16 @@ fn a_job_that_is_given_up_keeps_its_earlier_attempts() {
     eventually(|| service.get(&job)["backend"] == "second");
     assert_eq!(causes(&service.call(&format!("DELETE {job}")).is(200)), ["crash"]);
 }
+
+#[test]
+fn one_witness_and_idempotency_key_are_one_job_whether_sent_as_a_file_or_packed() {
+    let service = TestService::start(&honest("cpu"));
+    let by_curl =
+        |name| service.post("&wait=true", &[&format!("Idempotency-Key: {name}")]).is(200)["id"].take();
+    let by_submit = |name| {
+        let arguments = format!("submit --key k --witness w.wtns --proof p --json --idempotency-key {name}");
+        service.run(&arguments).exits(0).json()["id"].take()
+    };
+    assert_eq!(by_curl("a"), by_submit("a"));
+    assert_eq!(by_submit("b"), by_curl("b"));
+}

@@ -1,7 +1,7 @@
 //! Who may ask, how much, and what is left behind.
 
-use crate::support::{KEY, TestService, Workdir, eventually, gated, has_ended, honest, wire_offset};
-use rustix::process::Signal;
+use crate::support::{KEY, TestService, Workdir, eventually, faulty, gated, has_ended, honest, wire_offset};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, prlimit};
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
@@ -11,9 +11,9 @@ const TOKEN: &str = "0123456789abcdef";
 fn it_does_not_start_on_an_open_address_without_a_token_or_with_a_weak_one() {
     let dir = Workdir::new();
     dir.run("serve --listen 0.0.0.0:0").is_refused("cannot listen on http://0.0.0.0:0: it is not loopback");
-    dir.write("rack.toml", format!("{KEY}[service]\ntoken_file = 'token'"));
+    dir.write("config.toml", format!("{KEY}[service]\ntoken_file = 'token'"));
     dir.write("token", "secret\n");
-    let run = dir.run("serve --listen 127.0.0.1:0 --config rack.toml").exits(2);
+    let run = dir.run("serve --listen 127.0.0.1:0 --config config.toml").exits(2);
     assert!(run.stderr.contains("token: a token is one word of at least 16"), "{run:#?}");
 }
 
@@ -132,7 +132,7 @@ fn a_witness_is_in_memory_only_while_its_job_lasts_and_never_in_a_file() {
     let mut files: Vec<_> =
         fs::read_dir(service.dir.path("")).unwrap().map(|it| it.unwrap().file_name()).collect();
     files.sort();
-    assert_eq!(files, ["c.r1cs", "k.params", "log", "rack.toml", "w.wtns"]);
+    assert_eq!(files, ["c.r1cs", "k.params", "log", "config.toml", "w.wtns"]);
 }
 
 #[test]
@@ -169,4 +169,37 @@ fn workers_die_with_a_service_that_is_killed() {
     assert!(!workers.iter().any(has_ended));
     service.signal(Signal::KILL);
     eventually(|| workers.iter().all(has_ended));
+}
+
+#[test]
+fn a_service_with_no_descriptor_for_a_witness_says_so_and_asks_for_a_retry() {
+    let service = TestService::start(&honest("cpu"));
+    let mut connection = service.connect().send("GET /healthz", &[], &[]);
+    connection.reply().is(200);
+    let pid = Pid::from_raw(service.process.id() as i32);
+    let usual =
+        prlimit(pid, Resource::Nofile, Rlimit { current: Some(3), ..getrlimit(Resource::Nofile) }).unwrap();
+    let reply = connection.send("POST /v1/jobs?key=k", &[], &service.dir.read("w.wtns")).reply();
+    assert!(reply.is(429)["error"]["kind"] == "out_of_memory" && reply.head.contains("retry-after: 1"));
+    prlimit(pid, Resource::Nofile, usual).unwrap();
+    service.prove("");
+}
+
+#[test]
+fn a_body_is_bounded_by_its_key_and_takes_room_only_as_it_arrives() {
+    let service = TestService::start(&honest("cpu"));
+    service
+        .request("POST /v1/jobs?key=k", &["Content-Length: 1000000000"], &[])
+        .refuses(413, "too many for the key's");
+    let _stalled = service.connect().send("POST /v1/jobs?key=k", &["Content-Length: 60000"], &[0; 100]);
+    eventually(|| service.get("/v1/jobs")["queue"]["bytes"] == 100);
+}
+
+#[test]
+fn a_plugins_words_stay_inside_the_quotes_of_a_metric() {
+    let service = TestService::launch(Workdir::new(), &faulty("odd", "", ""), |command| {
+        command.args(["--listen", "127.0.0.1:0"]).env("FAULTY_ODD_VERSION", "1")
+    });
+    let metrics = service.settled().call("GET /metrics").text;
+    assert!(metrics.contains(r#"version="1\"} 9 up{a=\"\\"} 1"#), "{metrics}");
 }

@@ -59,7 +59,7 @@ fn a_reload_that_fails_any_step_changes_nothing() {
     let before = identity();
     let wrong_layout = format!("[backends.main]\nlibrary = {:?}\n", built("libwrong_layout_plugin.so"));
     for (config, words) in [
-        ("[backends.main".into(), "rack.toml: line 1"),
+        ("[backends.main".into(), "config.toml: line 1"),
         (format!("{OWN_COPY}[keys.new]\nkey = 'absent'"), "absent: cannot be opened"),
         (format!("{OWN_COPY}sha256 = '{}'", "0".repeat(64)), "the config pins"),
         (format!("{OWN_COPY}options.window = 1"), "unknown option"),

@@ -26,9 +26,9 @@ impl ChainSetup {
 
     /// The config ends in its `[synthesis]` table, which `synthesis` adds to.
     pub fn configure(&self, config: &str, synthesis: &str) -> PathBuf {
-        fs::write(self.path("rack.toml"), format!("{config}\n[synthesis]\ncache = 'cache'\n{synthesis}"))
+        fs::write(self.path("config.toml"), format!("{config}\n[synthesis]\ncache = 'cache'\n{synthesis}"))
             .unwrap();
-        self.path("rack.toml")
+        self.path("config.toml")
     }
 
     pub fn prover(&self, config: &str, synthesis: &str) -> (Prover, Key) {

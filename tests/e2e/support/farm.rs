@@ -1,8 +1,8 @@
 //! A real NATS server on loopback, with nodes and a client's folder.
 
 use super::{CommandOutput, TestService, Workdir, assert_proves, eventually, program};
-use proofrack_engine::NatsConfig;
-use proofrack_service::{FleetClient, Order};
+use proofrack_service::NatsConfig;
+use proofrack_service::{FarmClient, Submission};
 use serde_json::{Value, json};
 use std::fs::{self, File};
 use std::process::{Child, Command};
@@ -15,8 +15,8 @@ pub struct TestFarm {
     monitor: String,
 }
 
-pub fn order() -> Order {
-    Order { key: "k".into(), ..Order::default() }
+pub fn submission() -> Submission {
+    Submission { key: "k".into(), ..Submission::default() }
 }
 
 /// Starts `nats-server`. Returns its port and its monitor's address too. With the port -1 the system chooses.
@@ -96,10 +96,10 @@ impl TestFarm {
         self.dir.run(&format!("{arguments} --nats {}", self.url()))
     }
 
-    pub fn client(&self) -> FleetClient {
+    pub fn client(&self) -> FarmClient {
         let mut settings = NatsConfig::default();
         settings.url = Some(self.url());
-        FleetClient::connect(&settings).unwrap()
+        FarmClient::connect(&settings).unwrap()
     }
 
     /// Returns the job's id.

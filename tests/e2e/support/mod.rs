@@ -24,7 +24,7 @@ pub use chain_setup::ChainSetup;
 pub use command::{CommandOutput, execute, execute_json, isolated_command, proofrack};
 pub use config::{CPU, KEY, faulty, gated, honest};
 pub use conform::{assert_certified, cases, conform};
-pub use farm::{TestFarm, order};
+pub use farm::{TestFarm, submission};
 pub use http::{Connection, Reply};
 pub use offsets::{section, sections, verifying_key, wire_offset};
 pub use paths::{built, fixtures, program, repository};

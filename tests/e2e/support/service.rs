@@ -31,9 +31,7 @@ pub fn loaded_its_key(job: &Value) -> bool {
 pub fn assert_proves(dir: &Workdir, job: &Value, witness: &Witness) {
     assert_eq!(job["state"], "done", "{job}");
     let key = VerifyingKey::<Bls12>::read(&dir.read("k.params")[..]).unwrap();
-    let digits = job["proof_hex"].as_str().unwrap();
-    let bytes: Vec<_> =
-        (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect();
+    let bytes = hex::decode(job["proof_hex"].as_str().unwrap()).unwrap();
     let inputs = &witness.view().expand::<Scalar>().unwrap()[1..key.ic.len()];
     assert!(verify_proof(&prepare_verifying_key(&key), &Proof::read(&bytes[..]).unwrap(), inputs).unwrap());
     assert_eq!(
@@ -50,8 +48,8 @@ impl TestService {
 
     /// With the key `k`, and the arguments and environment that `adjust` adds.
     pub fn launch(dir: Workdir, config: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Self {
-        dir.write("rack.toml", format!("{config}\n{KEY}"));
-        let mut command = dir.command(&built("proofrack"), "serve -vv --config rack.toml");
+        dir.write("config.toml", format!("{config}\n{KEY}"));
+        let mut command = dir.command(&built("proofrack"), "serve -vv --config config.toml");
         Self::spawn(dir, adjust(&mut command))
     }
 
@@ -155,7 +153,7 @@ impl TestService {
 
     #[track_caller]
     pub fn reload(&self, config: &str) -> Reply {
-        self.dir.write("rack.toml", format!("{config}\n{KEY}"));
+        self.dir.write("config.toml", format!("{config}\n{KEY}"));
         self.call("POST /v1/reload")
     }
 

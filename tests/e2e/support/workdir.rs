@@ -3,13 +3,15 @@
 use super::{CommandOutput, built, execute, execute_json, isolated_command};
 use proofrack_circuits::{Trapdoor, Workload, write_r1cs, write_test_key, write_wtns};
 use proofrack_cpu_backend::CpuBackend;
-use proofrack_engine::{Builtin, Config, Engine, Key, KeyFiles, Program};
-use proofrack_formats::{Source, Witness, Wtns};
+use proofrack_engine::{Builtin, ConfigFile, Engine, Key, OpenKey, Program};
+use proofrack_formats::{ProvingKey, R1cs, Source, Witness, Wtns};
 use proofrack_loader::{Call, Plugin, Settings};
+use proofrack_prover::{Config, Prover};
 use serde_json::Value;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use tempfile::TempDir;
 
 pub const PROVE: &str = "prove --key k.params --r1cs c.r1cs --witness w.wtns --proof p.json --public j.json";
@@ -90,22 +92,30 @@ impl Workdir {
 
     /// Runs `prove --json` with a config.
     pub fn prove_with(&self, config: &str, more_arguments: &str) -> CommandOutput {
-        self.write("rack.toml", config);
-        self.run(&format!("{PROVE} --json --config rack.toml {more_arguments}"))
+        self.write("config.toml", config);
+        self.run(&format!("{PROVE} --json --config config.toml {more_arguments}"))
     }
 
-    pub fn engine(&self, config: &str) -> Engine {
+    fn config(&self, text: &str) -> Config {
         let cpu =
             Builtin { name: "cpu", library: "libproofrack_cpu.so", plugin: Plugin::linked::<CpuBackend>() };
         let program = Program::with_worker(&built("proofrack"), vec![cpu]);
-        self.write("rack.toml", config);
-        Engine::new(Config::read(&self.path("rack.toml"), &program).unwrap(), &program).unwrap()
+        Config::new(&ConfigFile::new("config.toml", self.folder(), text.into()), &program, &[]).unwrap()
     }
 
+    pub fn engine(&self, config: &str) -> Engine {
+        Engine::new(self.config(config).engine).unwrap()
+    }
+
+    pub fn prover(&self, config: &str) -> Prover {
+        Prover::new(self.config(config)).unwrap()
+    }
+
+    /// A new copy of `k.params`, for an engine.
     pub fn key(&self) -> Key {
-        let files =
-            KeyFiles { key: self.path("k.params"), r1cs: Some(self.path("c.r1cs")), ..KeyFiles::default() };
-        files.open().unwrap().read(None).unwrap()
+        let open = |name| Source::open(&self.path(name)).unwrap();
+        let (file, r1cs) = (ProvingKey::open(open("k.params")).unwrap(), R1cs::open(open("c.r1cs")).unwrap());
+        OpenKey::new(None, Arc::new(file), Some(Arc::new(r1cs))).unwrap().read(None).unwrap()
     }
 
     pub fn witness(&self) -> Witness {

@@ -1,76 +1,68 @@
-//! Jobs that share a call. The one that gets a turn takes along others that wait with the same key.
+//! Jobs that share a call of the plugin. The job that gets a permit leads the batch: it takes others that wait
+//! with the same key out of the queue, proves them with its own, and sends each its result.
 //!
 //! Each is still a job of its own: it blinds and verifies its proof, and falls back, by itself.
 
-use super::Seat;
+use super::WorkerSupervisor;
 use crate::timeline::Timeline;
-use crate::worker::LOOK_UP_EVERY;
-use crate::{Cancel, Cause, Fault, Span, Wanted};
+use crate::worker::CANCELLATION_POLL;
+use crate::{Cancellation, Cause, Fault, Request, Span};
 use proofrack_formats::{Witness, WitnessSizes};
 use proofrack_plugin_api::Proof as Unblinded;
 use std::fs::File;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
 type Outcome = Result<(Unblinded, Vec<Span>), Fault>;
 
-/// A waiting job's witness.
-pub(super) struct Offer(WitnessSizes, Arc<File>);
+/// A waiting job's witness, which a leader may take into its batch.
+pub(super) struct BatchCandidate {
+    pub(super) sizes: WitnessSizes,
+    pub(super) memory: Arc<File>,
+}
 
-/// A job that is in another's call, as that other holds it.
-pub(crate) struct Rider {
-    offer: Offer,
+/// The leader's handle on another job in its batch.
+pub(super) struct BatchMember {
+    pub(super) witness: BatchCandidate,
     outcome: mpsc::Sender<Outcome>,
-    given_up: Arc<Cancel>,
+    pub(super) cancellation: Arc<Cancellation>,
 }
 
-/// The same, as it holds itself.
-pub(super) struct Ride {
-    pub(super) seat: Arc<Seat>,
+/// A member's handle on the proof that its leader will send.
+pub(super) struct BatchResult {
+    pub(super) worker: Arc<WorkerSupervisor>,
     outcome: mpsc::Receiver<Outcome>,
-    given_up: Arc<Cancel>,
+    cancellation: Arc<Cancellation>,
 }
 
-impl Offer {
+impl BatchCandidate {
     pub(super) fn of(witness: &Witness) -> Self {
-        Self(witness.sizes(), witness.memory().share())
+        Self { sizes: witness.sizes(), memory: witness.memory().share() }
     }
 
-    pub(super) fn accept(self, seat: &Arc<Seat>) -> (Rider, Ride) {
-        let ((sender, receiver), given_up) = (mpsc::channel(), Arc::default());
-        let rider = Rider { offer: self, outcome: sender, given_up: Arc::clone(&given_up) };
-        (rider, Ride { seat: Arc::clone(seat), outcome: receiver, given_up })
-    }
-}
-
-// A send fails only if the job's thread has panicked.
-impl Rider {
-    pub(crate) fn witness(&self) -> (WitnessSizes, BorrowedFd<'_>) {
-        (self.offer.0, self.offer.1.as_fd())
-    }
-
-    pub(crate) fn is_given_up(&self) -> bool {
-        self.given_up.is_cancelled()
-    }
-
-    pub(crate) fn deliver(&self, proof: Unblinded, spans: Vec<Span>) {
-        let _ = self.outcome.send(Ok((proof, spans)));
-    }
-
-    pub(crate) fn fail(&self, fault: &Fault) {
-        let _ = self.outcome.send(Err(fault.clone()));
+    pub(super) fn join(self, worker: &Arc<WorkerSupervisor>) -> (BatchMember, BatchResult) {
+        let (sender, receiver) = mpsc::channel();
+        let cancellation = Arc::default();
+        let member = BatchMember { witness: self, outcome: sender, cancellation: Arc::clone(&cancellation) };
+        (member, BatchResult { worker: Arc::clone(worker), outcome: receiver, cancellation })
     }
 }
 
-impl Ride {
+impl BatchMember {
+    pub(super) fn deliver(&self, outcome: Outcome) {
+        // It fails only if the member's thread has panicked.
+        let _ = self.outcome.send(outcome);
+    }
+}
+
+impl BatchResult {
     /// Waits for the call's end even if the job is given up, since the plugin is reading its witness.
-    pub(super) fn finish(&self, wanted: Wanted<'_>, timeline: &mut Timeline) -> Result<Unblinded, Fault> {
+    pub(super) fn wait(&self, request: Request<'_>, timeline: &mut Timeline) -> Result<Unblinded, Fault> {
         let (proof, spans) = loop {
-            match self.outcome.recv_timeout(LOOK_UP_EVERY) {
+            match self.outcome.recv_timeout(CANCELLATION_POLL) {
                 Ok(outcome) => break outcome?,
-                Err(RecvTimeoutError::Timeout) if wanted.check().is_ok() => {}
-                Err(RecvTimeoutError::Timeout) => self.given_up.cancel(),
+                Err(RecvTimeoutError::Timeout) if request.check().is_ok() => {}
+                Err(RecvTimeoutError::Timeout) => self.cancellation.cancel(),
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(Fault::new(Cause::Crash, "the job that it shared a call with met a fault"));
                 }

@@ -1,34 +1,35 @@
-//! One backend of the config: a line of jobs, and a seat for each of its workers.
+//! One backend of the config: a queue of jobs, and a supervisor for each of its workers.
 //!
-//! The line belongs to the backend's name, and the seats to a version of its code and settings. So a
-//! swap that replaces the seats moves every job that waits, and none that runs.
+//! The queue belongs to the backend's name, and the supervisors to a version of its code and settings. So a
+//! swap that replaces the supervisors moves every job that waits, and none that runs.
 
+mod backoff;
 mod batch;
-mod health;
-mod line;
-mod seat;
+mod call;
+mod queue;
+mod supervisor;
 mod swap;
 mod version;
 
-pub(crate) use batch::Rider;
-pub(crate) use line::{Turn, Wish};
-pub(crate) use seat::Seat;
+pub use call::Multiplier;
+pub(crate) use call::WorkerCall;
+pub(crate) use queue::PermitRequest;
+pub(crate) use supervisor::WorkerSupervisor;
 pub(crate) use swap::Swap;
-pub(crate) use version::Version;
+pub(crate) use version::BackendVersion;
 
-use crate::job::{Job, Wanted};
-use crate::library::Code;
+use crate::job::Job;
+use crate::library::PluginCode;
 use crate::timeline::Timeline;
-use crate::worker::{Room, Slot};
+use crate::worker::Eviction;
 use crate::{
-    BackendLoad, BackendReport, BackendStatus, Cause, Fault, JobOptions, Key, Multiplier, Priority, Stage,
-    State, Usage,
+    BackendLoad, BackendReport, BackendStatus, Cause, Event, Fault, Key, Priority, Request, State, Usage,
 };
-use batch::Offer;
-use line::{Line, Place};
+use batch::BatchCandidate;
 use proofrack_formats::Witness;
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Proof as Unblinded, now_ns};
+use queue::{Dequeued, JobQueue};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
@@ -38,169 +39,200 @@ use std::time::Instant;
 #[derive(Clone)]
 pub(crate) struct Backend {
     name: String,
-    line: Line,
+    queue: JobQueue,
 }
 
 impl Backend {
-    pub(crate) fn new(version: &Arc<Version>) -> Self {
-        let seats = version.shares().into_iter().map(|share| Arc::new(Seat::new(version, share))).collect();
-        Self { name: version.entry.name.clone(), line: Line::new(seats) }
+    pub(crate) fn new(version: &Arc<BackendVersion>) -> Self {
+        let supervise = |resources| Arc::new(WorkerSupervisor::new(version, resources));
+        let workers = version.worker_resources().into_iter().map(supervise).collect();
+        Self { name: version.entry.name.clone(), queue: JobQueue::new(workers) }
+    }
+
+    /// One whose workers are never started, and so take one call each.
+    #[cfg(test)]
+    pub(crate) fn unstarted(workers: u32) -> Self {
+        let devices = (0..workers).map(crate::DeviceChoice::Index).collect();
+        let entry = crate::config::BackendEntry { devices, ..Default::default() };
+        Self::new(&BackendVersion::new(entry, crate::Program::without_worker(Vec::new())))
     }
 
     pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
-    fn version(&self) -> Arc<Version> {
-        Arc::clone(&self.line.seats()[0].version)
+    fn version(&self) -> Arc<BackendVersion> {
+        Arc::clone(&self.queue.workers()[0].version)
     }
 
-    /// Waits in line, and starts the worker if need be. A device that will not start leaves the others.
-    fn place(&self, wish: Wish, witness: Option<&Witness>, wanted: Wanted<'_>) -> Result<Place<Slot>, Fault> {
+    /// Waits in the queue, and starts the worker if need be. If that fails, it tries the backend's other workers.
+    fn wait(
+        &self,
+        needs: PermitRequest,
+        witness: Option<&Witness>,
+        job: Request<'_>,
+    ) -> Result<Dequeued<WorkerCall>, Fault> {
         loop {
-            let turn = match self.line.wait(wish, witness.map(Offer::of), wanted)? {
-                Place::Own(turn) => turn,
-                Place::Shared(ride) => return Ok(Place::Shared(ride)),
+            let permit = match self.queue.wait(needs, witness.map(BatchCandidate::of), job)? {
+                Dequeued::Own(permit) => permit,
+                Dequeued::InBatch(result) => return Ok(Dequeued::InBatch(result)),
             };
-            let start = || turn.seat().start().inspect(|_| self.line.advance());
-            match turn.seat().live_worker().map_or_else(start, Ok) {
-                Ok(worker) => return Slot::new(worker, turn).map(Place::Own),
-                Err(_) if wish.seat.is_none() && self.can_start() => {}
+            let start = || permit.worker().start().inspect(|_| self.queue.dispatch());
+            match permit.worker().live_worker().map_or_else(start, Ok) {
+                Ok(worker) => return WorkerCall::new(worker, permit).map(Dequeued::Own),
+                Err(_) if needs.worker.is_none() && self.can_start() => {}
                 Err(fault) => return Err(fault),
             }
         }
     }
 
-    fn slot(&self, wish: Wish, wanted: Wanted<'_>) -> Result<Slot, Fault> {
-        match self.place(wish, None, wanted)? {
-            Place::Own(slot) => Ok(slot),
-            Place::Shared(_) => unreachable!("no witness was offered"),
+    fn call(&self, needs: PermitRequest, job: Request<'_>) -> Result<WorkerCall, Fault> {
+        match self.wait(needs, None, job)? {
+            Dequeued::Own(call) => Ok(call),
+            Dequeued::InBatch(_) => unreachable!("it had no witness to join a batch with"),
         }
     }
 
-    /// Whether any seat has not failed its last start.
+    /// A call for work that is no job, on the worker of that index or on any.
+    fn maintenance_call(&self, worker: Option<usize>) -> Result<WorkerCall, Fault> {
+        self.call(
+            PermitRequest { worker, arrival_ns: now_ns(), ..PermitRequest::default() },
+            Request::default(),
+        )
+    }
+
+    /// Whether any worker has not failed its last start.
     pub(crate) fn can_start(&self) -> bool {
-        self.line.seats().iter().any(|seat| !seat.has_failed_to_start())
+        self.queue.workers().iter().any(|worker| !worker.has_failed_to_start())
     }
 
-    /// A slot for work that is no job.
-    fn spare_slot(&self, seat: Option<usize>) -> Result<Slot, Fault> {
-        self.slot(Wish { seat, arrival_ns: now_ns(), ..Wish::default() }, Wanted::default())
-    }
-
-    /// Has the plugin prove a job, and runs `meanwhile` on this thread while it does.
+    /// Has the plugin prove a job, and runs `meanwhile` on this thread while it does. Returns the worker too.
     pub(crate) fn prove<T>(
         &self,
         job: Job<'_>,
-        wish: Wish,
+        needs: PermitRequest,
         timeline: &mut Timeline,
         meanwhile: impl FnOnce() -> T,
-    ) -> Result<(Unblinded, T, Arc<Seat>), Fault> {
-        job.report(self.name(), Stage::Waiting);
-        let slot =
-            match timeline.time("wait for worker", |_| self.place(wish, Some(job.witness), job.wanted))? {
-                Place::Own(slot) => slot,
-                Place::Shared(ride) => {
-                    job.report(self.name(), Stage::Proving);
-                    let finish = |timeline: &mut Timeline| (meanwhile(), ride.finish(job.wanted, timeline));
-                    let (done_meanwhile, unblinded) = timeline.time("prove", finish);
-                    return Ok((unblinded?, done_meanwhile, ride.seat));
+    ) -> Result<(Unblinded, T, Arc<WorkerSupervisor>), Fault> {
+        job.request.emit(Event::Waiting(self.name()));
+        let call =
+            match timeline.time("wait for worker", |_| self.wait(needs, Some(job.witness), job.request))? {
+                Dequeued::Own(call) => call,
+                Dequeued::InBatch(result) => {
+                    job.request.emit(Event::Proving(self.name()));
+                    let (done_meanwhile, unblinded) =
+                        timeline.time("prove", |it| (meanwhile(), result.wait(job.request, it)));
+                    return Ok((unblinded?, done_meanwhile, result.worker));
                 }
             };
-        match slot.run(job, Room::Make, timeline, |stage| job.report(self.name(), stage), meanwhile) {
-            Ok((unblinded, done_meanwhile)) => Ok((unblinded, done_meanwhile, Arc::clone(slot.seat()))),
+        match call.prove(job, Eviction::Allowed, timeline, meanwhile) {
+            Ok((unblinded, done_meanwhile)) => Ok((unblinded, done_meanwhile, Arc::clone(call.supervisor()))),
             Err(fault) => {
-                // A death fails every job on the worker, and counts once.
-                if job.wanted.check().is_ok() && (!fault.cause.ends_worker() || slot.claim_death()) {
-                    slot.seat().failed(&fault);
+                // A death fails every job on the worker, and counts once towards its backoff.
+                if job.request.check().is_ok() && (!fault.cause.ends_worker() || call.slot.claim_death()) {
+                    call.supervisor().failed(&fault);
                 }
                 Err(fault)
             }
         }
     }
 
-    /// When the first rest ends, unless a seat is awake.
-    pub(crate) fn rest_ends(&self) -> Option<Instant> {
-        let rests: Vec<_> = self.line.seats().iter().map(|seat| seat.rest()).collect::<Option<_>>()?;
-        rests.into_iter().filter(|(fault, _)| fault.cause == Cause::Resting).map(|(_, until)| until).min()
+    /// When the first backoff that is worth waiting for ends, if every worker is backing off.
+    pub(crate) fn backoff_end(&self) -> Option<Instant> {
+        let all: Vec<_> =
+            self.queue.workers().iter().map(|worker| worker.backoff()).collect::<Option<_>>()?;
+        all.into_iter().filter(|(fault, _)| fault.cause == Cause::Resting).map(|(_, until)| until).min()
     }
 
     /// `None` unless a worker is ready.
     pub(crate) fn load(&self) -> Option<BackendLoad<'_>> {
-        let mut load = BackendLoad { backend: &self.name, concurrency: 0, jobs: self.line.waiting() };
-        for seat in
-            self.line.seats().iter().filter(|seat| seat.rest().is_none() && seat.live_worker().is_some())
+        let mut load = BackendLoad { backend: &self.name, concurrency: 0, jobs: self.queue.waiting() };
+        for worker in
+            self.queue.workers().iter().filter(|it| it.backoff().is_none() && it.live_worker().is_some())
         {
-            load.concurrency += seat.capacity() as usize;
-            load.jobs += seat.taken.load(Relaxed) as usize;
+            load.concurrency += worker.capacity() as usize;
+            load.jobs += worker.calls_granted.load(Relaxed) as usize;
         }
-        (load.concurrency > 0 && !self.line.is_paused()).then_some(load)
+        (load.concurrency > 0 && !self.queue.is_paused()).then_some(load)
     }
 
-    pub(crate) fn has_lied(&self) -> bool {
-        self.version().lied.load(Relaxed)
+    pub(crate) fn gave_wrong_proof(&self) -> bool {
+        self.version().gave_wrong_proof.load(Relaxed)
     }
 
     pub(crate) fn warm_up(&self) -> Result<(), Fault> {
-        self.spare_slot(None).map(drop)
+        self.maintenance_call(None).map(drop)
     }
 
-    /// Does something on each seat that works, and fails only when it fails on all.
-    fn on_each_seat<T>(&self, task: impl Fn(Slot) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
-        let outcomes = (0..self.line.seats().len()).map(|seat| task(self.spare_slot(Some(seat))?));
+    /// Does something on each worker that works, and fails only when it fails on all.
+    fn on_each_worker<T>(&self, task: impl Fn(WorkerCall) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
+        let outcomes = (0..self.queue.workers().len()).map(|index| task(self.maintenance_call(Some(index))?));
         let (done, failed): (Vec<_>, Vec<_>) = outcomes.partition(Result::is_ok);
         if done.is_empty() { failed } else { done }.into_iter().collect()
     }
 
     pub(crate) fn concurrency(&self) -> Result<u32, Fault> {
-        Ok(self.on_each_seat(|slot| Ok(slot.seat().capacity()))?.into_iter().sum())
+        Ok(self.on_each_worker(|call| Ok(call.supervisor().capacity()))?.into_iter().sum())
     }
 
     pub(crate) fn usage(&self) -> Result<Usage, Fault> {
-        Ok(self.on_each_seat(|slot| slot.usage())?.into_iter().reduce(Usage::plus).expect("one seat worked"))
+        Ok(self
+            .on_each_worker(|call| call.slot.usage())?
+            .into_iter()
+            .reduce(Usage::plus)
+            .expect("one answered"))
     }
 
     pub(crate) fn multiplier(&self, curve: CurveKind) -> Result<Multiplier, Fault> {
-        Multiplier::new(self.spare_slot(None)?, curve.id())
+        Multiplier::new(self.maintenance_call(None)?, curve)
     }
 
-    pub(crate) fn preload(&self, key: &Key, options: JobOptions<'_>) -> Result<(), Fault> {
-        self.on_each_seat(|slot| slot.preload(key, options.priority, Room::Make).map(drop)).map(drop)
+    pub(crate) fn preload(&self, key: &Key, job: Request<'_>) -> Result<(), Fault> {
+        self.on_each_worker(|call| call.slot.preload(key, job.priority, Eviction::Allowed)).map(drop)
     }
 
-    /// Loads a key on the seat that a job would get.
-    pub(crate) fn prepare(&self, key: &Key, priority: Priority, wanted: Wanted<'_>) -> Result<(), Fault> {
-        wanted.check().map_err(|reason| Fault::new(Cause::Failed, reason))?;
-        let wish = Wish { key: Some(*key.id), priority, arrival_ns: now_ns(), ..Wish::default() };
-        self.slot(wish, wanted)?.preload(key, priority, Room::Make).map(drop)
+    /// Loads a key on the worker that a job would get.
+    pub(crate) fn prefetch_key(&self, key: &Key, job: Request<'_>) -> Result<(), Fault> {
+        let priority = job.priority;
+        let needs =
+            PermitRequest { key: Some(*key.id), priority, arrival_ns: now_ns(), ..PermitRequest::default() };
+        self.call(needs, job)?.slot.preload(key, priority, Eviction::Allowed).map(drop)
     }
 
     pub(crate) fn evict(&self, key: &Key) {
-        for (index, seat) in self.line.seats().iter().enumerate().filter(|(_, seat)| seat.holds(*key.id)) {
-            let wish = Wish { seat: Some(index), priority: Priority::High, ..Wish::default() };
-            // A worker that is dead or resting has no key, or drops it once its owner has.
-            if seat.live_worker().is_some() {
-                let _ = self.slot(wish, Wanted::default()).and_then(|slot| slot.evict(key));
+        for (index, worker) in self.queue.workers().iter().enumerate() {
+            // A worker that is dead has no key, and one that is backing off drops it once its owner has.
+            if worker.holds(*key.id) && worker.live_worker().is_some() {
+                let needs = PermitRequest {
+                    worker: Some(index),
+                    priority: Priority::High,
+                    ..PermitRequest::default()
+                };
+                let _ = self.call(needs, Request::default()).and_then(|call| call.slot.evict(key));
             }
         }
     }
 
-    /// Restarts idle workers that have died, and frees keys that nobody owns, on threads of their own.
-    pub(crate) fn tend(&self, threads: &mut Vec<JoinHandle<()>>) {
-        for (index, seat) in self.line.seats().iter().enumerate() {
-            let needs_care = seat.live_worker().is_none_or(|worker| worker.keys().has_abandoned());
-            let turn = (needs_care && seat.rest().is_none()).then(|| self.line.take_idle(index)).flatten();
-            let Some(turn) = turn else { continue };
+    /// As [`Engine::supervise`](crate::Engine::supervise).
+    pub(crate) fn supervise(&self, threads: &mut Vec<JoinHandle<()>>) {
+        for (index, worker) in self.queue.workers().iter().enumerate() {
+            let needs_work = worker.live_worker().is_none_or(|live| live.keys().has_abandoned());
+            let permit = (needs_work && worker.backoff().is_none()).then(|| self.queue.take_idle(index));
+            let Some(permit) = permit.flatten() else { continue };
             let name = self.name.clone();
-            let care = move || {
-                let is_news = !turn.seat().has_failed_to_start();
-                match turn.seat().start().and_then(|worker| Slot::new(worker, turn)?.drop_abandoned_keys()) {
-                    Err(fault) if is_news => log::warn!("backend {name}: {fault}"),
+            let repair = move || {
+                let is_first_failure = !permit.worker().has_failed_to_start();
+                match permit
+                    .worker()
+                    .start()
+                    .and_then(|live| WorkerCall::new(live, permit)?.slot.drop_abandoned_keys())
+                {
+                    Err(fault) if is_first_failure => log::warn!("backend {name}: {fault}"),
                     _ => {}
                 }
             };
             // Without a thread, the next job does the same work.
-            threads.extend(std::thread::Builder::new().name("tend".into()).spawn(care));
+            threads.extend(std::thread::Builder::new().name("restart".into()).spawn(repair));
         }
     }
 
@@ -209,22 +241,22 @@ impl Backend {
     }
 
     pub(crate) fn status(&self, is_candidate: bool) -> BackendStatus {
-        let seats = self.line.seats();
-        let (version, workers) =
-            (&seats[0].version, seats.iter().map(|seat| seat.status()).collect::<Vec<_>>());
+        let supervisors = self.queue.workers();
+        let version = &supervisors[0].version;
+        let workers: Vec<_> = supervisors.iter().map(|worker| worker.status()).collect();
         let state = match workers.iter().map(|worker| worker.state).min() {
-            _ if is_candidate && version.lied.load(Relaxed) => State::Dropped,
-            _ if self.line.is_paused() => State::Swapping,
+            _ if is_candidate && version.gave_wrong_proof.load(Relaxed) => State::Dropped,
+            _ if self.queue.is_paused() => State::Swapping,
             best => best.unwrap_or(State::Unusable),
         };
         BackendStatus {
             name: self.name.clone(),
             state,
             isolation: version.entry.isolation,
-            library: version.known_code().and_then(Code::library).cloned(),
-            built_in: matches!(version.known_code(), Some(Code::Builtin(_))),
-            plugin: seats.iter().find_map(|seat| seat.live_worker()).map(|worker| worker.plugin().clone()),
-            waiting: self.line.waiting(),
+            library: version.known_code().and_then(PluginCode::library).cloned(),
+            built_in: matches!(version.known_code(), Some(PluginCode::Builtin(_))),
+            plugin: supervisors.iter().find_map(|it| it.live_worker()).map(|worker| worker.plugin().clone()),
+            waiting: self.queue.waiting(),
             workers,
         }
     }

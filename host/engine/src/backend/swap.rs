@@ -1,9 +1,9 @@
-//! Replaces a backend's version: start the new one, try it, load its keys, move the line, drain the old.
+//! Replaces a backend's version: start the new one, try it, load its keys, move the queue, drain the old.
 
-use super::{Backend, Seat, Version};
+use super::{Backend, BackendVersion, WorkerCall, WorkerSupervisor};
 use crate::config::DeviceChoice;
 use crate::trial::Trial;
-use crate::worker::{Room, Slot};
+use crate::worker::Eviction;
 use crate::{Cause, Fault, Key, Priority};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,14 +13,15 @@ const DRAIN_POLL: Duration = Duration::from_millis(2);
 /// A swap that changes nothing until it is committed.
 pub(crate) struct Swap<'a> {
     old: Option<&'a Backend>,
-    version: Arc<Version>,
+    version: Arc<BackendVersion>,
     /// What the old workers held when it began.
-    holdings: Vec<Holding<'a>>,
+    old_keys: Vec<LoadedKeys<'a>>,
     admitted: Option<Backend>,
     paused: bool,
 }
 
-struct Holding<'a> {
+/// The keys that one old worker holds, which its successor must load.
+struct LoadedKeys<'a> {
     devices: Vec<DeviceChoice>,
     /// The least recently used first.
     keys: Vec<&'a Key>,
@@ -28,22 +29,23 @@ struct Holding<'a> {
     device_bytes: u64,
 }
 
-impl<'a> Holding<'a> {
-    fn of(seat: &Seat, keys: &[&'a Key]) -> Option<Self> {
-        let worker = seat.live_worker()?;
+impl<'a> LoadedKeys<'a> {
+    fn of(supervisor: &WorkerSupervisor, keys: &[&'a Key]) -> Option<Self> {
+        let worker = supervisor.live_worker()?;
         let (keys, bytes): (_, Vec<_>) = worker.keys().among(keys).into_iter().unzip();
         let device_bytes = worker.device_memory().map_or(0, |_| bytes.iter().sum());
-        Some(Self { devices: seat.share.devices.clone(), keys, device_bytes })
+        Some(Self { devices: supervisor.resources.devices.clone(), keys, device_bytes })
     }
 
-    fn load(&self, slot: &Slot, room: Room) -> Result<(), Fault> {
-        let shares_device = room == Room::AsItIs && slot.seat().share.devices == self.devices;
+    fn load(&self, call: &WorkerCall, eviction: Eviction) -> Result<(), Fault> {
+        let shares_device =
+            eviction == Eviction::Forbidden && call.supervisor().resources.devices == self.devices;
         let free =
-            slot.usage()?.device.filter(|_| shares_device).map_or(u64::MAX, |device| device.free_bytes);
+            call.slot.usage()?.device.filter(|_| shares_device).map_or(u64::MAX, |device| device.free_bytes);
         if free < self.device_bytes {
             return Err(no_room("its device has no room for a second copy of the keys"));
         }
-        let loaded = self.keys.iter().map(|key| slot.preload(key, Priority::Normal, room));
+        let loaded = self.keys.iter().map(|key| call.slot.preload(key, Priority::Normal, eviction));
         // A plugin may answer a crowded device with smaller tables, and would stay slower for good.
         if loaded.sum::<Result<u64, _>>()? < self.device_bytes / 10 * 9 && free / 2 < self.device_bytes {
             return Err(no_room("a second copy of the keys fits only in a smaller form"));
@@ -56,15 +58,15 @@ impl<'a> Swap<'a> {
     /// `None` when nothing has changed. The new workers load those of `keys` that the old ones hold.
     pub(crate) fn plan(
         old: Option<&'a Backend>,
-        version: Arc<Version>,
+        version: Arc<BackendVersion>,
         keys: &[&'a Key],
     ) -> Result<Option<Self>, Fault> {
         if !old.map_or(Ok(true), |old| old.version().differs_from(&version))? {
             return Ok(None);
         }
-        let seats = old.map(|old| old.line.seats()).unwrap_or_default();
-        let holdings = seats.iter().filter_map(|seat| Holding::of(seat, keys)).collect();
-        Ok(Some(Self { old, version, holdings, admitted: None, paused: false }))
+        let supervisors = old.map(|old| old.queue.workers()).unwrap_or_default();
+        let old_keys = supervisors.iter().filter_map(|supervisor| LoadedKeys::of(supervisor, keys)).collect();
+        Ok(Some(Self { old, version, old_keys, admitted: None, paused: false }))
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -73,8 +75,10 @@ impl<'a> Swap<'a> {
 
     /// Readies the new workers while the old ones serve, unless there is no room for both.
     pub(crate) fn admit_beside_the_old(&mut self, trial: &Trial) -> Result<(), Fault> {
-        match self.admit(trial, if self.holdings.is_empty() { Room::Make } else { Room::AsItIs }) {
-            Err(fault) if fault.cause == Cause::OutOfMemory && !self.holdings.is_empty() => {
+        match self
+            .admit(trial, if self.old_keys.is_empty() { Eviction::Allowed } else { Eviction::Forbidden })
+        {
+            Err(fault) if fault.cause == Cause::OutOfMemory && !self.old_keys.is_empty() => {
                 log::info!("backend {}: draining before the swap: {fault}", self.name());
                 Ok(())
             }
@@ -86,19 +90,20 @@ impl<'a> Swap<'a> {
     pub(crate) fn admit_after_draining(&mut self, trial: &Trial) -> Result<bool, Fault> {
         let Some(old) = self.old.filter(|_| self.admitted.is_none()) else { return Ok(false) };
         self.paused = true;
-        old.line.pause(true);
-        drain(&old.line.seats());
-        self.admit(trial, Room::Make).map(|()| true)
+        old.queue.pause(true);
+        drain(&old.queue.workers());
+        self.admit(trial, Eviction::Allowed).map(|()| true)
     }
 
-    fn admit(&mut self, trial: &Trial, room: Room) -> Result<(), Fault> {
+    fn admit(&mut self, trial: &Trial, eviction: Eviction) -> Result<(), Fault> {
         let new = Backend::new(&self.version);
-        for (index, seat) in new.line.seats().iter().enumerate() {
-            let slot = new.spare_slot(Some(index))?;
-            trial.run(&slot)?;
-            let on_same_device = self.holdings.iter().find(|holding| holding.devices == seat.share.devices);
-            if let Some(holding) = on_same_device.or(self.holdings.get(index)) {
-                holding.load(&slot, room)?;
+        for (index, supervisor) in new.queue.workers().iter().enumerate() {
+            let call = new.maintenance_call(Some(index))?;
+            trial.run(&call)?;
+            let on_same_device =
+                self.old_keys.iter().find(|loaded| loaded.devices == supervisor.resources.devices);
+            if let Some(loaded) = on_same_device.or(self.old_keys.get(index)) {
+                loaded.load(&call, eviction)?;
             }
         }
         self.admitted = Some(new);
@@ -109,7 +114,7 @@ impl<'a> Swap<'a> {
     pub(crate) fn commit(mut self) -> Backend {
         let new = self.admitted.take().expect("the new version was admitted");
         let Some(old) = self.old else { return new };
-        let retired = old.line.reseat(new.line.seats());
+        let retired = old.queue.replace_workers(new.queue.workers());
         // Without a thread, each old worker ends on that of its last job.
         let _ = std::thread::Builder::new().name("drain".into()).spawn(move || drain(&retired));
         old.clone()
@@ -121,18 +126,18 @@ impl Drop for Swap<'_> {
     fn drop(&mut self) {
         drop(self.admitted.take());
         if let Some(old) = self.old.filter(|_| self.paused) {
-            old.line.pause(false);
+            old.queue.pause(false);
         }
     }
 }
 
 /// Ends each worker once its calls have.
-fn drain(seats: &[Arc<Seat>]) {
-    for seat in seats {
-        while !seat.is_idle() {
+fn drain(supervisors: &[Arc<WorkerSupervisor>]) {
+    for supervisor in supervisors {
+        while !supervisor.is_idle() {
             std::thread::sleep(DRAIN_POLL);
         }
-        seat.vacate();
+        supervisor.end_worker();
     }
 }
 

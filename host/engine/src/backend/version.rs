@@ -1,44 +1,44 @@
 //! A backend's settings and code: what a swap replaces.
 
 use crate::config::{BackendEntry, DeviceChoice};
-use crate::library::Code;
-use crate::worker::{Placement, Starting, Worker};
+use crate::library::PluginCode;
+use crate::worker::{Placement, StartingWorker, Worker};
 use crate::{BackendReport, Cause, Device, Fault, Isolation, Program};
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-pub(crate) struct Version {
+pub(crate) struct BackendVersion {
     pub(super) entry: BackendEntry,
     program: Program,
     /// Kept once found, so that a restarted worker runs the same bytes.
-    code: OnceLock<Code>,
-    /// Whether a wrong or malformed proof has been pinned on it.
-    pub(super) lied: AtomicBool,
+    code: OnceLock<PluginCode>,
+    /// Whether a wrong or malformed proof has been shown to be its fault.
+    pub(super) gave_wrong_proof: AtomicBool,
 }
 
 /// The part of a backend's devices and threads that one worker gets.
 #[derive(Clone)]
-pub(super) struct Share {
+pub(super) struct WorkerResources {
     pub(super) devices: Vec<DeviceChoice>,
     threads: Option<usize>,
     first_core: usize,
 }
 
-impl Version {
+impl BackendVersion {
     pub(crate) fn new(entry: BackendEntry, program: Program) -> Arc<Self> {
-        Arc::new(Self { entry, program, code: OnceLock::new(), lied: AtomicBool::new(false) })
+        Arc::new(Self { entry, program, code: OnceLock::new(), gave_wrong_proof: AtomicBool::new(false) })
     }
 
-    pub(super) fn code(&self) -> Result<&Code, Fault> {
+    pub(super) fn code(&self) -> Result<&PluginCode, Fault> {
         match self.code.get() {
             Some(code) => Ok(code),
-            None => Code::find(&self.entry, &self.program).map(|code| self.code.get_or_init(|| code)),
+            None => PluginCode::find(&self.entry, &self.program).map(|code| self.code.get_or_init(|| code)),
         }
     }
 
     /// The code, without looking for it.
-    pub(super) fn known_code(&self) -> Option<&Code> {
+    pub(super) fn known_code(&self) -> Option<&PluginCode> {
         self.code.get()
     }
 
@@ -50,7 +50,7 @@ impl Version {
             (old, new) => (old.ok(), new?),
         };
         let same_code = old.is_some_and(|old| old.is_same(new));
-        if let (Some(Code::Library(old)), Code::Library(new)) = (old, new)
+        if let (Some(PluginCode::Library(old)), PluginCode::Library(new)) = (old, new)
             && !same_code
             && next.entry.isolation == Isolation::None
             && !new.origin_folders.is_empty()
@@ -64,7 +64,7 @@ impl Version {
     }
 
     /// One for each worker.
-    pub(super) fn shares(&self) -> Vec<Share> {
+    pub(super) fn worker_resources(&self) -> Vec<WorkerResources> {
         /// Plugins that must be held to some cores are held to different ones, as far as there are any.
         static NEXT_CORE: AtomicUsize = AtomicUsize::new(0);
         let BackendEntry { devices, spread, threads, .. } = &self.entry;
@@ -75,25 +75,28 @@ impl Version {
             (devices.chunks(1).map(Vec::from).collect(), Some((all / devices.len()).max(1)))
         };
         let first_core = || NEXT_CORE.fetch_add(threads.unwrap_or(0), Ordering::Relaxed);
-        groups.into_iter().map(|devices| Share { devices, threads, first_core: first_core() }).collect()
+        groups
+            .into_iter()
+            .map(|devices| WorkerResources { devices, threads, first_core: first_core() })
+            .collect()
     }
 
-    fn load(&self) -> Result<Starting, Fault> {
-        Starting::new(
+    fn load(&self) -> Result<StartingWorker, Fault> {
+        StartingWorker::new(
             &self.entry,
             self.code()?,
             self.entry.worker.as_deref().or(self.program.worker.as_deref()),
         )
     }
 
-    pub(super) fn start(&self, share: &Share) -> Result<Worker, Fault> {
+    pub(super) fn start(&self, resources: &WorkerResources) -> Result<Worker, Fault> {
         // Listing may start a driver, after which devices can no longer be hidden from it. So it has a
         // process of its own.
-        let by_uuid = share.devices.iter().any(|device| matches!(device, DeviceChoice::Uuid(_)));
+        let by_uuid = resources.devices.iter().any(|device| matches!(device, DeviceChoice::Uuid(_)));
         let listed = if by_uuid { self.load()?.devices()? } else { Vec::new() };
         let devices =
-            share.devices.iter().map(|device| index_of(device, &listed)).collect::<Result<_, _>>()?;
-        let placement = Placement { devices, threads: share.threads, first_core: share.first_core };
+            resources.devices.iter().map(|device| index_of(device, &listed)).collect::<Result<_, _>>()?;
+        let placement = Placement { devices, threads: resources.threads, first_core: resources.first_core };
         self.load()?.open(&self.entry, placement)
     }
 
@@ -121,7 +124,7 @@ impl Version {
             let placement = Placement { devices: Vec::new(), threads: self.entry.threads, first_core: 0 };
             return starting.open(&self.entry, placement).map(drop);
         }
-        self.shares().iter().try_for_each(|share| self.start(share).map(drop))
+        self.worker_resources().iter().try_for_each(|resources| self.start(resources).map(drop))
     }
 }
 

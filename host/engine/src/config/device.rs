@@ -6,6 +6,7 @@ use std::fmt;
 
 /// An entry of a backend's `devices`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(untagged)]
 pub enum DeviceChoice {
     /// Its number in the plugin's list.

@@ -1,159 +1,94 @@
-//! The config: backends, keys, and the routes between them.
+//! The engine's part of the config: backends, and the routes to them.
 
+mod backend;
 mod device;
 mod file;
-mod nats;
 mod route;
-mod service;
 mod size;
-mod synthesis;
 
+pub(crate) use backend::BackendEntry;
+pub use backend::Isolation;
 pub use device::DeviceChoice;
-pub use nats::NatsConfig;
-pub use service::ServiceConfig;
+pub use file::ConfigFile;
 pub use size::Size;
-pub use synthesis::SynthesisConfig;
 
-use crate::{Error, KeyFiles, KeyShape, Priority, Program};
-use proofrack_formats::Source;
+use crate::{Error, KeyShape, Priority, Program, Result};
+use backend::BackendTable;
 use route::Route;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
+use toml::Spanned;
 
-/// Where a backend runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Isolation {
-    /// In a worker process, whose crash costs a job only a fallback.
-    #[default]
-    Process,
-    /// On threads of the host, which a crash takes with it.
-    None,
-}
-
-impl Isolation {
-    /// That of a backend whose entry does not say, given the config's `worker`.
-    fn best(worker: Option<&Path>, program: &Program) -> Self {
-        if worker.is_some() || program.worker.is_some() { Self::Process } else { Self::None }
-    }
-}
-
-/// An entry of the `backends` table.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct BackendEntry {
-    pub(crate) name: String,
-    pub(crate) library: PathBuf,
-    /// The folder of the config file.
-    pub(crate) folder: Option<PathBuf>,
-    pub(crate) isolation: Isolation,
-    /// The executable of its workers, in place of the program's.
-    pub(crate) worker: Option<PathBuf>,
-    /// The digest that the library must have, in lower case.
-    pub(crate) sha256: Option<String>,
-    pub(crate) devices: Vec<DeviceChoice>,
-    /// Whether one worker gets all of the devices.
-    pub(crate) spread: bool,
-    pub(crate) key_memory: Option<u64>,
-    pub(crate) threads: Option<usize>,
-    pub(crate) options: BTreeMap<String, String>,
-    pub(crate) load_timeout: Option<Duration>,
-    pub(crate) prove_timeout: Option<Duration>,
-}
-
-/// A checked config. The default has no keys, and tries the stock backends in their order.
-#[derive(Clone, Debug, Default)]
+/// Checked backends and routes, and the program that their workers run.
+#[derive(Clone)]
 pub struct Config {
     pub(crate) backends: Vec<BackendEntry>,
-    keys: Vec<KeyFiles>,
+    pub(crate) program: Program,
     routes: Vec<Route>,
-    service: ServiceConfig,
-    nats: Option<NatsConfig>,
-    synthesis: SynthesisConfig,
+}
+
+#[derive(Deserialize)]
+struct Tables {
+    #[serde(default)]
+    backends: BTreeMap<Spanned<String>, BackendTable>,
+    #[serde(default)]
+    routes: Vec<Route>,
     worker: Option<PathBuf>,
 }
 
 impl Config {
-    /// Reads a TOML file. Paths in it are relative to its folder.
-    pub fn read(path: &Path, program: &Program) -> proofrack_formats::Result<Self> {
-        let source = Source::open(path)?;
-        let absolute = std::path::absolute(path).map_err(|cause| source.error(cause))?;
-        let folder = absolute.parent().unwrap_or(&absolute);
-        file::parse(&source.text("a TOML config")?, folder, program).map_err(|cause| source.error(cause))
-    }
-
-    /// The `service` table.
-    pub fn service(&self) -> &ServiceConfig {
-        &self.service
-    }
-
-    /// The `nats` table.
-    pub fn nats(&self) -> Option<&NatsConfig> {
-        self.nats.as_ref()
-    }
-
-    /// The `synthesis` table.
-    pub fn synthesis(&self) -> &SynthesisConfig {
-        &self.synthesis
-    }
-
-    /// The `keys` table, in the file's order.
-    pub fn keys(&self) -> &[KeyFiles] {
-        &self.keys
-    }
-
-    /// What a name or a path stands for. A file that the config lists keeps its name and its pin.
-    pub fn key_files(&self, name_or_path: &Path) -> KeyFiles {
-        self.key(name_or_path)
-            .cloned()
-            .unwrap_or_else(|| KeyFiles { key: name_or_path.into(), ..KeyFiles::default() })
-    }
-
-    /// The entry with this name, or else the first whose key is this file.
-    fn key(&self, name_or_path: &Path) -> Option<&KeyFiles> {
-        let named = |files: &&KeyFiles| files.name.as_deref().map(Path::new) == Some(name_or_path);
-        self.keys.iter().find(named).or_else(|| {
-            let file = name_or_path.canonicalize().ok()?;
-            self.keys.iter().find(|files| files.key.canonicalize().is_ok_and(|key| key == file))
-        })
-    }
-
-    pub(crate) fn default_to_stock(&mut self, program: &Program) {
-        if self.backends.is_empty() {
-            let isolation = Isolation::best(self.worker.as_deref(), program);
-            self.backends.extend(program.builtins.iter().map(|stock| BackendEntry {
-                name: stock.name.into(),
-                library: stock.library.into(),
-                isolation,
-                worker: self.worker.clone(),
-                ..BackendEntry::default()
-            }));
+    /// Reads `backends`, `routes` and `worker`. A file with no backends gets the program's stock ones.
+    /// `is_key` says which names of keys a route may have.
+    pub fn new(file: &ConfigFile, program: &Program, is_key: impl Fn(&str) -> bool) -> Result<Self> {
+        let Tables { backends, routes, worker } = file.tables()?;
+        let worker = worker.map(|path| file.folder().join(path));
+        let isolation =
+            if worker.is_some() || program.worker.is_some() { Isolation::Process } else { Isolation::None };
+        let stock =
+            |name| BackendEntry { name, isolation, worker: worker.clone(), ..BackendEntry::default() };
+        let entries = file
+            .named_entries(backends)?
+            .into_iter()
+            .map(|(name, table)| table.into_entry(file, stock(name)));
+        let mut backends = entries.collect::<Result<Vec<_>>>()?;
+        if backends.is_empty() {
+            let builtins = program.builtins.iter();
+            backends.extend(
+                builtins.map(|it| BackendEntry { library: it.library.into(), ..stock(it.name.into()) }),
+            );
         }
+        routes.iter().try_for_each(|route| route.check(file, &backends, &is_key))?;
+        Ok(Self { backends, program: program.clone(), routes })
     }
 
-    /// The candidate that the next such job tries first, if it is that job's turn to.
+    /// The program that it was read for.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// The candidate that the next such job tries first, if that job falls in its share.
     pub(crate) fn candidate(&self, key: &KeyShape, priority: Priority) -> Option<&str> {
         let candidate = self.routes.iter().find(|route| route.matches(key, priority))?.candidate.as_ref()?;
         candidate.takes_next_job().then(|| candidate.backend.get_ref().as_str())
     }
 
     pub(crate) fn is_only_a_candidate(&self, backend: &str) -> bool {
-        let is_it = |name: &toml::Spanned<String>| name.get_ref() == backend;
+        let is_it = |name: &Spanned<String>| name.get_ref() == backend;
         self.routes.iter().flat_map(|route| &route.candidate).any(|candidate| is_it(&candidate.backend))
             && !self.routes.iter().flat_map(|route| route.backends.get_ref()).any(is_it)
     }
 
     /// The backends of the first route that matches. With no routes, all of them.
-    pub(crate) fn route(&self, key: &KeyShape, priority: Priority) -> Result<Vec<&str>, Error> {
+    pub(crate) fn route(&self, key: &KeyShape, priority: Priority) -> Result<Vec<&str>> {
         if self.routes.is_empty() {
             return Ok(self.backends.iter().map(|backend| backend.name.as_str()).collect());
         }
         let route = self.routes.iter().find(|route| route.matches(key, priority)).ok_or_else(|| {
             let name = key.name.as_ref().map_or("an unnamed key".into(), |name| format!("key {name}"));
             let priority = format!("{priority:?}").to_lowercase();
-            Error::NoRoute(format!(
-                "{name} on {} with {} constraints, at {priority} priority",
+            Error::bad_input(format_args!(
+                "no route in the config matches {name} on {} with {} constraints, at {priority} priority",
                 key.curve, key.constraints
             ))
         })?;

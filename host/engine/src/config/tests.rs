@@ -4,7 +4,10 @@ use proofrack_groth16::CurveKind;
 const BACKENDS: &str = "[backends.main]\nlibrary = 'a.so'\n[backends.backup]\nlibrary = 'b.so'\n";
 
 fn parse(text: &str) -> Result<Config, String> {
-    file::parse(text, Path::new("/etc/rack"), &Program::with_worker(Path::new("worker"), Vec::new()))
+    let file = ConfigFile::new("c.toml", "/etc/proofrack", text.into());
+    let config =
+        Config::new(&file, &Program::with_worker("worker".as_ref(), Vec::new()), |name| name == "output");
+    config.map_err(|error| error.message.strip_prefix("c.toml: ").unwrap().into())
 }
 
 fn key(name: Option<&str>, constraints: usize) -> KeyShape {
@@ -19,8 +22,6 @@ fn with_no_routes_backends_are_tried_in_the_order_of_the_file() {
 #[test]
 fn the_first_route_whose_conditions_all_hold_is_taken() {
     let routes = "
-        [keys.output]
-        key = 'output.params'
         [[routes]]
         keys = ['output']
         priorities = ['high', 'urgent']
@@ -49,10 +50,7 @@ fn a_mistake_is_reported_with_its_line() {
         ("thread = 4", "line 5: unknown field `thread`"),
         ("\nthreads = 0", "line 6: invalid value: integer `0`, expected a whole number from 1"),
         ("isolation = 'vm'", "line 5: unknown variant `vm`"),
-        ("[backend.x]", "line 5: unknown field `backend`"),
         ("[backends.'a b']\nlibrary = 'c.so'", "line 5: the name \"a b\""),
-        ("[keys.k]\nkey = 'k'\nvk = 'v'", "line 7: unknown field `vk`"),
-        ("[keys.k]\nkey = 'k'\nname = 'v'", "line 7: unknown field `name`"),
         ("[[routes]]\nbackends = []", "line 6: a route needs at least one backend"),
         ("[[routes]]\nbackends = [\n'main',\n'gpu']", "line 8: no backend is named \"gpu\""),
         ("[[routes]]\nbackends = ['main', 'main']", "line 6: the route names backend \"main\" twice"),
@@ -61,42 +59,32 @@ fn a_mistake_is_reported_with_its_line() {
         ("devices = [0, 1, 0]", "line 5: `devices` names this device twice"),
         ("devices = ['1']", "line 5: invalid value: string \"1\", expected a device's number"),
         ("sha256 = 'abc'", "line 5: `sha256` must be 64"),
-        ("key_memory = '1,5 GiB'", "line 5: invalid value: string \"1,5 GiB\", expected a size"),
-        ("[service]\nmax_body = 0", "line 6: invalid value: integer `0`, expected a size"),
-        ("[service]\nport = 1", "line 6: unknown field `port`"),
-        ("[service]\npreload = ['k']", "line 5: `preload` names \"k\""),
+        ("key_memory = '1,5 GiB'", "line 5: \"1,5 GiB\" is not a size"),
+        ("key_memory = '1.5'", "line 5: \"1.5\" is not a size"),
+        ("key_memory = 0", "line 5: 0 is not a size"),
         ("[[routes]]\nbackends = ['main']\ncandidate = { backend = 'main', share = 1 }", "line 7: the route"),
         (
             "[[routes]]\nbackends = ['main']\ncandidate = { backend = 'backup', share = 10 }",
             "line 7: a share",
         ),
-        ("[nats]\nfarm = 'a.b'", "line 5: `farm` must be"),
-        ("[nats]\nuser = 'a'", "line 5: `user` and `password_file` go together"),
-        ("[nats]\nlease_ms = 15", "line 5: `lease_ms` must be at least 1000"),
-        ("[nats]\npassword = 'a'", "line 6: unknown field `password`"),
         ("devices = [0", "line 5: "),
     ] {
-        let error = parse(&format!("{BACKENDS}{rest}")).unwrap_err();
+        let error = parse(&format!("{BACKENDS}{rest}")).err().unwrap();
         assert!(error.starts_with(expected), "{error}");
     }
 }
 
 #[test]
 fn a_character_that_only_looks_like_a_space_is_pointed_out() {
-    let error = parse(&format!("{BACKENDS}threads =\u{a0}4")).unwrap_err();
+    let error = parse(&format!("{BACKENDS}threads =\u{a0}4")).err().unwrap();
     assert!(error.starts_with("line 5: ") && error.contains("U+00A0"), "{error}");
 }
 
 #[test]
-fn paths_are_relative_to_the_file_and_options_reach_the_plugin_as_text() {
-    let rest = "options = { mode = 'fast', window = 16, tables = true }\n[keys.k]\nkey = 'k.params'\nr1cs = '/k.r1cs'";
-    let config = parse(&format!("{BACKENDS}{rest}")).unwrap();
+fn options_reach_the_plugin_as_text() {
+    let config =
+        parse(&format!("{BACKENDS}options = {{ mode = 'fast', window = 16, tables = true }}")).unwrap();
     assert_eq!(config.backends[1].options.values().collect::<Vec<_>>(), ["fast", "true", "16"]);
-    let files = config.key(Path::new("k")).unwrap();
-    assert_eq!(
-        (&*files.key, files.r1cs.as_deref()),
-        (Path::new("/etc/rack/k.params"), Some(Path::new("/k.r1cs")))
-    );
 }
 
 #[test]
@@ -108,13 +96,9 @@ fn a_candidate_gets_its_share_evenly() {
 }
 
 #[test]
-fn sizes_have_units_and_the_services_paths_are_relative_to_the_file() {
-    let table = "[service]\nlisten = 'unix:s'\ntoken_file = 't'\nmax_body = '3mib'\nmax_queued = 77";
-    let Config { service, backends, .. } =
-        parse(&format!("{BACKENDS}key_memory = ' 2.5 GB'\n{table}")).unwrap();
-    assert_eq!(
-        (backends[1].key_memory, service.max_body, service.max_queued),
-        (Some(2_500_000_000), Size(3 << 20), Size(77))
-    );
-    assert_eq!((&*service.listen, service.token_file), ("unix:/etc/rack/s", Some("/etc/rack/t".into())));
+fn sizes_have_units() {
+    let bytes =
+        |size| parse(&format!("{BACKENDS}key_memory = {size}")).unwrap().backends[1].key_memory.unwrap();
+    let sizes = ["77", "'77'", "'9 B'", "'3mib'", "' 2.5 GB'", "'1 TB'", "'.5 KiB'"];
+    assert_eq!(sizes.map(bytes), [77, 77, 9, 3 << 20, 2_500_000_000, 1_000_000_000_000, 512]);
 }

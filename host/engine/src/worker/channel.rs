@@ -100,7 +100,7 @@ impl Channel {
     }
 
     /// Whether a message comes, or the other end closes, before the deadline.
-    pub(super) fn speaks_by(&self, deadline: Instant) -> bool {
+    pub(super) fn is_readable_by(&self, deadline: Instant) -> bool {
         self.wait_for(PollFlags::IN, Some(deadline)).unwrap_or(true)
     }
 

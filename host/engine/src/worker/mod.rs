@@ -4,24 +4,26 @@
 //! has one more socket, a slot, for each call that the plugin takes at once. A job takes a slot, writes
 //! its request and sleeps on the reply, so a proof wakes one thread on each side and no dispatcher.
 //! Bulk data never crosses a socket: sealed memory and the key's file are passed as descriptors.
+//!
+//! This is only the transport. It knows nothing of the queue, and makes the calls that it is given.
 
 mod channel;
 mod confine;
+mod connection;
+mod fixed_base;
 mod keys;
-mod lent;
-mod link;
-mod multiplier;
 mod process;
 mod protocol;
-mod residents;
+mod residency;
 mod serve;
 mod slot;
 mod start;
+mod worker_key;
 
-pub(crate) use keys::Room;
-pub use lent::key_view;
-pub use multiplier::Multiplier;
+pub(crate) use fixed_base::FixedBaseMemory;
+pub(crate) use keys::Eviction;
 pub(crate) use process::{ARGUMENT, main};
 pub(crate) use protocol::Placement;
-pub(crate) use slot::{LOOK_UP_EVERY, Slot, Worker};
-pub(crate) use start::Starting;
+pub(crate) use slot::{CANCELLATION_POLL, Slot, Worker};
+pub(crate) use start::StartingWorker;
+pub use worker_key::key_view;

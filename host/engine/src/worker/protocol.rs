@@ -1,6 +1,6 @@
 //! What the host and a worker say to each other.
 
-use super::lent::AboutKey;
+use super::worker_key::KeyMetadata;
 use crate::{Device, Fault, PluginReport, Priority, Span, Usage};
 use proofrack_formats::WitnessSizes;
 use proofrack_plugin_api::abi::CurveId;
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 /// A request on the control socket.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Control {
+pub(super) enum ControlRequest {
     /// Takes the linked backend that stands in for this library. The reply is `Loaded`.
     LoadBuiltin { library: String },
     /// Loads the library in the attached memory. The reply is `Loaded`.
@@ -35,9 +35,9 @@ pub(crate) struct Placement {
 
 /// A request on a slot.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request {
+pub(super) enum SlotRequest {
     /// The key's file and the circuit's memory are attached. Any number of `Progress` precede `KeyLoaded`.
-    LoadKey { key: u64, priority: Priority, about: AboutKey },
+    LoadKey { key: u64, priority: Priority, metadata: KeyMetadata },
     /// The reply is `Done`.
     DropKey { key: u64 },
     /// Each witness's memory is attached. The reply is `Proved`.

@@ -2,10 +2,11 @@
 
 use super::channel::{Channel, MAX_DESCRIPTORS};
 use super::confine::confine;
-use super::lent::{AboutKey, LentKey};
-use super::multiplier::with_task;
-use super::protocol::{Control, Placement, Reply, Request};
-use crate::{Builtin, Isolation, Priority, Span, Usage, lock};
+use super::fixed_base::with_task;
+use super::protocol::{ControlRequest, Placement, Reply, SlotRequest};
+use super::worker_key::{KeyMetadata, WorkerKey};
+use crate::{Builtin, Isolation, Priority, Span, Usage};
+use parking_lot::Mutex;
 use proofrack_formats::{Sealed, Witness, WitnessSizes};
 use proofrack_loader::{Backend, Call, LoadedKey, Plugin, Settings};
 use proofrack_plugin_api::{Error, FixedBase, LazyPool, Result, abi, now_ns};
@@ -14,7 +15,7 @@ use std::io;
 use std::num::NonZero;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 /// C and C++ plugins expect the stack of a main thread, not Rust's 2 MiB.
 const STACK_BYTES: usize = 8 << 20;
@@ -30,7 +31,7 @@ pub(super) fn serve(control: &Channel, builtins: &[Builtin], isolation: Isolatio
     control.send(&Reply::Loaded { plugin: plugin.describe().into(), can_stop }, &[])?;
     let (mut settings, first_core) = loop {
         match control.receive(None)?.0 {
-            Control::Open { placement: Placement { devices, threads, first_core }, options } => {
+            ControlRequest::Open { placement: Placement { devices, threads, first_core }, options } => {
                 break (Settings { devices, threads, options }, first_core);
             }
             _ => {
@@ -60,16 +61,16 @@ pub(super) fn refuse(control: &Channel, error: Error) -> io::Result<()> {
     Ok(())
 }
 
-fn load(request: Control, copy: Option<OwnedFd>, builtins: &[Builtin]) -> Result<Plugin> {
+fn load(request: ControlRequest, copy: Option<OwnedFd>, builtins: &[Builtin]) -> Result<Plugin> {
     match (request, copy) {
-        (Control::LoadBuiltin { library }, _) => {
+        (ControlRequest::LoadBuiltin { library }, _) => {
             let builtin = builtins.iter().find(|builtin| builtin.library == library);
             let missing = || Error::unavailable(format!("{library} is not built into the worker"));
             builtin.map(|builtin| builtin.plugin.clone()).ok_or_else(missing)
         }
-        (Control::LoadCopy { path, sha256 }, Some(copy)) => load_copy(&path, sha256, copy),
+        (ControlRequest::LoadCopy { path, sha256 }, Some(copy)) => load_copy(&path, sha256, copy),
         // SAFETY: whoever names a library in the config vouches for it.
-        (Control::LoadInPlace { path }, _) => unsafe { Plugin::load(Path::new(&path)) },
+        (ControlRequest::LoadInPlace { path }, _) => unsafe { Plugin::load(Path::new(&path)) },
         _ => Err(Error::failed("the worker was not told what to load")),
     }
 }
@@ -77,7 +78,7 @@ fn load(request: Control, copy: Option<OwnedFd>, builtins: &[Builtin]) -> Result
 fn load_copy(path: &str, sha256: String, copy: OwnedFd) -> Result<Plugin> {
     /// `dlopen` knows a library by its path, so no descriptor's number may ever stand for other bytes.
     static COPIES: Mutex<BTreeMap<String, OwnedFd>> = Mutex::new(BTreeMap::new());
-    let private = format!("/proc/self/fd/{}", lock(&COPIES).entry(sha256).or_insert(copy).as_raw_fd());
+    let private = format!("/proc/self/fd/{}", COPIES.lock().entry(sha256).or_insert(copy).as_raw_fd());
     // SAFETY: whoever names a library in the config vouches for it.
     unsafe { Plugin::load(Path::new(&private)) }
         .map_err(|error| Error::new(error.status(), error.to_string().replace(&private, path)))
@@ -87,31 +88,31 @@ struct Server {
     backend: Backend,
     keys: Mutex<HashMap<u64, Arc<LoadedKey>>>,
     /// One for each slot.
-    running: Vec<Mutex<Running>>,
+    running: Vec<Mutex<RunningCall>>,
     decoders: Arc<LazyPool>,
 }
 
 #[derive(Default)]
-struct Running {
+struct RunningCall {
     call: Weak<Call>,
     /// The host's number for it, if it is a proof.
     number: Option<u64>,
     /// The last proof that the host asked to stop.
-    unwanted: Option<u64>,
+    asked_to_stop: Option<u64>,
 }
 
-impl Running {
-    fn stop_if_unwanted(&self) {
-        if self.number.is_some() && self.number == self.unwanted {
+impl RunningCall {
+    fn stop_if_asked(&self) {
+        if self.number.is_some() && self.number == self.asked_to_stop {
             self.call.upgrade().inspect(|call| call.stop());
         }
     }
 }
 
-fn begin(running: &Mutex<Running>, number: Option<u64>, priority: Priority) -> Arc<Call> {
-    let (call, mut running) = (Arc::new(Call::new(priority as u32)), lock(running));
+fn begin_call(running: &Mutex<RunningCall>, number: Option<u64>, priority: Priority) -> Arc<Call> {
+    let (call, mut running) = (Arc::new(Call::new(priority as u32)), running.lock());
     (running.call, running.number) = (Arc::downgrade(&call), number);
-    running.stop_if_unwanted();
+    running.stop_if_asked();
     call
 }
 
@@ -129,8 +130,8 @@ impl Server {
     }
 
     fn run(self, control: &Channel) -> io::Result<()> {
-        let (server, mut ours, mut theirs, mut threads) =
-            (Arc::new(self), Vec::new(), Vec::new(), Vec::new());
+        let server = Arc::new(self);
+        let (mut ours, mut theirs, mut threads) = (Vec::new(), Vec::new(), Vec::new());
         for index in 0..server.running.len() {
             let (near, far) = Channel::pair()?;
             let (server, slot) = (Arc::clone(&server), Arc::new(near));
@@ -142,47 +143,54 @@ impl Server {
         control.send(&Reply::Done, &theirs.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
         drop(theirs);
 
-        while let Ok((Control::Stop { slot, call }, _)) = control.receive(None) {
-            let mut running = lock(&server.running[slot]);
-            running.unwanted = Some(call);
-            running.stop_if_unwanted();
+        while let Ok((ControlRequest::Stop { slot, call }, _)) = control.receive(None) {
+            let mut running = server.running[slot].lock();
+            running.asked_to_stop = Some(call);
+            running.stop_if_asked();
         }
         // A process is killed here. On the host's threads, the backend closes once every call has returned.
         ours.iter().for_each(|slot| slot.close());
-        server.running.iter().filter_map(|running| lock(running).call.upgrade()).for_each(|call| call.stop());
+        server
+            .running
+            .iter()
+            .filter_map(|running| running.lock().call.upgrade())
+            .for_each(|call| call.stop());
         threads.into_iter().for_each(|thread| drop(thread.join()));
         Ok(())
     }
 
-    fn answer(&self, slot: &Arc<Channel>, running: &Mutex<Running>) -> io::Result<()> {
+    fn answer(&self, slot: &Arc<Channel>, running: &Mutex<RunningCall>) -> io::Result<()> {
         loop {
             let (request, attached) = slot.receive(None)?;
             match request {
-                Request::LoadKey { key, priority, about } => {
-                    reply(slot, self.load_key(key, &begin(running, None, priority), about, attached, slot))?;
+                SlotRequest::LoadKey { key, priority, metadata } => {
+                    reply(
+                        slot,
+                        self.load_key(key, &begin_call(running, None, priority), metadata, attached, slot),
+                    )?;
                 }
-                Request::DropKey { key } => {
-                    let dropped = lock(&self.keys).remove(&key);
+                SlotRequest::DropKey { key } => {
+                    let dropped = self.keys.lock().remove(&key);
                     drop(dropped);
                     reply(slot, Ok(Reply::Done))?;
                 }
                 // Witnesses are unmapped after the reply, off the job's clock.
-                Request::Prove { call, key, priority, sizes } => match map_witnesses(sizes, attached) {
+                SlotRequest::Prove { call, key, priority, sizes } => match map_witnesses(sizes, attached) {
                     Ok(witnesses) => {
-                        reply(slot, self.prove(key, &begin(running, Some(call), priority), &witnesses))?
+                        reply(slot, self.prove(key, &begin_call(running, Some(call), priority), &witnesses))?
                     }
                     Err(error) => reply(slot, Err(error))?,
                 },
-                Request::Multiply { curve, in_g2, base, count } => {
+                SlotRequest::Multiply { curve, in_g2, base, count } => {
                     let done = descriptors(attached).and_then(|[memory]| {
                         with_task(memory, count, |scalars, out| {
                             let task = FixedBase { curve, in_g2, base: &base, scalars, out };
-                            self.backend.fixed_base(task, &begin(running, None, Priority::default()))
+                            self.backend.fixed_base(task, &begin_call(running, None, Priority::default()))
                         })
                     });
                     reply(slot, done.map(|()| Reply::Done))?;
                 }
-                Request::Measure => {
+                SlotRequest::Measure => {
                     reply(
                         slot,
                         self.backend.device_memory().map(|device| Reply::Usage(Usage::here(device))),
@@ -196,25 +204,25 @@ impl Server {
         &self,
         key: u64,
         call: &Call,
-        about: AboutKey,
+        metadata: KeyMetadata,
         attached: Vec<OwnedFd>,
         slot: &Arc<Channel>,
     ) -> Result<Reply> {
         // On the host's threads, the global pool may be full of callers that wait for this.
-        let lend =
-            || LentKey::new(about, descriptors(attached)?, Arc::clone(&self.decoders), Arc::clone(slot));
-        let source = Arc::new(self.decoders.install(lend)?);
+        let open =
+            || WorkerKey::new(metadata, descriptors(attached)?, Arc::clone(&self.decoders), Arc::clone(slot));
+        let source = Arc::new(self.decoders.install(open)?);
         let loaded = self.backend.load_key(source.clone(), call);
         source.stop_reporting();
         let loaded = Arc::new(loaded?);
         let batch_size = loaded.batch_size().min(MAX_DESCRIPTORS);
-        lock(&self.keys).insert(key, loaded);
+        self.keys.lock().insert(key, loaded);
         Ok(Reply::KeyLoaded { batch_size, spans: spans(call) })
     }
 
     fn prove(&self, key: u64, call: &Call, witnesses: &[Witness]) -> Result<Reply> {
         let key =
-            lock(&self.keys).get(&key).cloned().ok_or_else(|| Error::failed("the key is not loaded"))?;
+            self.keys.lock().get(&key).cloned().ok_or_else(|| Error::failed("the key is not loaded"))?;
         let (batch, called_ns): (Vec<_>, _) = (witnesses.iter().map(Witness::view).collect(), now_ns());
         let proofs =
             key.prove_batch(&batch, call)?.into_iter().map(|proof| [proof.a, proof.b, proof.c]).collect();

@@ -53,13 +53,6 @@ impl ProvingKey {
         }
     }
 
-    /// Another handle on the same key.
-    pub fn try_clone(&self) -> Result<Self> {
-        let Self { source, head, log_domain, lists, terms } = self;
-        let (head, lists, terms) = (head.clone(), lists.clone(), terms.clone());
-        Ok(Self { source: source.try_clone()?, head, log_domain: *log_domain, lists, terms })
-    }
-
     /// The file.
     pub fn source(&self) -> &Source {
         &self.source

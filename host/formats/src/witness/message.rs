@@ -22,9 +22,9 @@ impl Witness {
         [&MAGIC, fields.as_flattened(), self.memory.bytes()].concat()
     }
 
-    /// The most bytes that [`Witness::to_message`] gives for so many wires.
+    /// The most bytes that a witness of so many wires has in either form, with room for a file's other sections.
     pub fn largest_message(wires: usize) -> usize {
-        HEADER_BYTES + 2 * wires.div_ceil(64) * 8 + wires * SCALAR_BYTES
+        (64 << 10) + 2 * wires.div_ceil(64) * 8 + wires * SCALAR_BYTES
     }
 
     /// Checks and takes a witness in either form. Its shared memory is overwritten when it is dropped.
@@ -63,8 +63,7 @@ fn unpack(name: &str, message: &[u8]) -> Result<Packer> {
     if !values.iter().all(|value| is_below(&Scalar::from(1), value) && is_below(value, &modulus)) {
         return Err(flawed("a value is not between 1 and the field's modulus"));
     }
-    let pack = |mut packer: Packer| packer.append(packed).map(|()| packer);
-    Packer::new(curve, packed.wires()).and_then(pack).map_err(|cause| no_room(name, cause))
+    Packer::of(curve, packed).map_err(|cause| no_room(name, cause))
 }
 
 #[cfg(test)]

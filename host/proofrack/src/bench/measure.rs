@@ -2,12 +2,12 @@
 
 use super::statistics::{covered_ns, median};
 use super::subject::Subject;
-use crate::exit::Stop;
 use crate::phases::ms;
 use crate::terminal::Progress;
-use proofrack_engine::{Engine, Failure, JobOptions, Lane, Span};
+use proofrack_engine::{Event, Lane, Request, Result, Span};
 use proofrack_formats::Witness;
 use proofrack_plugin_api::now_ns;
+use proofrack_prover::Prover;
 use serde::Serialize;
 use std::ops::Range;
 use std::sync::Arc;
@@ -51,14 +51,9 @@ struct Run {
 }
 
 impl Run {
-    fn of(
-        engine: &Engine,
-        subject: &Subject,
-        witness: &Witness,
-        options: JobOptions<'_>,
-    ) -> Result<Self, Failure> {
+    fn of(prover: &Prover, subject: &Subject, witness: &Witness, request: Request<'_>) -> Result<Self> {
         let start_ns = now_ns();
-        let proved = engine.prove(&subject.key, witness, options)?;
+        let proved = prover.prove_witness(&subject.key, witness, request)?;
         Ok(Self { window: start_ns..now_ns(), spans: proved.spans })
     }
 
@@ -80,19 +75,19 @@ impl Run {
 
 /// Returns the spans of every proof too.
 pub fn run(
-    engine: &Engine,
+    prover: &Prover,
     backend: &str,
     subject: &Subject,
     runs: u32,
     progress: &Progress,
-) -> Result<(Report, Vec<Span>), Stop> {
-    let options = JobOptions { backend: Some(backend), ..JobOptions::default() };
-    let stage = |backend: &str, stage| progress.stage(backend, stage);
+) -> Result<(Report, Vec<Span>)> {
+    let request = Request { backend: Some(backend), ..Request::default() };
+    let on_event = |_, event: Event<'_>| progress.show_event(event);
     let warm_up = Run::of(
-        engine,
+        prover,
         subject,
         &subject.witnesses(0..1)?[0],
-        JobOptions { progress: Some(&stage), ..options },
+        Request { on_event: Some(&on_event), ..request },
     )?;
 
     let (mut timed, mut witnesses) = (Vec::new(), Vec::new());
@@ -101,21 +96,21 @@ pub fn run(
         witnesses.clear();
         witnesses = subject.witnesses(first..(first + BATCH).min(runs + 1))?;
         for witness in &witnesses {
-            timed.push(Run::of(engine, subject, witness, options)?);
+            timed.push(Run::of(prover, subject, witness, request)?);
         }
     }
 
     progress.say(format!("{backend}: {}, with a full queue", subject.name));
-    let clients = engine.concurrency(backend)? + WAITING;
+    let clients = prover.engine().concurrency(backend)? + WAITING;
     let queued = keep_full(clients, runs.max(clients), &witnesses, |witness| {
-        Run::of(engine, subject, witness, options)
+        Run::of(prover, subject, witness, request)
     })?;
     let window = queued.iter().map(|run| run.window.start).min().unwrap_or(0)
         ..queued.iter().map(|run| run.window.end).max().unwrap_or(0);
     let window_ns = (window.end - window.start) as f64;
     let kernels = queued.iter().flat_map(|run| &run.spans).filter(|span| span.lane == Lane::Compute);
 
-    let (usage, totals) = (engine.usage(backend)?, || timed.iter().map(Run::total_ns));
+    let (usage, totals) = (prover.engine().usage(backend)?, || timed.iter().map(Run::total_ns));
     let report = Report {
         backend: backend.into(),
         workload: subject.name.clone(),
@@ -140,8 +135,8 @@ fn keep_full(
     clients: u32,
     proofs: u32,
     witnesses: &[Arc<Witness>],
-    prove: impl Fn(&Witness) -> Result<Run, Failure> + Sync,
-) -> Result<Vec<Run>, Failure> {
+    prove: impl Fn(&Witness) -> Result<Run> + Sync,
+) -> Result<Vec<Run>> {
     let next = AtomicU32::new(0);
     let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&job| job < proofs);
     let client = || {

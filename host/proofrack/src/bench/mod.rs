@@ -7,14 +7,14 @@ mod subject;
 
 pub use subject::Subject;
 
-use crate::args::Args;
-use crate::exit::{Code, Outcome, Stop};
-use crate::terminal::Progress;
+use crate::Context;
+use crate::exit::{Code, Outcome};
 use crate::{filecoin, outputs, trace};
 use proofrack_circuits::Workload;
-use proofrack_engine::{Engine, KeyFiles};
+use proofrack_engine::{Engine, Error, Result};
 use proofrack_formats::Output;
 use proofrack_groth16::CurveKind;
+use proofrack_prover::KeyFiles;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -65,39 +65,36 @@ pub struct Bench {
     trace: Option<PathBuf>,
 }
 
-/// Starts an engine. Each measurement has its own, so that it inherits no key and no peak.
-pub type NewEngine<'a> = &'a dyn Fn() -> Result<Engine, Stop>;
-
-pub fn run(args: &Bench, new_engine: NewEngine<'_>, global: &Args) -> Result<Outcome, Stop> {
-    let progress = Progress::new(global.quiet);
-    let engine = new_engine()?;
-    let files = args.key.as_ref().map(|key| engine.config().key_files(key));
+pub fn run(args: &Bench, context: &Context) -> Result<Outcome> {
+    let (prover, progress) = (context.prover()?, context.progress());
+    let files = args.key.as_ref().map(|key| context.config.key_files(key)).transpose()?;
     let files = files.map(|files| KeyFiles { r1cs: args.r1cs.clone().or(files.r1cs), ..files });
     let inputs = files
         .iter()
         .flat_map(KeyFiles::paths)
         .chain(&args.witness)
         .chain(&args.filecoin)
-        .chain(&global.config);
+        .chain(&context.args.config);
     outputs::check(&args.trace, inputs)?;
-    let backends = choose_backends(&engine, &args.backend)?;
+    let backends = choose_backends(&prover.engine(), &args.backend)?;
     let subjects = match (files.zip(args.witness.as_ref()), &args.filecoin) {
-        (Some((files, witness)), _) => vec![Subject::of_files(&files, witness)?],
-        (None, Some(input)) => vec![filecoin::subject(input, engine.config(), &progress)?],
+        (Some((files, witness)), _) => vec![Subject::of_files(&prover, files, witness)?],
+        (None, Some(input)) => vec![filecoin::subject(input, &prover, &progress)?],
         (None, None) => {
             let prepare =
-                |workload| Subject::of_workload(workload, args.cache.as_deref(), &engine, &progress);
+                |workload| Subject::of_workload(workload, args.cache.as_deref(), &prover, &progress);
             let on_each_curve =
                 |&workload: &Workload| args.curve.iter().map(move |&curve| workload.on(curve));
             args.workload.iter().flat_map(on_each_curve).map(prepare).collect::<Result<_, _>>()?
         }
     };
-    drop(engine);
+    // Each measurement has a prover of its own, so that it inherits no resident key and no peak.
+    drop(prover);
 
     let (mut lines, mut results, mut timelines) = (Vec::new(), Vec::new(), Vec::new());
     if let Some(proofs) = args.soak {
         for backend in &backends {
-            let report = soak::run(&new_engine()?, backend, &subjects, proofs, &progress)?;
+            let report = soak::run(&context.prover()?, backend, &subjects, proofs, &progress)?;
             lines.extend(report.lines());
             results.push(json!(report));
         }
@@ -105,7 +102,7 @@ pub fn run(args: &Bench, new_engine: NewEngine<'_>, global: &Args) -> Result<Out
         for (subject, backend) in
             subjects.iter().flat_map(|subject| backends.iter().map(move |b| (subject, b)))
         {
-            let (report, spans) = measure::run(&new_engine()?, backend, subject, args.runs, &progress)?;
+            let (report, spans) = measure::run(&context.prover()?, backend, subject, args.runs, &progress)?;
             lines.extend(report.lines());
             results.push(json!(report));
             timelines.push((format!("{backend}, {}", subject.name), spans));
@@ -116,18 +113,18 @@ pub fn run(args: &Bench, new_engine: NewEngine<'_>, global: &Args) -> Result<Out
 }
 
 /// A named backend that cannot start is found out before any key is made.
-fn choose_backends(engine: &Engine, named: &[String]) -> Result<Vec<String>, Stop> {
+fn choose_backends(engine: &Engine, named: &[String]) -> Result<Vec<String>> {
     named.iter().try_for_each(|name| engine.usage(name).map(drop))?;
     if !named.is_empty() {
         return Ok(named.into());
     }
-    let skip = |failure: proofrack_engine::Failure| {
-        failure
+    let skip = |error: Error| {
+        error
             .attempts
             .iter()
             .for_each(|attempt| log::warn!("skipping {}: {}", attempt.backend, attempt.fault));
     };
     let usable = engine.backends().filter(|name| engine.usage(name).map_err(skip).is_ok());
     let usable: Vec<_> = usable.map(String::from).collect();
-    if usable.is_empty() { Err(Stop::no_backend("no backend is usable")) } else { Ok(usable) }
+    if usable.is_empty() { Err(Error::no_backend("no backend is usable")) } else { Ok(usable) }
 }

@@ -2,9 +2,9 @@
 
 use super::measure::mib;
 use super::subject::Subject;
-use crate::exit::Stop;
 use crate::terminal::Progress;
-use proofrack_engine::{Engine, JobOptions};
+use proofrack_engine::{Request, Result};
+use proofrack_prover::Prover;
 use serde::Serialize;
 
 const SAMPLES: u32 = 10;
@@ -24,18 +24,18 @@ struct Sample {
 }
 
 pub fn run(
-    engine: &Engine,
+    prover: &Prover,
     backend: &str,
     subjects: &[Subject],
     proofs: u32,
     progress: &Progress,
-) -> Result<Report, Stop> {
-    let (options, mut memory) = (JobOptions { backend: Some(backend), ..JobOptions::default() }, Vec::new());
+) -> Result<Report> {
+    let (request, mut memory) = (Request { backend: Some(backend), ..Request::default() }, Vec::new());
     for (done, subject) in (1..=proofs).zip(subjects.iter().cycle()) {
         progress.say(format!("{backend}: proof {done} of {proofs}"));
-        engine.prove(&subject.key, &subject.witnesses(done - 1..done)?[0], options)?;
+        prover.prove_witness(&subject.key, &subject.witnesses(done - 1..done)?[0], request)?;
         if done % proofs.div_ceil(SAMPLES) == 0 || done == proofs {
-            let usage = engine.usage(backend)?;
+            let usage = prover.engine().usage(backend)?;
             let device_bytes = usage.device.map(|device| device.held_bytes);
             memory.push(Sample { proofs: done, host_bytes: usage.host_bytes, device_bytes });
         }

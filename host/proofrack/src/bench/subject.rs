@@ -1,12 +1,12 @@
 //! What a benchmark proves: a key, and witnesses for it.
 
-use crate::exit::Stop;
 use crate::setup::write_key;
 use crate::terminal::Progress;
 use proofrack_circuits::{Workload, write_r1cs, write_wtns_on};
-use proofrack_engine::{Engine, Key, KeyFiles};
+use proofrack_engine::Result;
 use proofrack_formats::{Error, Output, Source, Witness, Wtns};
 use proofrack_groth16::CurveKind;
+use proofrack_prover::{Key, KeyFiles, Prover};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::path::Path;
@@ -24,10 +24,11 @@ enum Witnesses {
 }
 
 impl Subject {
-    pub fn of_files(files: &KeyFiles, witness: &Path) -> Result<Self, Stop> {
-        let (key, witness) = (files.open()?, Wtns::open(Source::open(witness)?)?);
+    pub fn of_files(prover: &Prover, files: KeyFiles, witness: &Path) -> Result<Self> {
         let name = files.name.clone().unwrap_or_else(|| files.key.display().to_string());
-        Ok(Self::of_witnesses(name, Arc::new(key.read(None)?), vec![Arc::new(witness.read()?)]))
+        let (key, witness) = (prover.open_key(files, None)?, Wtns::open(Source::open(witness)?)?);
+        prover.load(&key)?;
+        Ok(Self::of_witnesses(name, key, vec![Arc::new(witness.read()?)]))
     }
 
     /// Takes at least one witness.
@@ -40,9 +41,9 @@ impl Subject {
     pub fn of_workload(
         workload: Workload,
         cache: Option<&Path>,
-        engine: &Engine,
+        prover: &Prover,
         progress: &Progress,
-    ) -> Result<Self, Stop> {
+    ) -> Result<Self> {
         let (name, key) = match workload.curve() {
             CurveKind::Bls12_381 => (workload.to_string(), "circuit.params"),
             CurveKind::Bn254 => (format!("{workload}:bn254"), "circuit.zkey"),
@@ -61,8 +62,7 @@ impl Subject {
         if !(key.exists() && r1cs.exists() && wtns.exists()) {
             progress.say(format!("recording {name}"));
             let circuit = workload.r1cs();
-            let failed =
-                |path: &Path, cause| Error::new(path.display(), format_args!("cannot be written: {cause}"));
+            let failed = |path: &Path, cause| Error::io(path.display(), "cannot be written", &cause);
             std::thread::scope(|scope| {
                 let writers = [
                     scope.spawn(|| {
@@ -77,27 +77,26 @@ impl Subject {
                         })
                     }),
                 ];
-                write_key((&name, circuit.view()), &key, engine, None, progress)?;
+                write_key((&name, circuit.view()), &key, &prover.engine(), None, progress)?;
                 writers
                     .into_iter()
                     .try_for_each(|writer| writer.join().expect("writing does not panic"))
-                    .map_err(Stop::from)
+                    .map_err(proofrack_engine::Error::from)
             })?;
         }
         progress.say(format!("reading {name}"));
-        let key = KeyFiles { key, r1cs: Some(r1cs), ..KeyFiles::default() }.open()?.read(None)?;
-        Ok(Self { name, key: Arc::new(key), witnesses: Witnesses::Fresh(workload) })
+        let key = prover.open_key(KeyFiles { key, r1cs: Some(r1cs), ..KeyFiles::default() }, None)?;
+        prover.load(&key)?;
+        Ok(Self { name, key, witnesses: Witnesses::Fresh(workload) })
     }
 
     /// A witness for each seed. Given ones are taken in turn.
-    pub fn witnesses(&self, seeds: Range<u32>) -> Result<Vec<Arc<Witness>>, Stop> {
+    pub fn witnesses(&self, seeds: Range<u32>) -> Result<Vec<Arc<Witness>>> {
         let make = |seed: u32| match &self.witnesses {
             Witnesses::Fixed(given) => Ok(Arc::clone(&given[seed as usize % given.len()])),
             Witnesses::Fresh(workload) => {
                 let packed = workload.with_seed(seed.into()).witness();
-                Witness::copy_of(&self.name, self.key.shape().curve, packed.view())
-                    .map(Arc::new)
-                    .map_err(|cause| Stop::bad_input(format_args!("no room for a witness: {cause}")))
+                Ok(Arc::new(Witness::copy_of(&self.name, self.key.file().curve(), packed.view())?))
             }
         };
         seeds.into_par_iter().map(make).collect()

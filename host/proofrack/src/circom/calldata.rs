@@ -1,6 +1,7 @@
 //! `proofrack groth16 calldata`.
 
-use crate::exit::{Code, Outcome, Stop};
+use crate::exit::{Code, Outcome};
+use proofrack_engine::Result;
 use proofrack_formats::{Source, read_proof, read_scalars};
 use proofrack_groth16::CurveKind;
 use serde_json::json;
@@ -20,7 +21,7 @@ pub struct Calldata {
     proof: PathBuf,
 }
 
-pub fn run(args: &Calldata) -> Result<Outcome, Stop> {
+pub fn run(args: &Calldata) -> Result<Outcome> {
     let (public, source) = (Source::open(&args.public)?, Source::open(&args.proof)?);
     let proof = read_proof(&source, None)?;
     if proof.curve() != CurveKind::Bn254 {
@@ -29,10 +30,12 @@ pub fn run(args: &Calldata) -> Result<Outcome, Stop> {
         return Err(source.error(cause).into());
     }
     // A proof's bytes are already in the order of the precompile, which takes c1 before c0.
-    let words: Vec<_> = proof.to_bytes().chunks(WORD_BYTES).map(hex).collect();
+    let words: Vec<_> = proof.to_bytes().chunks(WORD_BYTES).map(literal).collect();
     let inputs: Vec<_> = read_scalars(&public, proof.curve())?
         .iter()
-        .map(|input| hex(&input.limbs.iter().rev().flat_map(|limb| limb.to_be_bytes()).collect::<Vec<_>>()))
+        .map(|input| {
+            literal(&input.limbs.iter().rev().flat_map(|limb| limb.to_be_bytes()).collect::<Vec<_>>())
+        })
         .collect();
     let [a, b0, b1, c] = [0, 2, 4, 6].map(|first| &words[first..first + 2]);
     // The spaces are where snarkjs has them.
@@ -41,6 +44,6 @@ pub fn run(args: &Calldata) -> Result<Outcome, Stop> {
     Ok(Outcome { code: Code::Success, lines: vec![line], json })
 }
 
-fn hex(word: &[u8]) -> String {
-    word.iter().fold("0x".into(), |text, byte| format!("{text}{byte:02x}"))
+fn literal(word: &[u8]) -> String {
+    format!("0x{}", hex::encode(word))
 }

@@ -1,9 +1,10 @@
 //! `proofrack groth16`: `prove` and `verify` under snarkjs' spelling.
 
 use super::calldata::Calldata;
-use crate::args::{self, Args, PriorityName};
-use crate::exit::{Code, Outcome, Stop};
-use proofrack_engine::{Config, Engine, Program};
+use crate::Context;
+use crate::args::{self, PriorityName};
+use crate::exit::{Code, Outcome};
+use proofrack_engine::Result;
 use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
@@ -58,9 +59,7 @@ pub struct Verify {
     proof: PathBuf,
 }
 
-pub fn prove(args: &Prove, config: Config, program: &Program, global: &Args) -> Result<Outcome, Stop> {
-    let engine = Engine::new(config, program)
-        .map_err(|cause| Stop::no_backend(format_args!("cannot start threads: {cause}")))?;
+pub fn prove(args: &Prove, context: &Context) -> Result<Outcome> {
     let args = args::Prove {
         key: args.zkey.clone(),
         r1cs: args.r1cs.clone(),
@@ -71,12 +70,12 @@ pub fn prove(args: &Prove, config: Config, program: &Program, global: &Args) -> 
         priority: PriorityName::Normal,
         trace: None,
     };
-    crate::prove::run_in_form(&args, true, &engine, global)
+    crate::prove::run(&args, true, context)
 }
 
-pub fn verify(args: &Verify, config: &Config) -> Result<Outcome, Stop> {
+pub fn verify(args: &Verify, context: &Context) -> Result<Outcome> {
     let args = args::Verify { key: args.vk.clone(), proof: args.proof.clone(), public: args.public.clone() };
-    let mut outcome = crate::verify::run(&args, config)?;
+    let mut outcome = crate::verify::run(&args, context)?;
     // Scripts search the output for the words that snarkjs prints.
     outcome.lines = match outcome.code {
         Code::Success => vec!["OK!".into()],

@@ -1,11 +1,11 @@
 //! `proofrack inspect`.
 
 use super::memory::{Memory, size};
-use crate::args::Args;
-use crate::exit::{Code, Outcome, Stop};
-use crate::terminal::Progress;
+use crate::Context;
+use crate::exit::{Code, Outcome};
+use proofrack_engine::Result;
 use proofrack_formats::{
-    FileKind, ProvingKey, R1cs, Result, Source, Wtns, read_proof, read_scalars, read_verifying_key,
+    FileKind, ProvingKey, R1cs, Source, Wtns, read_proof, read_scalars, read_verifying_key,
 };
 use proofrack_groth16::{CurveKind, VerifyingKey};
 use serde::Serialize;
@@ -30,9 +30,8 @@ struct Facts {
     json: Map<String, Value>,
 }
 
-pub fn run(args: &Inspect, global: &Args) -> std::result::Result<Outcome, Stop> {
-    let (source, progress, mut facts) =
-        (Source::open(&args.file)?, Progress::new(global.quiet), Facts::default());
+pub fn run(args: &Inspect, context: &Context) -> Result<Outcome> {
+    let (source, progress, mut facts) = (Source::open(&args.file)?, context.progress(), Facts::default());
     progress.say(format!("reading {}", source.name()));
     let bytes = source.bytes();
     match FileKind::of(&source) {

@@ -5,9 +5,9 @@ mod groth16;
 mod inspect;
 mod memory;
 
-use crate::args::Args;
-use crate::exit::{Outcome, Stop};
-use proofrack_engine::{Config, Program};
+use crate::Context;
+use crate::exit::Outcome;
+use proofrack_engine::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -24,12 +24,12 @@ pub enum Command {
     G16v(groth16::Verify),
 }
 
-pub fn run(command: &Command, config: Config, program: &Program, global: &Args) -> Result<Outcome, Stop> {
+pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
     use groth16::Command::{Calldata, Prove, Verify};
     match command {
-        Command::Groth16(Prove(args)) | Command::G16p(args) => groth16::prove(args, config, program, global),
-        Command::Groth16(Verify(args)) | Command::G16v(args) => groth16::verify(args, &config),
+        Command::Groth16(Prove(args)) | Command::G16p(args) => groth16::prove(args, context),
+        Command::Groth16(Verify(args)) | Command::G16v(args) => groth16::verify(args, context),
         Command::Groth16(Calldata(args)) => calldata::run(args),
-        Command::Inspect(args) => inspect::run(args, global),
+        Command::Inspect(args) => inspect::run(args, context),
     }
 }

@@ -2,12 +2,11 @@
 
 mod print;
 
-use crate::args::Args;
-use crate::exit::{Code, Outcome, Stop};
-use crate::terminal::Progress;
-use proofrack_conform::{Error, Request, Scope, certify, serve};
+use crate::Context;
+use crate::exit::{Code, Outcome};
+use proofrack_conform::{Request, Scope, certify, serve};
 use proofrack_cpu_backend::CpuBackend;
-use proofrack_engine::{Config, Program};
+use proofrack_engine::{Error, Result};
 use proofrack_loader::Plugin;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -55,16 +54,16 @@ fn option(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
-pub fn run(command: &Command, _: Config, _: &Program, global: &Args) -> Result<Outcome, Stop> {
+pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
     match command {
-        Command::Conform(args) => conform(args, global),
+        Command::Conform(args) => conform(args, context),
         Command::ConformWorker => serve(Plugin::linked::<CpuBackend>())
             .map(|()| Outcome { code: Code::Success, lines: Vec::new(), json: serde_json::Value::Null })
-            .map_err(|cause| Stop::bad_input(format_args!("only `conform` can start this worker: {cause}"))),
+            .map_err(|cause| Error::bad_input(format_args!("only `conform` can start this worker: {cause}"))),
     }
 }
 
-fn conform(args: &Conform, global: &Args) -> Result<Outcome, Stop> {
+fn conform(args: &Conform, context: &Context) -> Result<Outcome> {
     let scope = if args.quick { Scope::QUICK } else { Scope::FULL };
     let request = Request {
         library: args.library.clone(),
@@ -80,14 +79,14 @@ fn conform(args: &Conform, global: &Args) -> Result<Outcome, Stop> {
         command.arg0("proofrack").arg("conform-worker").env("RUST_LOG", log::max_level().as_str());
         command
     };
-    let progress = Progress::new(global.quiet);
+    let progress = context.progress();
     let on_trial = |case: &str, trial: &str| {
         log::info!("{case}: {trial}");
         progress.say(format!("{case}: {trial}"));
     };
     match certify(&request, &worker, &on_trial) {
         Ok(report) => Ok(print::outcome(&report, args)),
-        Err(Error::BadInput(message)) => Err(Stop::bad_input(message)),
-        Err(Error::Unavailable(message)) => Err(Stop::no_backend(message)),
+        Err(proofrack_conform::Error::BadInput(message)) => Err(Error::bad_input(message)),
+        Err(proofrack_conform::Error::Unavailable(message)) => Err(Error::no_backend(message)),
     }
 }

@@ -1,30 +1,34 @@
 //! What a build without the Filecoin crates says.
 
-use super::Commit2;
-use crate::args::Args;
 use crate::bench::Subject;
-use crate::exit::{Outcome, Stop};
 use crate::terminal::Progress;
-use proofrack_engine::{Config, Engine, Program};
-use proofrack_service::ReadCommit1;
+use proofrack_engine::{Error, Result};
+use proofrack_prover::Prover;
 use std::path::Path;
 
-pub const READ_COMMIT1: Option<ReadCommit1> = None;
-
-fn absent<T>() -> Result<T, Stop> {
-    Err(Stop::bad_input(
+fn absent<T>() -> Result<T> {
+    Err(Error::bad_input(
         "this build lacks Filecoin's circuits: use `make install`, or give cargo `--features filecoin`",
     ))
 }
 
-pub fn commit2(_: &Commit2, _: Config, _: &Program, _: &Args) -> Result<Outcome, Stop> {
+pub fn setup(_: &str, _: &Prover, _: Option<&str>, _: &Progress) -> Result<crate::setup::NewKey> {
     absent()
 }
 
-pub fn setup(_: &str, _: &Engine, _: Option<&str>, _: &Progress) -> Result<crate::setup::Made, Stop> {
+pub fn subject(_: &Path, _: &Prover, _: &Progress) -> Result<Subject> {
     absent()
 }
 
-pub fn subject(_: &Path, _: &Config, _: &Progress) -> Result<Subject, Stop> {
+#[cfg(feature = "cli")]
+pub const READ_COMMIT1: Option<proofrack_service::ReadCommit1> = None;
+
+#[cfg(feature = "cli")]
+pub fn commit2(_: &super::command::Commit2, _: &crate::Context) -> Result<crate::exit::Outcome> {
+    absent()
+}
+
+#[cfg(feature = "cli")]
+pub fn key_name(_: &Path, _: &str) -> Result<String> {
     absent()
 }

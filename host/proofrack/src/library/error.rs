@@ -6,10 +6,10 @@ use std::{fmt, io};
 
 /// Why there is no proof. Its message is for people, and never holds a wire's value.
 #[derive(Debug)]
-pub struct Error(pub(super) Box<proofrack_prover::Error>);
+pub struct Error(pub(super) Box<proofrack_engine::Error>);
 
 impl Error {
-    pub(super) fn of(cause: impl Into<proofrack_prover::Error>) -> Self {
+    pub(super) fn of(cause: impl Into<proofrack_engine::Error>) -> Self {
         Self(Box::new(cause.into()))
     }
 
@@ -20,7 +20,7 @@ impl Error {
 
     /// Which circuit of a batch failed, counted from 0.
     pub fn index(&self) -> Option<usize> {
-        self.0.index
+        self.0.part
     }
 
     /// The first constraint that the witness fails, counted from 0 in the order of the calls to `enforce`.
@@ -35,7 +35,7 @@ impl Error {
 
     /// The circuit's own error, for [`ErrorKind::Synthesis`].
     pub fn synthesis_error(&self) -> Option<&SynthesisError> {
-        self.0.synthesis.as_deref()
+        self.0.cause.as_ref()?.downcast_ref()
     }
 }
 
@@ -44,9 +44,7 @@ impl fmt::Display for Error {
         if let Some(index) = self.index() {
             write!(f, "circuit {index} of the batch: ")?;
         }
-        f.write_str(&self.0.message)?;
-        let mut reasons = self.attempts().iter().filter(|_| self.kind() == ErrorKind::NoBackend);
-        reasons.try_for_each(|attempt| write!(f, "; {}: {}", attempt.backend, attempt.fault))
+        f.write_str(&self.0.with_reasons())
     }
 }
 
@@ -56,7 +54,7 @@ impl std::error::Error for Error {}
 /// an `IoError` that holds this one.
 impl From<Error> for SynthesisError {
     fn from(mut error: Error) -> Self {
-        match error.0.synthesis.take() {
+        match error.0.cause.take().and_then(|cause| cause.downcast().ok()) {
             Some(own) => *own,
             None if error.kind() == ErrorKind::UnsatisfiedWitness => Self::Unsatisfiable,
             None => Self::IoError(io::Error::other(error)),

@@ -3,8 +3,9 @@
 use crate::{Attempt, Error, Key, Priority, Provable, Prover};
 use bellperson::groth16::Proof;
 use blstrs::{Bls12, Scalar};
+use proofrack_engine::Request;
 use proofrack_plugin_api::curve::ScalarField;
-use proofrack_prover::Options;
+use proofrack_prover::Circuits;
 use std::fmt;
 use std::time::Instant;
 
@@ -27,7 +28,7 @@ use std::time::Instant;
 pub struct Job<'a> {
     pub(super) prover: &'a Prover,
     pub(super) key: &'a Key,
-    pub(super) options: Options<'a>,
+    pub(super) request: Request<'a>,
 }
 
 /// A proof that has verified.
@@ -47,19 +48,19 @@ pub struct Proved {
 impl<'a> Job<'a> {
     /// Sets how urgent it is. The most urgent is the next to get a thread and a backend, and routes can match on it.
     pub fn priority(mut self, priority: Priority) -> Self {
-        self.options.priority = priority;
+        self.request.priority = priority;
         self
     }
 
     /// Uses only the backend of this name, whatever the routes say.
     pub fn backend(mut self, name: &'a str) -> Self {
-        self.options.backend = Some(name);
+        self.request.backend = Some(name);
         self
     }
 
     /// Gives it up at this time. A circuit that is being run, and a key that is loading, are finished first.
     pub fn deadline(mut self, deadline: Instant) -> Self {
-        self.options.wanted.deadline = Some(deadline);
+        self.request.deadline = Some(deadline);
         self
     }
 
@@ -67,7 +68,7 @@ impl<'a> Job<'a> {
     pub fn prove(self, circuit: impl Provable) -> Result<Proved, Error> {
         let mut outcome = self.prove_batch([circuit]);
         if let Err(error) = &mut outcome {
-            error.0.index = None;
+            error.0.part = None;
         }
         Ok(outcome?.remove(0))
     }
@@ -77,8 +78,8 @@ impl<'a> Job<'a> {
         self,
         circuits: impl IntoIterator<Item = C>,
     ) -> Result<Vec<Proved>, Error> {
-        let Prover { pipeline, rack, .. } = self.prover;
-        let proofs = pipeline.prove(rack, &self.key.0, circuits, self.options).map_err(Error::of)?;
+        let mut source = Circuits(self.key.0.clone(), circuits.into_iter());
+        let proofs = self.prover.inner.prove(&mut source, self.request).map_err(Error::of)?;
         Ok(proofs.into_iter().map(typed).collect())
     }
 }

@@ -19,6 +19,16 @@ use std::sync::OnceLock;
 /// Set by [`enable_workers`].
 static OWN_WORKER: OnceLock<Program> = OnceLock::new();
 
+/// The circuits whose keys have names without a config. It is for the command, and may change.
+#[doc(hidden)]
+pub static STANDARD_CIRCUITS: &[&dyn proofrack_prover::StandardCircuit] = {
+    #[cfg(feature = "filecoin")]
+    let circuits = &proofrack_filecoin::STANDARD_CIRCUITS;
+    #[cfg(not(feature = "filecoin"))]
+    let circuits = &[];
+    circuits
+};
+
 /// The stock backends, in the order that they are tried with no config. It is for the command, and may change.
 #[doc(hidden)]
 pub fn builtins() -> Vec<Builtin> {

@@ -1,11 +1,11 @@
 //! The prover and its keys.
 
 use super::program;
-use crate::{Change, Error, Job, Provable};
+use crate::{Change, Error, Job, Provable, STANDARD_CIRCUITS};
 use bellperson::groth16::{Parameters, Proof};
 use blstrs::Bls12;
-use proofrack_engine::{Config, Program, Rack};
-use proofrack_prover::{Options, Pipeline};
+use proofrack_engine::{ConfigFile, Request};
+use proofrack_prover::Config;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,9 +13,7 @@ use std::sync::Arc;
 /// Backends, routes, and the threads that run circuits. Share one between threads: their batches then keep to
 /// one budget of threads and memory. Dropping it ends its workers and threads.
 pub struct Prover {
-    pub(super) pipeline: Pipeline,
-    pub(super) rack: Rack,
-    program: Program,
+    pub(super) inner: proofrack_prover::Prover,
     config: Option<PathBuf>,
 }
 
@@ -36,26 +34,19 @@ impl Prover {
     }
 
     fn start(path: Option<PathBuf>) -> Result<Self, Error> {
-        let program = program();
-        let config = read(path.as_deref(), &program)?;
-        let pipeline = Pipeline::new(config.synthesis()).map_err(Error::of)?;
-        Ok(Self {
-            pipeline,
-            rack: Rack::without_keys(config, &program).map_err(Error::of)?,
-            program,
-            config: path,
-        })
+        let start = || proofrack_prover::Prover::new(read_config(path.as_deref())?)?.supervised();
+        Ok(Self { inner: start().map_err(Error::of)?, config: path })
     }
 
     /// Opens a parameter file, or the key of that name in the config. Only its verifying key is read now.
     pub fn open_key(&self, name_or_path: impl AsRef<Path>) -> Result<Key, Error> {
-        let files = self.rack.engine().config().key_files(name_or_path.as_ref());
-        self.pipeline.open_key(&files, None).map(Arc::new).map(Key).map_err(Error::of)
+        let files = self.inner.config().key_files(name_or_path.as_ref());
+        files.and_then(|files| self.inner.open_key_for_circuits(files)).map(Key).map_err(Error::of)
     }
 
     /// Copies parameters that are in memory. They may be dropped afterwards.
     pub fn key_from_parameters(&self, parameters: &Parameters<Bls12>) -> Result<Key, Error> {
-        self.pipeline.key_of_parameters(parameters).map(Arc::new).map(Key).map_err(Error::of)
+        self.inner.key_of_parameters(parameters).map(Key).map_err(Error::of)
     }
 
     /// Proves a circuit. The proof is blinded with randomness from the system, and has verified.
@@ -79,24 +70,18 @@ impl Prover {
 
     /// Starts a job that can have a priority, a backend or a deadline, and whose result says who proved it.
     pub fn job<'a>(&'a self, key: &'a Key) -> Job<'a> {
-        Job { prover: self, key, options: Options::default() }
+        Job { prover: self, key, request: Request::default() }
     }
 
     /// Reads the config again, and swaps each backend whose library or settings have changed, while jobs run.
     /// Open keys move to the new version. After an error nothing has changed. `[synthesis]` is not read again.
     pub fn reload(&self) -> Result<Vec<Change>, Error> {
-        self.rack.reload(read(self.config.as_deref(), &self.program)?).map_err(Error::of)
+        read_config(self.config.as_deref()).and_then(|config| self.inner.reload(config)).map_err(Error::of)
     }
 }
 
-fn read(path: Option<&Path>, program: &Program) -> Result<Config, Error> {
-    path.map_or_else(|| Ok(Config::default()), |path| Config::read(path, program).map_err(Error::of))
-}
-
-impl Drop for Prover {
-    fn drop(&mut self) {
-        self.rack.stop_tending();
-    }
+fn read_config(path: Option<&Path>) -> proofrack_engine::Result<Config> {
+    Config::new(&ConfigFile::read(path)?, &program(), STANDARD_CIRCUITS)
 }
 
 impl fmt::Debug for Prover {
@@ -107,6 +92,6 @@ impl fmt::Debug for Prover {
 
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Key").field(&self.0.file_name()).finish()
+        f.debug_tuple("Key").field(&self.0.file().source().name()).finish()
     }
 }

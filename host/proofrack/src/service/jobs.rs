@@ -1,13 +1,13 @@
 //! `proofrack submit` and `proofrack fetch`.
 
 use super::remote::{Peer, Remote};
-use crate::args::{Args, PriorityName};
-use crate::exit::{Code, Outcome, Stop};
+use crate::Context;
+use crate::args::PriorityName;
+use crate::exit::{Code, Outcome, passed_over};
 use crate::outputs;
-use crate::terminal::Progress;
-use proofrack_engine::Config;
+use proofrack_engine::{Error, Result};
 use proofrack_formats::{Output, Source, Wtns};
-use proofrack_service::{JobReport, Order};
+use proofrack_service::{InputKind, JobReport, Submission};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -34,7 +34,7 @@ pub struct Submit {
     detach: bool,
 
     #[command(flatten)]
-    terms: Terms,
+    request: RequestArgs,
 
     #[command(flatten)]
     remote: Remote,
@@ -42,7 +42,7 @@ pub struct Submit {
 
 /// What any job that is submitted may ask for.
 #[derive(clap::Args)]
-pub struct Terms {
+pub struct RequestArgs {
     /// Use this backend, and do not fall back
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
@@ -57,14 +57,7 @@ pub struct Terms {
 
     /// A name for the job, with which submitting it again gives the same result
     #[arg(long, value_name = "NAME")]
-    pub idempotency_key: Option<String>,
-}
-
-impl Terms {
-    pub fn order(&self, key: &str) -> Order {
-        let (priority, backend) = (self.priority.into(), self.backend.clone());
-        Order { key: key.into(), priority, backend, deadline_ms: self.deadline_ms }
-    }
+    idempotency_key: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -84,57 +77,78 @@ pub struct Fetch {
     remote: Remote,
 }
 
-pub fn submit(args: &Submit, config: &Config, global: &Args) -> Result<Outcome, Stop> {
-    let progress = Progress::new(global.quiet);
+pub fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
+    let progress = context.progress();
     let wtns = Wtns::open(Source::open(&args.witness)?)?;
-    let inputs = [&args.witness].into_iter().chain(&global.config).chain(args.remote.token_file());
+    let inputs = [&args.witness].into_iter().chain(&context.args.config).chain(args.remote.token_file());
     outputs::check(args.proof.iter().chain(&args.public), inputs)?;
-    let order = args.terms.order(&args.key);
     progress.say("waiting for the job");
-    let (witness, idempotency_key) = (wtns.read()?, args.terms.idempotency_key.as_deref());
-    let job = match args.remote.peer(config)? {
-        Peer::Service(client) => client.submit(&order, &witness, idempotency_key, !args.detach)?,
-        Peer::Farm(client) => {
-            let own_key = config.keys().iter().find(|files| files.name.as_ref() == Some(&args.key));
-            let digest = own_key.map(|files| files.open().map(|key| key.digest())).transpose()?;
-            client.submit(&order, digest, &witness, idempotency_key, !args.detach)?
-        }
-    };
-    deliver_or_detach(job, args.proof.as_deref(), args.public.as_deref())
+    let input = (InputKind::Witness, wtns.read()?.to_message());
+    submit_to(
+        &args.remote.peer(context)?,
+        &args.key,
+        input,
+        &args.request,
+        [&args.proof, &args.public],
+        context,
+    )
 }
 
-/// Writes the proof of a job that has ended, or with no path for that, tells the job's id.
-pub fn deliver_or_detach(
-    job: JobReport,
-    proof: Option<&Path>,
-    public: Option<&Path>,
-) -> Result<Outcome, Stop> {
+/// Sends a job and writes its proof and public inputs. With no path for the proof, it only tells the job's id.
+pub fn submit_to(
+    peer: &Peer,
+    key: &str,
+    (input, bytes): (InputKind, Vec<u8>),
+    request: &RequestArgs,
+    [proof, public]: [&Option<PathBuf>; 2],
+    context: &Context,
+) -> Result<Outcome> {
+    let RequestArgs { backend, priority, deadline_ms, idempotency_key } = request;
+    let submission = Submission {
+        key: key.into(),
+        priority: (*priority).into(),
+        backend: backend.clone(),
+        deadline_ms: *deadline_ms,
+        input,
+    };
+    let (idempotency_key, wait) = (idempotency_key.as_deref(), proof.is_some());
+    let job = match peer {
+        Peer::Service(client) => client.submit(&submission, bytes, idempotency_key, wait)?,
+        Peer::Farm(client) => {
+            let own_key = context.config.keys.iter().find(|files| files.name.as_deref() == Some(key));
+            let digest = own_key
+                .map(|files| context.prover()?.open_key(files.clone(), None))
+                .transpose()?
+                .map(|key| key.digest());
+            client.submit(&submission, digest, &bytes, idempotency_key, wait)?
+        }
+    };
     match proof {
-        Some(proof) => deliver(job, proof, public),
+        Some(proof) => deliver(job, proof, public.as_deref()),
         None => Ok(Outcome { code: Code::Success, json: json!(job), lines: vec![job.id] }),
     }
 }
 
-pub fn fetch(args: &Fetch, config: &Config, global: &Args) -> Result<Outcome, Stop> {
-    let progress = Progress::new(global.quiet);
+pub fn fetch(args: &Fetch, context: &Context) -> Result<Outcome> {
+    let progress = context.progress();
     outputs::check(
         [&args.proof].into_iter().chain(&args.public),
-        global.config.iter().chain(args.remote.token_file()),
+        context.args.config.iter().chain(args.remote.token_file()),
     )?;
     progress.say("waiting for the job");
-    let job = match args.remote.peer(config)? {
+    let job = match args.remote.peer(context)? {
         Peer::Service(client) => client.fetch(&args.id)?,
         Peer::Farm(client) => client.fetch(&args.id)?,
     };
     deliver(job, &args.proof, args.public.as_deref())
 }
 
-fn deliver(job: JobReport, proof: &Path, public: Option<&Path>) -> Result<Outcome, Stop> {
-    if let Some(problem) = job.error {
-        return Err(Stop::remote(problem, job.attempts));
+fn deliver(job: JobReport, proof: &Path, public: Option<&Path>) -> Result<Outcome> {
+    if let Some(error) = job.error {
+        return Err(Error { attempts: job.attempts, ..error.into() });
     }
     let (Some(bytes), Some(backend)) = (job.proof_bytes(), &job.backend) else {
-        return Err(Stop::no_backend("the service's reply has no proof"));
+        return Err(Error::no_backend("the service's reply has no proof"));
     };
     if job.progress.is_some() {
         outputs::check_sector(proof, public)?;
@@ -145,10 +159,12 @@ fn deliver(job: JobReport, proof: &Path, public: Option<&Path>) -> Result<Outcom
     let public = public.map(|path| Output::json(path, &job.public_inputs));
     Output::write_all(&public.into_iter().chain([output]).collect::<Vec<_>>())?;
 
-    let passed_over =
-        job.attempts.iter().map(|attempt| format!("passed over {}: {}", attempt.backend, attempt.fault));
     let total_ms = job.total_ms.unwrap_or_default();
     let node = job.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
     let summary = format!("proved by {backend}{node} and verified in {total_ms:.0} ms: {}", proof.display());
-    Ok(Outcome { code: Code::Success, lines: passed_over.chain([summary]).collect(), json: json!(job) })
+    Ok(Outcome {
+        code: Code::Success,
+        lines: job.attempts.iter().map(passed_over).chain([summary]).collect(),
+        json: json!(job),
+    })
 }

@@ -4,14 +4,14 @@ mod jobs;
 mod remote;
 mod status;
 
-pub use jobs::{Terms, deliver_or_detach};
-pub use remote::Server;
+pub use jobs::{RequestArgs, submit_to};
+pub use remote::{Peer, Server};
 
-use crate::args::Args;
-use crate::exit::{Code, Outcome, Stop};
-use proofrack_engine::{Config, Program};
+use crate::Context;
+use crate::exit::{Code, Outcome};
+use proofrack_engine::Result;
 use proofrack_service::{Address, Options, WipingAllocator};
-use remote::{Peer, Remote};
+use remote::Remote;
 use serde_json::json;
 use std::io::Write;
 
@@ -43,25 +43,25 @@ pub struct Serve {
     nats: Option<String>,
 }
 
-pub fn run(command: &Command, config: Config, program: &Program, global: &Args) -> Result<Outcome, Stop> {
+pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
     match command {
-        Command::Serve(args) => serve(args, config, program, global),
-        Command::Submit(args) => jobs::submit(args, &config, global),
-        Command::Fetch(args) => jobs::fetch(args, &config, global),
-        Command::Status(remote) => Ok(match remote.peer(&config)? {
+        Command::Serve(args) => serve(args, context),
+        Command::Submit(args) => jobs::submit(args, context),
+        Command::Fetch(args) => jobs::fetch(args, context),
+        Command::Status(remote) => Ok(match remote.peer(context)? {
             Peer::Service(client) => status::of_service(client.status()?),
             Peer::Farm(client) => status::of_farm(client.status()?),
         }),
-        Command::Reload(server) => Ok(status::of_reload(server.client(&config)?.reload()?)),
+        Command::Reload(server) => Ok(status::of_reload(server.client(context)?.reload()?)),
     }
 }
 
-fn serve(args: &Serve, config: Config, program: &Program, global: &Args) -> Result<Outcome, Stop> {
-    let nats = remote::farm(&config, args.nats.as_deref());
-    let (config_path, listen) = (global.config.clone(), args.listen.clone());
+fn serve(args: &Serve, context: &Context) -> Result<Outcome> {
+    let nats = remote::farm(context, args.nats.as_deref());
+    let (config_path, listen) = (context.args.config.clone(), args.listen.clone());
     let options = Options { config_path, listen, nats, read_commit1: crate::filecoin::READ_COMMIT1 };
-    proofrack_service::serve(config, program, options, |address| {
-        let line = match global.json {
+    proofrack_service::serve(context.config.clone(), context.service.clone(), options, |address| {
+        let line = match context.args.json {
             true => json!({ "listening": address.to_string() }).to_string(),
             false => format!("listening on {address}"),
         };

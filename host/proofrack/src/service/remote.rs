@@ -1,8 +1,8 @@
 //! Whom a command talks to.
 
-use crate::exit::Stop;
-use proofrack_engine::{Config, NatsConfig};
-use proofrack_service::{Address, Client, FleetClient, read_token};
+use crate::Context;
+use proofrack_engine::Result;
+use proofrack_service::{Address, Client, FarmClient, NatsConfig, read_token};
 use std::path::PathBuf;
 
 /// How to reach a service.
@@ -30,19 +30,19 @@ pub struct Remote {
 
 pub enum Peer {
     Service(Client),
-    Farm(Box<FleetClient>),
+    Farm(Box<FarmClient>),
 }
 
 /// The config's farm, at the command line's URL.
-pub fn farm(config: &Config, url: Option<&str>) -> Option<NatsConfig> {
-    let mut settings = config.nats().cloned().or_else(|| url.map(|_| NatsConfig::default()))?;
+pub fn farm(context: &Context, url: Option<&str>) -> Option<NatsConfig> {
+    let mut settings = context.service.nats.clone().or_else(|| url.map(|_| NatsConfig::default()))?;
     settings.url = url.map(String::from).or(settings.url);
     Some(settings)
 }
 
 impl Server {
-    pub fn client(&self, config: &Config) -> Result<Client, Stop> {
-        let settings = config.service();
+    pub fn client(&self, context: &Context) -> Result<Client> {
+        let settings = &context.service.service;
         // A service that listens on every address answers on loopback, under a name that it always takes.
         let own = || match settings.listen.rsplit_once(':') {
             Some(("0.0.0.0", port)) => format!("127.0.0.1:{port}").parse(),
@@ -60,12 +60,19 @@ impl Server {
     }
 }
 
-impl Remote {
-    pub fn peer(&self, config: &Config) -> Result<Peer, Stop> {
-        match farm(config, self.nats.as_deref()).filter(|_| self.service.server.is_none()) {
-            Some(settings) => Ok(Peer::Farm(Box::new(FleetClient::connect(&settings)?))),
-            None => self.service.client(config).map(Peer::Service),
+impl Peer {
+    /// The farm at this URL or else the config's, if there is one, and otherwise the service.
+    pub fn farm_or(server: &Server, context: &Context, url: Option<&str>) -> Result<Self> {
+        match farm(context, url).filter(|_| server.server.is_none()) {
+            Some(settings) => Ok(Self::Farm(Box::new(FarmClient::connect(&settings)?))),
+            None => server.client(context).map(Self::Service),
         }
+    }
+}
+
+impl Remote {
+    pub fn peer(&self, context: &Context) -> Result<Peer> {
+        Peer::farm_or(&self.service, context, self.nats.as_deref())
     }
 
     pub fn token_file(&self) -> Option<&PathBuf> {

@@ -1,9 +1,10 @@
 //! Keeps strangers, and web pages in a user's browser, from driving the service.
 
-use crate::{Address, Problem, Refusal};
+use crate::Result;
+use crate::ServiceConfig;
+use crate::{Address, ServiceError, ServiceErrorKind};
 use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
-use proofrack_engine::ServiceConfig;
 use sha2::{Digest, Sha256};
 use std::net::IpAddr;
 
@@ -31,31 +32,38 @@ impl Guard {
         }
     }
 
-    pub(super) fn check_site(&self, headers: &HeaderMap) -> Result<(), Problem> {
+    pub(super) fn check_site(&self, headers: &HeaderMap) -> Result<()> {
         let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
         let name = host_name(host);
         let is_loopback =
             name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         let is_listed = |hosts: &Vec<String>| hosts.iter().any(|it| host_name(it).eq_ignore_ascii_case(name));
         if !is_loopback && !self.hosts.as_ref().is_none_or(is_listed) {
-            return Err(
-                Refusal::Forbidden.because(format_args!("the Host {name:?} is not in `hosts` of [service]"))
-            );
+            return Err(ServiceError::new(
+                ServiceErrorKind::Forbidden,
+                format_args!("the Host {name:?} is not in `hosts` of [service]"),
+            ));
         }
         let is_own =
             |origin: &str| origin.split_once("://").is_some_and(|(_, it)| it.eq_ignore_ascii_case(host));
         match headers.get_all(ORIGIN).iter().all(|origin| origin.to_str().is_ok_and(is_own)) {
             true => Ok(()),
-            false => Err(Refusal::Forbidden.because("requests from other sites' pages are refused")),
+            false => Err(ServiceError::new(
+                ServiceErrorKind::Forbidden,
+                "requests from other sites' pages are refused",
+            )),
         }
     }
 
-    pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), Problem> {
+    pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<()> {
         let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         match self.token {
             Some(token) if given.map(|(_, given)| Sha256::digest(given.trim()).into()) != Some(token) => {
-                Err(Refusal::Unauthorized.because("the service's bearer token is missing or wrong"))
+                Err(ServiceError::new(
+                    ServiceErrorKind::Unauthorized,
+                    "the service's bearer token is missing or wrong",
+                ))
             }
             _ => Ok(()),
         }

@@ -1,18 +1,25 @@
 //! The service over HTTP/1.1: connections, and their limits.
 
 mod guard;
+mod jobs;
+mod openapi;
 mod reply;
 mod routes;
-mod submit;
 
 pub(crate) use guard::Guard;
+pub(crate) use reply::ErrorReply;
 
 use crate::address::{Listener, Stream};
 use crate::service::Service;
-use crate::{Refusal, millis};
+use crate::{ServiceError, ServiceErrorKind, millis};
+use axum::response::{IntoResponse, Response};
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::Service as _;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
@@ -36,15 +43,39 @@ pub(crate) struct Server {
     closing: watch::Sender<()>,
 }
 
-struct Site {
+struct Handler {
     service: Arc<Service>,
     guard: Guard,
+    router: TowerToHyperService<axum::Router>,
+}
+
+impl Handler {
+    async fn answer(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let is_open = routes::OPEN_PATHS.contains(&request.uri().path());
+        let headers = request.headers();
+        let allowed = self
+            .guard
+            .check_site(headers)
+            .and_then(|()| if is_open { Ok(()) } else { self.guard.check_token(headers) });
+        Ok(self.finish(match allowed {
+            Ok(()) => self.router.call(request).await?,
+            Err(error) => error.into_response(),
+        }))
+    }
+
+    /// Counts a refusal, and adds the headers that every reply has.
+    fn finish(&self, response: Response) -> Response {
+        response.extensions().get().inspect(|kind| self.service.metrics.count_refusal(**kind));
+        (reply::COMMON_HEADERS, response).into_response()
+    }
 }
 
 impl Server {
     pub(crate) fn start(listener: Listener, guard: Guard, service: &Arc<Service>) -> Self {
         let (closing, is_closing) = watch::channel(());
-        tokio::spawn(accept(listener, Arc::new(Site { service: Arc::clone(service), guard }), is_closing));
+        let router = TowerToHyperService::new(routes::router().with_state(Arc::clone(service)));
+        let handler = Handler { service: Arc::clone(service), guard, router };
+        tokio::spawn(accept(listener, Arc::new(handler), is_closing));
         Self { closing }
     }
 
@@ -56,10 +87,11 @@ impl Server {
     }
 }
 
-async fn accept(listener: Listener, site: Arc<Site>, mut closing: watch::Receiver<()>) {
-    let [served, turned_away] = [site.service.settings.max_connections.get().into(), MAX_TURNED_AWAY]
-        .map(Semaphore::new)
-        .map(Arc::new);
+async fn accept(listener: Listener, handler: Arc<Handler>, mut closing: watch::Receiver<()>) {
+    let [served, turned_away] =
+        [handler.service.settings.service.max_connections.get().into(), MAX_TURNED_AWAY]
+            .map(Semaphore::new)
+            .map(Arc::new);
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -71,20 +103,22 @@ async fn accept(listener: Listener, site: Arc<Site>, mut closing: watch::Receive
             sleep(AFTER_A_FAILED_ACCEPT).await;
             continue;
         };
-        let (site, closing) = (Arc::clone(&site), closing.clone());
+        let (handler, closing) = (Arc::clone(&handler), closing.clone());
         if let Ok(permit) = Arc::clone(&served).try_acquire_owned() {
-            tokio::spawn(async move { (converse(stream, &site, closing).await, permit).0 });
+            tokio::spawn(async move { (serve_connection(stream, &handler, closing).await, permit).0 });
         } else if let Ok(permit) = Arc::clone(&turned_away).try_acquire_owned() {
-            tokio::spawn(async move { (turn_away(stream, &site).await, permit).0 });
+            tokio::spawn(async move { (turn_away(stream, &handler).await, permit).0 });
         }
     }
 }
 
-async fn converse(mut stream: Box<dyn Stream>, site: &Site, mut closing: watch::Receiver<()>) {
+async fn serve_connection(mut stream: Box<dyn Stream>, handler: &Handler, mut closing: watch::Receiver<()>) {
     {
-        let answer = service_fn(|request| async { Ok::<_, Infallible>(routes::answer(site, request).await) });
+        let answer = service_fn(|request| handler.answer(request));
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(millis(site.service.settings.idle_timeout_ms));
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(millis(handler.service.settings.service.idle_timeout_ms));
         let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut stream), answer));
         // A broken connection is its client's business.
         tokio::select! {
@@ -98,12 +132,11 @@ async fn converse(mut stream: Box<dyn Stream>, site: &Site, mut closing: watch::
     linger(stream).await;
 }
 
-async fn turn_away(mut stream: Box<dyn Stream>, site: &Site) {
-    let problem = Refusal::Busy.because("the service has too many connections");
-    site.service.metrics.count_refusal(problem.kind);
+async fn turn_away(mut stream: Box<dyn Stream>, handler: &Handler) {
+    let error = ServiceError::new(ServiceErrorKind::Busy, "the service has too many connections");
     let mut builder = http1::Builder::new();
     builder.keep_alive(false);
-    let answer = service_fn(|_| async { Ok::<_, Infallible>(reply::refusal(&problem)) });
+    let answer = service_fn(|_| async { Ok::<_, Infallible>(handler.finish(error.clone().into_response())) });
     let _ = timeout(LINGER, builder.serve_connection(TokioIo::new(&mut stream), answer)).await;
     linger(stream).await;
 }

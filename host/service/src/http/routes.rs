@@ -1,198 +1,187 @@
-//! What each route does. `openapi.json` describes them.
+//! The table of routes, and those that are not about jobs. Their attributes make `/openapi.json`.
 
-use super::Site;
-use super::reply::{self, JSON, Reply};
-use super::submit::{Content, submit};
-use crate::service::{Service, blocking};
-use crate::{Problem, Refusal};
-use hyper::body::Incoming;
-use hyper::header::{ALLOW, HeaderValue};
-use hyper::{Request, StatusCode};
-use percent_encoding::percent_decode_str;
-use proofrack_engine::{BackendStatus, Error, NamedKey};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use super::reply::{json, query, text};
+use super::{jobs, openapi};
+use crate::service::{Reloaded, Service, blocking};
+use crate::{Result, ServiceError, ServiceErrorKind};
+use axum::Router;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use hyper::{StatusCode, Uri};
+use proofrack_engine::BackendStatus;
+use proofrack_groth16::CurveKind;
+use proofrack_prover::Key;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+use utoipa::{IntoParams, OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-/// How many open jobs, and how many that have ended, the list shows.
-const LISTED_JOBS: usize = 25;
+/// What holds no secret, and so needs no token.
+pub(super) const OPEN_PATHS: [&str; 5] = ["/", "/status.js", "/status.css", "/openapi.json", "/healthz"];
 
-/// The files that hold no secret, and so need no token.
-const FILES: [(&str, &str, &str); 4] = [
-    ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
-    ("/status.js", "text/javascript; charset=utf-8", include_str!("../../page/status.js")),
-    ("/status.css", "text/css; charset=utf-8", include_str!("../../page/status.css")),
-    ("/openapi.json", JSON, include_str!("../../openapi.json")),
-];
+pub(super) type Shared = State<Arc<Service>>;
 
-#[derive(Clone, Copy)]
-enum Route<'a> {
-    File { content_type: &'static str, text: &'static str },
-    Health,
-    Metrics,
-    Backends,
-    Reload,
-    Keys,
-    Preload(&'a str),
-    Evict(&'a str),
-    Jobs,
-    Job(&'a str),
-    Commit2,
-}
+/// The name or the id in a route's path.
+pub(super) type PathName = Result<Path<String>, PathRejection>;
 
-impl<'a> Route<'a> {
-    fn of(path: &'a str) -> Option<Self> {
-        if let Some((_, content_type, text)) = FILES.into_iter().find(|(name, ..)| *name == path) {
-            return Some(Self::File { content_type, text });
-        }
-        Some(match path.split('/').skip(1).collect::<Vec<_>>()[..] {
-            ["healthz"] => Self::Health,
-            ["metrics"] => Self::Metrics,
-            ["v1", "backends"] => Self::Backends,
-            ["v1", "reload"] => Self::Reload,
-            ["v1", "keys"] => Self::Keys,
-            ["v1", "keys", name, "preload"] => Self::Preload(name),
-            ["v1", "keys", name, "evict"] => Self::Evict(name),
-            ["v1", "jobs"] => Self::Jobs,
-            ["v1", "jobs", id] => Self::Job(id),
-            ["v1", "filecoin", "commit2"] => Self::Commit2,
-            _ => return None,
-        })
-    }
-
-    fn methods(self) -> &'static str {
-        match self {
-            Self::Reload | Self::Preload(_) | Self::Evict(_) | Self::Commit2 => "POST",
-            Self::Jobs => "GET, HEAD, POST",
-            Self::Job(_) => "GET, HEAD, DELETE",
-            _ => "GET, HEAD",
-        }
+impl From<PathRejection> for ServiceError {
+    fn from(cause: PathRejection) -> Self {
+        Self::new(ServiceErrorKind::NotFound, cause)
     }
 }
 
-/// A parameter that the route does not know is an error: a misspelt `deadline_ms` must not pass for none.
-pub(super) fn query<T: DeserializeOwned>(request: &Request<Incoming>) -> Result<T, Problem> {
-    serde_urlencoded::from_str(request.uri().query().unwrap_or_default())
-        .map_err(|cause| Problem::bad_input(format_args!("the query is wrong: {cause}")))
+pub(super) fn router() -> Router<Arc<Service>> {
+    let (router, api) = OpenApiRouter::with_openapi(openapi::Head::openapi())
+        .routes(routes!(jobs::submit_witness, jobs::list))
+        .routes(routes!(jobs::submit_sector))
+        .routes(routes!(jobs::show, jobs::cancel))
+        .routes(routes!(list_backends))
+        .routes(routes!(list_keys))
+        .routes(routes!(preload_key))
+        .routes(routes!(evict_key))
+        .routes(routes!(reload))
+        .routes(routes!(health))
+        .routes(routes!(metrics))
+        .split_for_parts();
+    let api = Arc::new(openapi::complete(api));
+    let file = |content_type, body: &'static str| get(async move || text(content_type, body));
+    let refuse = |kind, message: &'static str| async move || ServiceError::new(kind, message);
+    router
+        .route("/", file("text/html; charset=utf-8", include_str!("../../page/index.html")))
+        .route("/status.js", file("text/javascript; charset=utf-8", include_str!("../../page/status.js")))
+        .route("/status.css", file("text/css; charset=utf-8", include_str!("../../page/status.css")))
+        .route("/openapi.json", get(move || std::future::ready(json(&*api))))
+        .method_not_allowed_fallback(refuse(
+            ServiceErrorKind::MethodNotAllowed,
+            "this route takes only the methods in Allow",
+        ))
+        .fallback(refuse(ServiceErrorKind::NotFound, "there is no such route; see /openapi.json"))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Wait {
-    #[serde(default)]
-    wait: bool,
+#[derive(Serialize, ToSchema)]
+struct Backends {
+    /// In the config's order.
+    backends: Vec<BackendStatus>,
 }
 
-#[derive(Deserialize)]
+/// List the backends and their workers
+#[utoipa::path(get, path = "/v1/backends", operation_id = "listBackends", responses((status = OK, body = Backends)))]
+async fn list_backends(State(service): Shared) -> Response {
+    json(&Backends { backends: service.prover.engine().status() })
+}
+
+#[derive(Serialize, ToSchema)]
+struct Keys {
+    /// The config's in its order, and then those of Filecoin's that this machine has.
+    keys: Vec<KeyStatus>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Key)]
+struct KeyStatus {
+    name: String,
+    #[schema(value_type = String)]
+    curve: CurveKind,
+    /// Null for a Filecoin key whose circuit is yet to be recorded.
+    constraints: Option<usize>,
+    resident: Vec<KeyCopy>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct KeyCopy {
+    backend: String,
+    /// Its place in the backend's workers.
+    worker: usize,
+    bytes: u64,
+}
+
+impl KeyStatus {
+    fn of(key: &Key, backends: &[BackendStatus]) -> Self {
+        let mut resident = Vec::new();
+        for backend in backends {
+            for (worker, status) in backend.workers.iter().enumerate() {
+                let copies = status.keys.iter().filter(|copy| copy.name.as_deref() == Some(key.name()));
+                resident.extend(copies.map(|copy| KeyCopy {
+                    backend: backend.name.clone(),
+                    worker,
+                    bytes: copy.bytes,
+                }));
+            }
+        }
+        Self { name: key.name().into(), curve: key.file().curve(), constraints: key.constraints(), resident }
+    }
+}
+
+/// List the keys, and where they are resident
+#[utoipa::path(get, path = "/v1/keys", operation_id = "listKeys", responses((status = OK, body = Keys)))]
+async fn list_keys(State(service): Shared) -> Response {
+    let (named, backends) = (service.prover.named_keys(), service.prover.engine().status());
+    let under_own_name = named.iter().filter(|(name, key)| name == key.name());
+    json(&Keys { keys: under_own_name.map(|(_, key)| KeyStatus::of(key, &backends)).collect() })
+}
+
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-struct Where {
+#[into_params(parameter_in = Query)]
+struct PreloadQuery {
+    /// Load it in this backend.
     backend: Option<String>,
 }
 
-pub(super) async fn answer(site: &Site, request: Request<Incoming>) -> Reply {
-    let path = percent_decode_str(request.uri().path()).decode_utf8_lossy().into_owned();
-    let route = Route::of(&path);
-    dispatch(site, route, request).await.unwrap_or_else(|problem| {
-        site.service.metrics.count_refusal(problem.kind);
-        let mut reply = reply::refusal(&problem);
-        let allowed = route.filter(|_| reply.status() == StatusCode::METHOD_NOT_ALLOWED);
-        reply.headers_mut().extend(allowed.map(|route| (ALLOW, HeaderValue::from_static(route.methods()))));
-        reply
-    })
+/// Load a key on every device of its route's first backend that takes it
+#[utoipa::path(
+    post, path = "/v1/keys/{name}/preload", operation_id = "preloadKey",
+    params(("name" = String, Path), PreloadQuery), responses((status = OK, body = KeyStatus))
+)]
+async fn preload_key(State(service): Shared, name: PathName, uri: Uri) -> Result<Response> {
+    let (key, PreloadQuery { backend }) = (service.key(&name?)?, query(&uri)?);
+    blocking(move || service.preload(&key, backend.as_deref()).map(|()| key_reply(&service, &key))).await
 }
 
-async fn dispatch(
-    site: &Site,
-    route: Option<Route<'_>>,
-    request: Request<Incoming>,
-) -> Result<Reply, Problem> {
-    site.guard.check_site(request.headers())?;
-    if !matches!(route, Some(Route::File { .. } | Route::Health)) {
-        site.guard.check_token(request.headers())?;
-    }
-    let route =
-        route.ok_or_else(|| Refusal::NotFound.because("there is no such route; see /openapi.json"))?;
-    let (service, method) = (Arc::clone(&site.service), request.method().as_str());
-    if !route.methods().split(", ").any(|allowed| allowed == method) {
-        return Err(Refusal::MethodNotAllowed.because(format_args!("this route takes {}", route.methods())));
-    }
-    Ok(match route {
-        Route::File { content_type, text } => reply::bytes(content_type, text),
-        Route::Health => health(&service),
-        Route::Metrics => {
-            let text = service.metrics.render(&service.ledger.depth(), &service.rack.engine().status());
-            reply::bytes("text/plain; version=0.0.4; charset=utf-8", text)
-        }
-        Route::Backends => reply::json(&json!({ "backends": service.rack.engine().status() })),
-        Route::Reload => reply::json(&blocking(move || service.reload()).await?),
-        Route::Keys => {
-            let backends = service.rack.engine().status();
-            reply::json(
-                &json!({ "keys": Vec::from_iter(service.rack.keys().iter().map(|key| describe(key, &backends))) }),
-            )
-        }
-        Route::Preload(name) => {
-            let Where { backend } = query(&request)?;
-            change_key(service, name, move |service, key| service.preload(key, backend.as_deref()).map(drop))
-                .await?
-        }
-        Route::Evict(name) => {
-            let evict = |service: &Service, key: &NamedKey| {
-                service.rack.evict(key);
-                Ok(())
-            };
-            change_key(service, name, evict).await?
-        }
-        Route::Jobs if method == "POST" => submit(&service, Content::Witness, request).await?,
-        Route::Commit2 => submit(&service, Content::Sector, request).await?,
-        Route::Jobs => {
-            let (open, ended) = (service.ledger.open_jobs(), service.ledger.ended_jobs(LISTED_JOBS));
-            let jobs =
-                open.iter().take(LISTED_JOBS).rev().chain(&ended).map(|job| job.report().without_proof());
-            reply::json(&json!({ "queue": service.ledger.depth(), "jobs": Vec::from_iter(jobs) }))
-        }
-        Route::Job(id) => {
-            let unknown = || Refusal::NotFound.because("there is no such job, or its result has expired");
-            let (job, Wait { wait }) = (service.ledger.job(id).ok_or_else(unknown)?, query(&request)?);
-            if method == "DELETE" {
-                service.give_up(&job, Error::Cancelled.into());
-            } else if wait {
-                job.ended().await;
-            }
-            reply::json(&*job.collect())
-        }
-    })
-}
-
-fn health(service: &Service) -> Reply {
-    let reason = service.unready();
-    let status = if reason.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    reply::with_status(status, reply::json(&json!({ "ready": reason.is_none(), "reason": reason })))
-}
-
-async fn change_key(
-    service: Arc<Service>,
-    name: &str,
-    change: impl FnOnce(&Service, &NamedKey) -> Result<(), Problem> + Send + 'static,
-) -> Result<Reply, Problem> {
-    let key = service.key(name)?;
+/// Free a key in every worker and in the host
+#[utoipa::path(
+    post, path = "/v1/keys/{name}/evict", operation_id = "evictKey",
+    params(("name" = String, Path)), responses((status = OK, body = KeyStatus))
+)]
+async fn evict_key(State(service): Shared, name: PathName) -> Result<Response> {
+    let key = service.key(&name?)?;
     blocking(move || {
-        change(&service, &key).map(|()| reply::json(&describe(&key, &service.rack.engine().status())))
+        service.prover.evict(&key);
+        Ok(key_reply(&service, &key))
     })
     .await
 }
 
-fn describe(key: &NamedKey, backends: &[BackendStatus]) -> Value {
-    let mut resident = Vec::new();
-    for backend in backends {
-        for (index, worker) in backend.workers.iter().enumerate() {
-            let copies = worker.keys.iter().filter(|copy| copy.name.as_deref() == Some(key.name()));
-            resident.extend(
-                copies.map(|copy| json!({ "backend": backend.name, "worker": index, "bytes": copy.bytes })),
-            );
-        }
-    }
-    let shape = key.shape();
-    json!({ "name": key.name(), "curve": shape.curve, "constraints": shape.constraints, "resident": resident })
+fn key_reply(service: &Service, key: &Key) -> Response {
+    json(&KeyStatus::of(key, &service.prover.engine().status()))
+}
+
+/// Read the config again, and swap each backend that has changed. After a refusal, nothing has changed
+#[utoipa::path(post, path = "/v1/reload", responses((status = OK, body = Reloaded)))]
+async fn reload(State(service): Shared) -> Result<Response> {
+    Ok(json(&blocking(move || service.reload()).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    ready: bool,
+    reason: Option<&'static str>,
+}
+
+/// Say whether to send jobs
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = Health), (status = 503, body = Health)))]
+async fn health(State(service): Shared) -> impl IntoResponse {
+    let reason = service.unready();
+    let status = if reason.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, json(&Health { ready: reason.is_none(), reason }))
+}
+
+/// Give counters and gauges, in Prometheus' text format
+#[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
+async fn metrics(State(service): Shared) -> Response {
+    let samples = service.metrics.render(&service.depth(), &service.prover.engine().status());
+    text("text/plain; version=0.0.4; charset=utf-8", samples)
 }

@@ -274,6 +274,9 @@ unsafe extern "C" fn describe(description: *mut abi::Description) {
         if std::env::var_os("FAULTY_CANCELLABLE").is_some() {
             (*description).capabilities |= abi::CAPABILITY_CANCELLATION;
         }
+        if std::env::var_os("FAULTY_ODD_VERSION").is_some() {
+            (*description).version = c"1\"} 9 up{a=\"\\".as_ptr();
+        }
         if let Some(curves) = std::env::var("FAULTY_ZKEYS_ON").ok().and_then(|mask| mask.parse().ok()) {
             ((*description).curves, (*description).quotient_forms) = (curves, abi::QUOTIENT_COSET_LAGRANGE);
         }

@@ -1,0 +1,193 @@
+//! Takes a job along its route, until one backend's proof verifies.
+
+use crate::backend::{Backend, PermitRequest, WorkerSupervisor};
+use crate::blame::Evidence;
+use crate::job::Job;
+use crate::timeline::Timeline;
+use crate::{Cause, Error, Event, Fault, Proved, Result};
+use proofrack_groth16::curve::PointError;
+use proofrack_groth16::{Proof, ProofError};
+use proofrack_plugin_api::{Scalar, now_ns};
+use rayon::ThreadPool;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+/// How often a job goes to a backend whose worker dies under it, or does not restart. The limit is there
+/// because the job may be what kills it. Waiting out a backoff that other jobs caused is no try.
+const MAX_TRIES: u32 = 3;
+
+/// A backend that a job is yet to try.
+#[derive(Clone, Copy)]
+struct RouteStep<'a> {
+    backend: &'a Backend,
+    is_candidate: bool,
+    /// Whether the job has been to this backend before.
+    is_retry: bool,
+    tries: u32,
+    worker_died: bool,
+}
+
+impl<'a> RouteStep<'a> {
+    fn first(backend: &'a Backend, is_candidate: bool) -> Self {
+        Self { backend, is_candidate, is_retry: false, tries: 0, worker_died: false }
+    }
+
+    /// The step that brings a job back after this one has failed, if the backend may well do better then.
+    fn retry(self, cause: Cause) -> Option<Self> {
+        let died = matches!(cause, Cause::Crash | Cause::Panic | Cause::DeviceLost);
+        let may_restart = self.backend.can_start() || self.backend.backoff_end().is_some();
+        let tries = self.tries + u32::from(!self.only_waited(cause));
+        (!self.is_candidate && (cause == Cause::Resting || died && may_restart) && tries < MAX_TRIES)
+            .then_some(Self { tries, is_retry: true, worker_died: self.worker_died || died, ..self })
+    }
+
+    /// Whether the backend was backing off after failed jobs, rather than after a failed start.
+    fn only_waited(self, cause: Cause) -> bool {
+        cause == Cause::Resting && self.backend.can_start()
+    }
+}
+
+/// The backends that a job has left to try, and what the earlier ones did.
+pub(crate) struct FallbackPlan<'a> {
+    job: Job<'a>,
+    steps: VecDeque<RouteStep<'a>>,
+    evidence: Evidence,
+    timeline: Timeline,
+    /// Workers whose bad proofs the witness or the key may explain. Each is charged its fault if neither does.
+    suspects: Vec<(Arc<WorkerSupervisor>, Fault)>,
+}
+
+impl<'a> FallbackPlan<'a> {
+    pub(crate) fn new(job: Job<'a>, candidate: Option<&'a Backend>, route: Vec<&'a Backend>) -> Self {
+        let candidate = candidate.map(|backend| RouteStep::first(backend, true));
+        let steps =
+            candidate.into_iter().chain(route.into_iter().map(|it| RouteStep::first(it, false))).collect();
+        Self {
+            job,
+            steps,
+            evidence: Evidence::default(),
+            timeline: Timeline::default(),
+            suspects: Vec::new(),
+        }
+    }
+
+    pub(crate) fn run(mut self, blinding_pool: &ThreadPool) -> Result<Proved> {
+        // The host's own copy: nothing that a plugin does can change what the proof is checked against.
+        let public_inputs = self.job.public_inputs();
+        let outcome = self.prove(&public_inputs, blinding_pool);
+        let attempts = self.evidence.attempts;
+        match outcome {
+            Ok((backend, proof)) => {
+                self.job.request.emit(Event::Proved);
+                let spans = self.timeline.into_spans();
+                Ok(Proved { proof, public_inputs, backend: backend.into(), attempts, spans })
+            }
+            Err(error) => Err(Error { attempts, ..error }),
+        }
+    }
+
+    /// Returns the first proof that verifies, with its backend's name.
+    fn prove(&mut self, public_inputs: &[Scalar], pool: &ThreadPool) -> Result<(&'a str, Proof)> {
+        let (job, arrival_ns) = (self.job, now_ns());
+        while let Some(step) = self.steps.pop_front() {
+            let backend = step.backend;
+            if let Some(end) = step.is_retry.then(|| backend.backoff_end()).flatten() {
+                self.timeline.time("wait for rest", |_| job.request.sleep_until(end));
+            }
+            job.request.check()?;
+            let permit = PermitRequest {
+                priority: job.request.priority,
+                arrival_ns,
+                key: Some(*job.key.id),
+                worker: None,
+                // After a death, a job has the worker to itself. If it was the cause, it now kills no other
+                // job, and if another was, that one cannot kill it again.
+                exclusive: step.worker_died,
+                may_fall_back: !step.is_retry && !self.steps.is_empty(),
+            };
+            let blinder = || job.key.on_its_pool(|| job.key.verifier().blinder(public_inputs));
+            let (unblinded, blinder, worker) = match backend.prove(job, permit, &mut self.timeline, blinder) {
+                Ok(answer) => answer,
+                Err(fault) => {
+                    job.request.check()?;
+                    self.failed(step, fault)?;
+                    continue;
+                }
+            };
+            match self.timeline.time("blind and verify", |_| blinder(&unblinded, pool)) {
+                Ok(proof) => {
+                    self.evidence.verified(backend.name());
+                    worker.proved();
+                    self.suspects.iter().for_each(|(suspect, fault)| suspect.failed(fault));
+                    return Ok((backend.name(), proof));
+                }
+                Err(ProofError::Malformed(point, cause)) => {
+                    let fault =
+                        Fault::new(Cause::MalformedProof, format!("point {point} of its proof {cause}"));
+                    match cause {
+                        PointError::OutsideSubgroup => self.suspects.push((worker, fault.clone())),
+                        PointError::OffCurve | PointError::Infinity => worker.failed(&fault),
+                    }
+                    self.failed(step, fault)?;
+                }
+                Err(ProofError::Invalid) => {
+                    self.suspects.push((worker, Fault::new(Cause::WrongProof, "its proof did not verify")));
+                    self.timeline
+                        .time("diagnose", |_| self.evidence.invalid(job, backend.name(), unblinded))?;
+                }
+            }
+        }
+        // A proof's point outside its subgroup may come from the key. That check is slow, so it comes last.
+        for (worker, fault) in self.suspects.iter().filter(|(_, fault)| fault.cause == Cause::MalformedProof)
+        {
+            job.key.check_subgroups(job.request)?;
+            worker.failed(fault);
+        }
+        Err(self.evidence.exhausted())
+    }
+
+    /// Notes a failure, and puts a backend that may recover at the end of the route.
+    fn failed(&mut self, step: RouteStep<'a>, mut fault: Fault) -> Result<()> {
+        self.steps.extend(step.retry(fault.cause));
+        // A job may wait out any number of backoffs, and one attempt says so.
+        if step.is_retry && step.only_waited(fault.cause) {
+            return Ok(());
+        }
+        // A candidate is not trusted enough to end a job.
+        if step.is_candidate && fault.cause == Cause::BadInput {
+            fault.cause = Cause::Failed;
+        }
+        self.evidence.failed(self.job.request, step.backend.name(), fault)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How often a job goes to a backend that always fails in one way, up to ten times.
+    fn visits(cause: Cause, is_candidate: bool) -> usize {
+        let backend = Backend::unstarted(1);
+        std::iter::successors(Some(RouteStep::first(&backend, is_candidate)), |step| step.retry(cause))
+            .take(10)
+            .count()
+    }
+
+    #[test]
+    fn a_job_returns_only_to_a_backend_that_died_or_backs_off_and_never_to_a_candidate() {
+        assert_eq!([Cause::Crash, Cause::Panic, Cause::DeviceLost].map(|cause| visits(cause, false)), [3; 3]);
+        assert_eq!(
+            [Cause::Failed, Cause::OutOfMemory, Cause::Unsupported].map(|cause| visits(cause, false)),
+            [1; 3]
+        );
+        assert_eq!([visits(Cause::Resting, false), visits(Cause::Crash, true)], [10, 1]);
+    }
+
+    #[test]
+    fn a_job_that_saw_a_worker_die_stays_marked_through_a_backoff() {
+        let backend = Backend::unstarted(1);
+        let waited = RouteStep::first(&backend, false).retry(Cause::Resting).unwrap();
+        let died = waited.retry(Cause::Crash).and_then(|step| step.retry(Cause::Resting)).unwrap();
+        assert_eq!([waited.worker_died, died.worker_died], [false, true]);
+    }
+}

@@ -1,0 +1,262 @@
+//! Computes one part's witness, and has the engine prove it.
+//!
+//! A circuit has no identity, so neither the known matrices nor a fast witness is certain to be its own.
+//! A proof that verifies settles that. Otherwise the circuit is recorded, before anything is blamed.
+
+use crate::job::Job;
+use crate::recordings::{Recorded, fresh_recording_error};
+use crate::synthesis::{Synthesis, SynthesisPermit};
+use crate::{Key, RecordableCircuit};
+use parking_lot::MutexGuard;
+use proofrack_engine::{self as engine, Cause, Error, ErrorKind, Event, Proved, Request, Result, Span};
+use proofrack_formats::{Recording, Witness};
+use proofrack_plugin_api::{PackedWitness, available_memory, now_ns};
+use sha2::{Digest, Sha256};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How often a part checks whether the one that records the circuit has got as far as its matrices.
+const FIRST_RECORDING_POLL: Duration = Duration::from_millis(2);
+
+pub(crate) struct CircuitRun<'a> {
+    job: &'a Job<'a>,
+    key: &'a Key,
+    synthesis: &'a Synthesis,
+    request: Request<'a>,
+    spans: Vec<Span>,
+}
+
+/// Why the fast way gave no proof.
+enum RetryReason {
+    /// The matrices could not be read.
+    DamagedCache,
+    /// The circuit failed, or made a witness of another size.
+    NoWitness,
+    /// The proof did not verify, with the matrices and the witness that have these digests.
+    InvalidProof { matrices: [u8; 32], witness: [u8; 32], error: Error },
+}
+
+impl<'a> CircuitRun<'a> {
+    pub(crate) fn new(job: &'a Job<'a>, synthesis: &'a Synthesis, part: usize) -> Self {
+        Self { job, key: job.key, synthesis, request: Request { part, ..job.request }, spans: Vec::new() }
+    }
+
+    /// For a witness that has only one way, and a key whose files hold its circuit.
+    pub(crate) fn compute(
+        mut self,
+        compute: impl FnOnce() -> Result<PackedWitness> + Send,
+    ) -> Result<Proved> {
+        let mut permit = self.enter(self.check_budget(0)?, Event::Synthesizing)?;
+        let pool = &self.synthesis.pool;
+        let packed = self.time("synthesize", || pool.install(compute))?;
+        let witness = self.seal(packed)?;
+        permit.release_thread(bytes_of(&witness));
+        self.prove(&*self.job.prover.load(self.key)?, &witness)
+    }
+
+    pub(crate) fn run(mut self, mut circuit: Box<dyn RecordableCircuit + '_>) -> Result<Proved> {
+        let first = self.wait_for_matrices()?;
+        let may_be_fast =
+            first.is_none() && circuit.has_fast_witness() && self.key.recordings.trusts_fast_witnesses();
+        let Some(known) = self.key.known_recording().filter(|_| may_be_fast) else {
+            return self.record(circuit, None, first);
+        };
+        match self.try_fast(&mut *circuit, &known)? {
+            Ok(proved) => {
+                self.key.note_fast_witness(true);
+                Ok(proved)
+            }
+            // One part records the circuit again, and the others wait for it.
+            Err(RetryReason::DamagedCache) => self.run(circuit),
+            Err(reason) => self.record(circuit, Some(reason), None),
+        }
+    }
+
+    /// Waits until matrices are known, or else returns the lock that makes this part the one to record them.
+    fn wait_for_matrices(&self) -> Result<Option<MutexGuard<'a, ()>>> {
+        while self.key.known_recording().is_none() {
+            match self.key.recordings.first_recording.try_lock_for(FIRST_RECORDING_POLL) {
+                Some(guard) => return Ok(self.key.known_recording().is_none().then_some(guard)),
+                None => self.job.check()?,
+            }
+        }
+        Ok(None)
+    }
+
+    /// The outer error ends the job.
+    fn try_fast(
+        &mut self,
+        circuit: &mut dyn RecordableCircuit,
+        known: &Arc<Recorded>,
+    ) -> Result<Result<Proved, RetryReason>> {
+        let Self { key, synthesis, .. } = *self;
+        let mut permit = self.enter(self.check_budget(0)?, Event::Synthesizing)?;
+        let compute = || catch_unwind(AssertUnwindSafe(|| circuit.fast_witness()));
+        let witness = match self.time("synthesize", || synthesis.pool.install(compute)) {
+            Ok(Some(packed)) if packed.view().wires() == key.file.wires() => self.seal(packed)?,
+            _ => return Ok(Err(RetryReason::NoWitness)),
+        };
+        permit.release_thread(bytes_of(&witness));
+        let Some(loaded) = key.load_known(known, &synthesis.file_pool)? else {
+            return Ok(Err(RetryReason::DamagedCache));
+        };
+        let error = match self.prove_recorded(known, &loaded, &witness) {
+            Ok(proved) => return Ok(Ok(proved)),
+            Err(error) => error,
+        };
+        // Matrix C is first read to diagnose a proof. An error in any other file, such as the key's, is final.
+        let in_recording =
+            error.file_error().filter(|it| it.file() == known.file_name && !it.is_out_of_resources());
+        if let Some(cause) = in_recording.filter(|_| known.is_proven()) {
+            key.recordings.discard(known, cause);
+            return Ok(Err(RetryReason::DamagedCache));
+        }
+        if error.kind != ErrorKind::UnsatisfiedWitness && !is_unexplained(&error) {
+            return Err(error);
+        }
+        Ok(Err(RetryReason::InvalidProof {
+            matrices: known.provenance.fingerprint,
+            witness: digest(&witness),
+            error,
+        }))
+    }
+
+    /// The slow way. `first` is released as soon as other parts can use the matrices.
+    fn record(
+        mut self,
+        circuit: Box<dyn RecordableCircuit + '_>,
+        reason: Option<RetryReason>,
+        first: Option<MutexGuard<'_, ()>>,
+    ) -> Result<Proved> {
+        let Self { key, synthesis, .. } = self;
+        self.check_budget(0)?;
+        let mut permit = self.enter(key.recording_bytes(), Event::Recording)?;
+        check_memory_to_record(key)?;
+        let (circuit, packed) = self.time("record", || synthesis.pool.install(|| circuit.record()))?;
+        key.check_sizes(circuit.view())?;
+        let witness = self.seal(packed)?;
+        self.check_budget(bytes_of(&witness))?;
+        let recording = synthesis.file_pool.install(|| Recording::of(circuit.view()));
+        let fingerprint = recording.fingerprint();
+        let fast_witness_was_wrong = match reason {
+            Some(RetryReason::InvalidProof { matrices, witness: fast, error }) if matrices == fingerprint => {
+                if fast == digest(&witness) {
+                    // The same matrices and witness would fail in the same way.
+                    return Err(error);
+                }
+                true
+            }
+            reason => matches!(reason, Some(RetryReason::NoWitness)),
+        };
+
+        let known = match key.known_recording() {
+            Some(known) => key.load_known(&known, &synthesis.file_pool)?.map(|_| known),
+            None => None,
+        };
+        let recorded = match known.as_ref().filter(|known| known.provenance.fingerprint == fingerprint) {
+            Some(same) => Arc::clone(same),
+            None => key.draft(&recording, bytes_of(&witness), &synthesis.file_pool)?,
+        };
+        drop(circuit);
+        let loaded = self
+            .time("read circuit", || recorded.load(key, &synthesis.file_pool))
+            .map_err(fresh_recording_error)?;
+        if known.is_none() {
+            key.recordings.set_known(&recorded);
+        }
+        drop(first);
+        permit.release_thread(bytes_of(&witness));
+
+        let has_proved_others = || known.is_some_and(|it| it.is_proven() && !Arc::ptr_eq(&it, &recorded));
+        match self.prove_recorded(&recorded, &loaded, &witness) {
+            Ok(proved) if fast_witness_was_wrong => {
+                key.note_fast_witness(false);
+                Ok(proved)
+            }
+            Err(error) if is_unexplained(&error) && has_proved_others() => {
+                let evidence = "the sizes agree, but the constraints are not those that it has proved";
+                Err(Error { attempts: error.attempts, ..key.wrong_circuit(evidence) })
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The memory that making a witness takes, now that one of `seen` bytes is known.
+    fn check_budget(&self, seen: u64) -> Result<u64> {
+        let (needed, budget) = (self.key.recordings.synthesis_bytes(seen), self.synthesis.queue.bytes);
+        if needed <= budget {
+            return Ok(needed);
+        }
+        let message = format!(
+            "a witness of this circuit needs {needed} bytes, and `memory` in [synthesis] allows {budget}"
+        );
+        Err(Error::new(ErrorKind::OutOfMemory, message))
+    }
+
+    fn enter(&mut self, bytes: u64, event: Event<'_>) -> Result<SynthesisPermit<'a>> {
+        let Self { job, synthesis, request, .. } = *self;
+        let enter = || synthesis.queue.enter(request.priority, bytes, || job.check());
+        self.time("wait for synthesis", enter).inspect(|_| request.emit(event))
+    }
+
+    /// Moves a witness into the shared memory that workers read.
+    fn seal(&self, packed: PackedWitness) -> Result<Witness> {
+        let witness = Witness::wiped_copy_of("the witness", self.key.file.curve(), packed.view())?;
+        self.key.recordings.synthesis_bytes(bytes_of(&witness));
+        Ok(witness)
+    }
+
+    fn prove_recorded(
+        &mut self,
+        recorded: &Arc<Recorded>,
+        loaded: &engine::Key,
+        witness: &Witness,
+    ) -> Result<Proved> {
+        let outcome = self.prove(loaded, witness).inspect(|_| self.key.recordings.keep(recorded));
+        // The user knows the circuit, and not the file that it was recorded in.
+        outcome.map_err(|error| match error.constraint {
+            Some(row) => Error { message: format!("the witness fails constraint {row}"), ..error },
+            None => error,
+        })
+    }
+
+    fn prove(&mut self, loaded: &engine::Key, witness: &Witness) -> Result<Proved> {
+        self.job.check()?;
+        let mut proved = self.job.engine_for(loaded).prove(loaded, witness, self.request)?;
+        proved.spans.splice(..0, self.spans.drain(..));
+        Ok(proved)
+    }
+
+    fn time<T>(&mut self, name: &str, phase: impl FnOnce() -> T) -> T {
+        let start_ns = now_ns();
+        let result = phase();
+        self.spans.push(Span::since(name, start_ns));
+        result
+    }
+}
+
+pub(crate) fn check_memory_to_record(key: &Key) -> Result<()> {
+    let needed = key.recording_bytes();
+    let Some(left) = available_memory().filter(|&left| left < needed) else { return Ok(()) };
+    let message = format!(
+        "recording this circuit needs about {} MiB, and the host has {} left",
+        needed >> 20,
+        left >> 20
+    );
+    Err(Error::new(ErrorKind::OutOfMemory, message))
+}
+
+/// Whether a witness that satisfies the matrices gave a proof that did not verify, and no backend is to blame.
+fn is_unexplained(error: &Error) -> bool {
+    let has_no_culprit = error.attempts.iter().any(|attempt| attempt.fault.cause == Cause::Undetermined);
+    error.kind == ErrorKind::BadKey || error.kind == ErrorKind::NoBackend && has_no_culprit
+}
+
+fn digest(witness: &Witness) -> [u8; 32] {
+    Sha256::digest(witness.memory().bytes()).into()
+}
+
+fn bytes_of(witness: &Witness) -> u64 {
+    witness.memory().bytes().len() as u64
+}

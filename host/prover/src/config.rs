@@ -1,0 +1,166 @@
+//! The prover's part of the config, with the engine's inside it.
+
+use crate::{KeyFiles, StandardCircuit};
+use proofrack_engine::{self as engine, ConfigFile, Program, Result, Size};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use toml::Spanned;
+
+/// The `synthesis` table: how witnesses are computed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [synthesis] table")]
+pub struct SynthesisConfig {
+    /// The folder of recorded circuits.
+    pub cache: Option<PathBuf>,
+    /// The threads that run circuits.
+    pub threads: Option<NonZero<u16>>,
+    /// The memory that all witnesses take, from their synthesis to their proof.
+    pub memory: Option<Size>,
+}
+
+/// Every top-level key that a config may have. Those that other layers read are only named.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[allow(dead_code, reason = "an unread field still makes its name known")]
+struct Tables {
+    backends: IgnoredAny,
+    keys: BTreeMap<Spanned<String>, KeyFiles>,
+    routes: IgnoredAny,
+    service: IgnoredAny,
+    nats: IgnoredAny,
+    synthesis: SynthesisConfig,
+    worker: IgnoredAny,
+}
+
+/// Backends, routes, keys and synthesis, checked.
+#[derive(Clone)]
+pub struct Config {
+    /// The backends and the routes.
+    pub engine: engine::Config,
+    /// The `keys` table, in the file's order.
+    pub keys: Vec<KeyFiles>,
+    /// The `synthesis` table.
+    pub synthesis: SynthesisConfig,
+    standard_circuits: &'static [&'static dyn StandardCircuit],
+}
+
+impl Config {
+    /// Reads the tables for a program, which brings its stock backends and its standard circuits.
+    pub fn new(
+        file: &ConfigFile,
+        program: &Program,
+        standard_circuits: &'static [&'static dyn StandardCircuit],
+    ) -> Result<Self> {
+        let Tables { keys, mut synthesis, .. } = file.tables()?;
+        let locate = |path: PathBuf| file.folder().join(path);
+        synthesis.cache = synthesis.cache.map(locate);
+        let entry = |(name, files): (String, KeyFiles)| KeyFiles {
+            name: Some(name),
+            key: locate(files.key),
+            r1cs: files.r1cs.map(locate),
+            verifying_key: files.verifying_key.map(locate),
+            standard_name: None,
+        };
+        let keys: Vec<_> = file.named_entries(keys)?.into_iter().map(entry).collect();
+        let engine = engine::Config::new(file, program, |name| has_key(&keys, standard_circuits, name))?;
+        Ok(Self { engine, keys, synthesis, standard_circuits })
+    }
+
+    /// Reads another file for the same program.
+    pub fn reread(&self, file: &ConfigFile) -> Result<Self> {
+        Self::new(file, self.engine.program(), self.standard_circuits)
+    }
+
+    /// Whether an entry or a standard circuit has this name.
+    pub fn has_key(&self, name: &str) -> bool {
+        has_key(&self.keys, self.standard_circuits, name)
+    }
+
+    /// What a name or a path stands for. A file that the config lists keeps its name and its pin.
+    pub fn key_files(&self, name_or_path: &Path) -> Result<KeyFiles> {
+        if let Some(circuit) = name_or_path.to_str().and_then(|name| self.standard_circuit(name)) {
+            return self.standard_key_files(circuit);
+        }
+        let named = self.keys.iter().find(|files| files.name.as_deref().map(Path::new) == Some(name_or_path));
+        let entry = named.or_else(|| self.keys.iter().find(|files| files.is_at(name_or_path)));
+        Ok(entry.cloned().unwrap_or_else(|| KeyFiles { key: name_or_path.into(), ..KeyFiles::default() }))
+    }
+
+    /// The entry that has the circuit's name, its usual file or a file of that name, or else the usual file.
+    pub fn standard_key_files(&self, circuit: &dyn StandardCircuit) -> Result<KeyFiles> {
+        let (name, path) = (circuit.key_name(), circuit.key_path()?);
+        let entries = self.keys.iter().filter_map(|files| Some((claim(files, &name, &path)?, files)));
+        let entry = entries.min_by_key(|(rank, _)| *rank).map(|(_, files)| files.clone());
+        Ok(entry.unwrap_or_else(|| KeyFiles { key: path, ..KeyFiles::default() }).into_standard(name))
+    }
+
+    pub(crate) fn standard_circuit(&self, name: &str) -> Option<&'static dyn StandardCircuit> {
+        self.standard_circuits.iter().copied().find(|circuit| circuit.key_name() == name)
+    }
+
+    /// Marks those of some keys that are standard circuits' keys.
+    pub(crate) fn recognise(&self, keys: &[KeyFiles]) -> Vec<KeyFiles> {
+        let usual = Vec::from_iter(
+            self.standard_circuits.iter().filter_map(|it| Some((it.key_name(), it.key_path().ok()?))),
+        );
+        let mark =
+            |files: &KeyFiles| match usual.iter().find(|(name, path)| claim(files, name, path).is_some()) {
+                Some((name, _)) => files.clone().into_standard(name.clone()),
+                None => files.clone(),
+            };
+        keys.iter().map(mark).collect()
+    }
+
+    /// The standard circuits' keys that this machine has.
+    pub(crate) fn installed_standard_keys(&self) -> impl Iterator<Item = KeyFiles> {
+        let all = self.standard_circuits.iter().filter_map(|circuit| self.standard_key_files(*circuit).ok());
+        all.filter(|files| files.key.exists())
+    }
+}
+
+fn has_key(keys: &[KeyFiles], standard_circuits: &[&dyn StandardCircuit], name: &str) -> bool {
+    keys.iter().any(|files| files.name.as_deref() == Some(name))
+        || standard_circuits.iter().any(|it| it.key_name() == name)
+}
+
+/// Whether an entry is the key that a standard circuit gives this name and path. The lowest rank is the surest.
+fn claim(entry: &KeyFiles, name: &str, path: &Path) -> Option<usize> {
+    let signs =
+        [entry.name.as_deref() == Some(name), entry.is_at(path), entry.key.file_name() == path.file_name()];
+    signs.into_iter().position(|holds| holds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config> {
+        Config::new(
+            &ConfigFile::new("c.toml", "/etc/proofrack", text.into()),
+            &Program::without_worker(Vec::new()),
+            &[],
+        )
+    }
+
+    #[test]
+    fn a_keys_paths_are_relative_to_the_file() {
+        let files =
+            parse("[keys.k]\nkey = 'k.params'\nr1cs = '/k.r1cs'").unwrap().key_files("k".as_ref()).unwrap();
+        assert_eq!((files.key, files.r1cs), ("/etc/proofrack/k.params".into(), Some("/k.r1cs".into())));
+    }
+
+    #[test]
+    fn an_unknown_table_or_field_is_reported_with_its_line() {
+        for (text, expected) in [
+            ("\n[backend.x]", "c.toml: line 2: unknown field `backend`"),
+            ("[keys.k]\nkey = 'k'\nvk = 'v'", "c.toml: line 3: unknown field `vk`"),
+            ("[keys.k]\nkey = 'k'\nname = 'v'", "c.toml: line 3: unknown field `name`"),
+        ] {
+            let error = parse(text).err().unwrap();
+            assert!(error.message.starts_with(expected), "{error}");
+        }
+    }
+}

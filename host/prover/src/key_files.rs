@@ -1,0 +1,107 @@
+//! The files of a key, as the config, the command line or a standard circuit names them.
+
+use proofrack_circuits::R1cs;
+use proofrack_engine::Result;
+use proofrack_formats::{Error, ProvingKey, Source, read_verifying_key};
+use proofrack_groth16::VerifyingKey;
+use serde::Deserialize;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// A circuit that proofrack itself can record, as it can Filecoin's. Its key has a name and a usual place, and so
+/// needs neither an entry in the config nor an `.r1cs`.
+pub trait StandardCircuit: Sync {
+    /// The key's name, such as `porep-32GiB`.
+    fn key_name(&self) -> String;
+
+    /// Where the key is unless the config says otherwise.
+    fn key_path(&self) -> Result<PathBuf>;
+
+    /// What to tell a user who lacks the key.
+    fn missing_key_advice(&self) -> String;
+
+    /// The matrices.
+    fn record(&self) -> Result<R1cs>;
+
+    /// A bound on how many of so many wires are neither 0 nor 1.
+    fn wide_wires(&self, wires: usize) -> usize;
+}
+
+/// The files of a key: an entry of the config's `keys` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `key` and `r1cs`")]
+pub struct KeyFiles {
+    /// The name that routes match, for a key in the config.
+    #[serde(skip)]
+    pub name: Option<String>,
+    /// The zkey or the parameter file.
+    pub key: PathBuf,
+    /// The circuit, which a parameter file does not hold. Beside a zkey, it lets an error name the
+    /// constraint that a witness fails.
+    pub r1cs: Option<PathBuf>,
+    /// The verifying key that the deployed verifier uses. A key with another one is refused.
+    pub verifying_key: Option<PathBuf>,
+    /// The name that it has as the key of a [`StandardCircuit`].
+    #[serde(skip)]
+    pub standard_name: Option<String>,
+}
+
+/// The inode, length and modification time of each of a key's files.
+#[derive(Default, PartialEq, Eq)]
+pub(crate) struct Stamps(Vec<Option<(u64, u64, i64, i64)>>);
+
+impl KeyFiles {
+    /// Opens the key's own file, and checks it against the pinned verifying key.
+    pub fn open_proving_key(&self) -> Result<ProvingKey> {
+        let file = ProvingKey::open(Source::open(&self.key)?)?;
+        self.check_pin(file.verifying_key()).map(|()| file)
+    }
+
+    /// Reads only the verifying key, and checks it likewise.
+    pub fn read_verifying_key(&self) -> Result<VerifyingKey> {
+        let key = read_verifying_key(&Source::open(&self.key)?)?;
+        self.check_pin(&key).map(|()| key)
+    }
+
+    /// Each file that it names.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.key].into_iter().chain(&self.r1cs).chain(&self.verifying_key)
+    }
+
+    /// What changes when any of its files does.
+    pub(crate) fn stamps(&self) -> Stamps {
+        let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.mtime(), file.mtime_nsec());
+        Stamps(self.paths().map(|path| path.metadata().ok().map(stamp)).collect())
+    }
+
+    pub(crate) fn is_at(&self, path: &Path) -> bool {
+        path.canonicalize().is_ok_and(|path| self.key.canonicalize().is_ok_and(|key| key == path))
+    }
+
+    /// Makes it a standard circuit's key. A `.vk` file beside it is then its pin, unless it has one.
+    pub(crate) fn into_standard(self, standard_name: String) -> Self {
+        let beside = Some(self.key.with_extension("vk")).filter(|path| path.exists());
+        let name = self.name.or_else(|| Some(standard_name.clone()));
+        Self {
+            name,
+            verifying_key: self.verifying_key.or(beside),
+            standard_name: Some(standard_name),
+            ..self
+        }
+    }
+
+    fn check_pin(&self, found: &VerifyingKey) -> Result<()> {
+        let key = self.key.display();
+        if found.is_forgeable() {
+            log::warn!("{key}: gamma equals delta, so anyone can forge proofs: the key has had no phase 2");
+        }
+        match &self.verifying_key {
+            Some(pin) if read_verifying_key(&Source::open(pin)?)? != *found => Err(Error::new(
+                key,
+                format_args!("its verifying key is not the pinned one, {}", pin.display()),
+            )
+            .into()),
+            _ => Ok(()),
+        }
+    }
+}

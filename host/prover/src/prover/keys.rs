@@ -1,0 +1,144 @@
+//! How a prover opens, loads and evicts keys.
+
+use super::Prover;
+use crate::circuit_run::check_memory_to_record;
+use crate::key::Matrices;
+use crate::recordings::fresh_recording_error;
+use crate::registry::NamedKeys;
+use crate::{Key, KeyFiles, StandardCircuit};
+use bellperson::groth16::Parameters;
+use blstrs::Bls12;
+use proofrack_engine::{self as engine, Error, Priority, Request, Result};
+use proofrack_formats::{self as formats, ProvingKey, R1csView, Recording, Source};
+use proofrack_groth16::CurveKind;
+use proofrack_plugin_api::Scalar;
+use rustix::fs::{MemfdFlags, memfd_create};
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::num::NonZero;
+use std::sync::Arc;
+
+impl Prover {
+    /// Opens a key for witnesses. Only its headers are read now. `expected_proofs` tells backends whether
+    /// precomputation will pay; `None` is an open-ended number.
+    pub fn open_key(&self, files: KeyFiles, expected_proofs: Option<NonZero<u64>>) -> Result<Arc<Key>> {
+        // Finding the standard circuits' paths takes a moment, which a key with a circuit of its own is spared.
+        let has_circuit = files.r1cs.is_some() || files.key.extension().is_some_and(|it| it == "zkey");
+        let files = if has_circuit { files } else { self.config().recognise(&[files]).remove(0) };
+        self.keys.open(files, expected_proofs)
+    }
+
+    /// Opens a key for bellperson circuits, which bring their own matrices.
+    pub fn open_key_for_circuits(&self, files: KeyFiles) -> Result<Arc<Key>> {
+        let files = KeyFiles { r1cs: None, ..files };
+        let key = self.synthesis()?.file_pool.install(|| Key::open(files, self.keys.cache(), None))?;
+        if key.file.curve() != CurveKind::Bls12_381 {
+            let cause =
+                format!("this key is for {}, and bellperson circuits are on BLS12-381", key.file.curve());
+            return Err(key.file.source().error(cause).into());
+        }
+        Ok(self.keys.register(key))
+    }
+
+    /// Copies a key into a file in memory, which workers can read like any other.
+    pub fn key_of_parameters(&self, parameters: &Parameters<Bls12>) -> Result<Arc<Key>> {
+        let copy = || {
+            let mut out = BufWriter::new(File::from(memfd_create("proofrack-key", MemfdFlags::CLOEXEC)?));
+            parameters.write(&mut out)?;
+            out.into_inner().map_err(io::Error::from)
+        };
+        let name = "the parameters";
+        let source = Source::new(
+            name.into(),
+            copy().map_err(|cause| formats::Error::no_room(name, "a copy", cause))?,
+        )?;
+        let file = self.synthesis()?.file_pool.install(|| ProvingKey::open(source))?;
+        Ok(self.keys.register(Key::new(KeyFiles::default(), file, self.keys.cache())?))
+    }
+
+    /// The keys that are open under a name: the config's in its order, and then the standard ones.
+    pub fn named_keys(&self) -> NamedKeys {
+        self.keys.named.lock().clone()
+    }
+
+    /// The key of this name, or `None` if there is no such name.
+    pub fn named_key(&self, name: &str) -> Result<Option<Arc<Key>>> {
+        match self.keys.find(name) {
+            Some(key) => Ok(Some(key)),
+            None => self
+                .config()
+                .standard_circuit(name)
+                .map(|circuit| self.standard_key(circuit, None))
+                .transpose(),
+        }
+    }
+
+    /// A standard circuit's key, which is opened and named if it has not been. `expected_proofs` counts only then.
+    pub fn standard_key(
+        &self,
+        circuit: &dyn StandardCircuit,
+        expected_proofs: Option<NonZero<u64>>,
+    ) -> Result<Arc<Key>> {
+        if let Some(key) = self.keys.find(&circuit.key_name()) {
+            return Ok(key);
+        }
+        let files = self.config().standard_key_files(circuit)?;
+        if !files.key.exists() {
+            return Err(formats::Error::new(files.key.display(), circuit.missing_key_advice()).into());
+        }
+        Ok(self.keys.add(circuit.key_name(), self.keys.open(files, expected_proofs)?))
+    }
+
+    /// Reads a key's circuit into the host's memory, unless it is there. A standard circuit that is not in the
+    /// cache is recorded first.
+    pub fn load(&self, key: &Key) -> Result<Arc<engine::Key>> {
+        if let Some(stored) = &key.stored {
+            return Ok(stored.load(key, None)?);
+        }
+        let synthesis = self.synthesis()?;
+        let load_known =
+            || key.known_recording().map_or(Ok(None), |known| key.load_known(&known, &synthesis.file_pool));
+        if let Some(loaded) = load_known()? {
+            return Ok(loaded);
+        }
+        let _first = key.recordings.first_recording.lock();
+        if let Some(loaded) = load_known()? {
+            return Ok(loaded);
+        }
+        let standard =
+            key.files.standard_name.as_deref().and_then(|name| self.config().standard_circuit(name));
+        let standard = standard
+            .ok_or_else(|| Error::bad_input("the key's circuit is not known until it has proved one"))?;
+        let _permit = synthesis.queue.enter(Priority::Normal, key.recording_bytes(), || Ok(()))?;
+        check_memory_to_record(key)?;
+        self.cache_circuit(key, standard, synthesis.pool.install(|| standard.record())?.view())?;
+        let known = key.known_recording().expect("it has just been kept");
+        known.load(key, &synthesis.file_pool).map_err(fresh_recording_error)
+    }
+
+    /// Puts a standard circuit's matrices into the cache, without a proof.
+    pub fn cache_circuit(
+        &self,
+        key: &Key,
+        standard: &dyn StandardCircuit,
+        circuit: R1csView<'_>,
+    ) -> Result<()> {
+        key.check_sizes(circuit)?;
+        let witness_bytes =
+            2 * circuit.wires.div_ceil(8) + size_of::<Scalar>() * standard.wide_wires(circuit.wires);
+        let pool = &self.synthesis()?.file_pool;
+        let draft = key.draft(&pool.install(|| Recording::of(circuit)), witness_bytes as u64, pool)?;
+        key.recordings.keep(&draft);
+        Ok(())
+    }
+
+    /// Loads a key in the host, and then as [`Engine::preload`](engine::Engine::preload) does.
+    pub fn preload(&self, key: &Key, request: Request<'_>) -> Result<()> {
+        self.engine().preload(&*self.load(key)?, request).map(drop)
+    }
+
+    /// Frees a key in the workers and in the host. Its next job loads it again.
+    pub fn evict(&self, key: &Key) {
+        key.each_loaded(Matrices::unload).iter().for_each(|loaded| self.engine().evict(loaded));
+    }
+}

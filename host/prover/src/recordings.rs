@@ -1,0 +1,250 @@
+//! The matrices that have been recorded for a key, in this process or in the cache.
+//!
+//! A recording starts as a draft. Once a proof has verified with it, it goes into the cache.
+
+use crate::key::Matrices;
+use crate::{Key, cache};
+use parking_lot::Mutex;
+use proofrack_engine::{self as engine, Error, ErrorKind, Result};
+use proofrack_formats::{self as formats, Provenance, R1cs, R1csView, Recording, Source};
+use rayon::ThreadPool;
+use std::fmt::Display;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+
+/// What recording takes for each row of the domain, going by circuits of hashes.
+const RECORDING_BYTES_PER_ROW: u64 = 96;
+
+/// After this many wrong fast witnesses in a row, a key's circuits are always recorded. One may be an accident.
+const MAX_WRONG_FAST_WITNESSES: u32 = 2;
+
+#[derive(Default)]
+pub(crate) struct Recordings {
+    key_digest: [u8; 32],
+    cache_file: Option<PathBuf>,
+    known: Mutex<Known>,
+    /// Held by the part that records the circuit when none is known, so that the others need not.
+    pub(crate) first_recording: Mutex<()>,
+    /// Parts that all find the known matrices wrong share one draft, and so one copy in each backend.
+    last_draft: Mutex<Weak<Recorded>>,
+    wrong_fast_witnesses: AtomicU32,
+    largest_witness_bytes: AtomicU64,
+}
+
+#[derive(Default)]
+struct Known {
+    recorded: Option<Arc<Recorded>>,
+    cache_is_damaged: bool,
+}
+
+/// One recording, whose sizes fit the key.
+pub(crate) struct Recorded {
+    pub(crate) matrices: Matrices,
+    pub(crate) provenance: Provenance,
+    /// What errors call its file.
+    pub(crate) file_name: String,
+    file_bytes: u64,
+    /// Why it cannot be read, so that the parts which wait for it do not each try.
+    damage: OnceLock<formats::Error>,
+    /// The file, until it goes into the cache.
+    draft: Mutex<Option<File>>,
+}
+
+impl Recorded {
+    /// Whether a proof has verified with it, in any process.
+    pub(crate) fn is_proven(&self) -> bool {
+        self.draft.lock().is_none()
+    }
+
+    pub(crate) fn load(&self, key: &Key, pool: &Arc<ThreadPool>) -> formats::Result<Arc<engine::Key>> {
+        let remember = |cause: &formats::Error| {
+            drop((!cause.is_out_of_resources()).then(|| self.damage.set(cause.clone())))
+        };
+        self.damage
+            .get()
+            .cloned()
+            .map_or_else(|| self.matrices.load(key, Some(pool)).inspect_err(remember), Err)
+    }
+}
+
+impl Recordings {
+    pub(crate) fn new(key_digest: [u8; 32], cache: Option<&Path>) -> Self {
+        let cache_file = cache.map(|folder| folder.join(cache::file_name(&key_digest)));
+        Self { key_digest, cache_file, ..Self::default() }
+    }
+
+    /// Those that are in memory.
+    pub(crate) fn alive(&self) -> Vec<Arc<Recorded>> {
+        let known = self.known.lock().recorded.clone();
+        // A draft that is being written is not loaded anywhere yet.
+        known.into_iter().chain(self.last_draft.try_lock().and_then(|draft| draft.upgrade())).collect()
+    }
+
+    pub(crate) fn trusts_fast_witnesses(&self) -> bool {
+        self.wrong_fast_witnesses.load(Relaxed) < MAX_WRONG_FAST_WITNESSES
+    }
+
+    /// Notes a witness's size, and returns the most that making one is expected to take: it is copied once.
+    pub(crate) fn synthesis_bytes(&self, seen: u64) -> u64 {
+        2 * self.largest_witness_bytes.fetch_max(seen, Relaxed).max(seen).next_power_of_two()
+    }
+
+    /// Makes these the known matrices, in this process.
+    pub(crate) fn set_known(&self, recorded: &Arc<Recorded>) {
+        self.known.lock().recorded = Some(Arc::clone(recorded));
+    }
+
+    /// Makes a draft the known matrices, for other processes too.
+    pub(crate) fn keep(&self, recorded: &Arc<Recorded>) {
+        let Some(draft) = recorded.draft.lock().take() else { return };
+        self.set_known(recorded);
+        if let Some(path) = &self.cache_file
+            && let Err(cause) = cache::keep(&draft, path)
+        {
+            log::warn!("{}: cannot be written, so each process records the circuit: {cause}", path.display());
+        }
+    }
+
+    /// Forgets matrices that are damaged.
+    pub(crate) fn discard(&self, recorded: &Arc<Recorded>, cause: &formats::Error) {
+        *self.last_draft.lock() = Weak::new();
+        let mut known = self.known.lock();
+        if known.recorded.take_if(|held| Arc::ptr_eq(held, recorded)).is_some() {
+            known.note_damage(cause);
+        }
+    }
+}
+
+impl Known {
+    fn note_damage(&mut self, cause: &formats::Error) {
+        log::warn!("{cause}; the circuit will be recorded again");
+        self.cache_is_damaged = true;
+    }
+}
+
+impl Key {
+    /// Notes whether a fast witness was the one that its circuit gives when it is recorded.
+    pub(crate) fn note_fast_witness(&self, was_right: bool) {
+        let wrong = &self.recordings.wrong_fast_witnesses;
+        if was_right {
+            wrong.store(0, Relaxed);
+        } else if wrong.fetch_add(1, Relaxed) + 1 == MAX_WRONG_FAST_WITNESSES {
+            let name = self.file.source().name();
+            log::warn!(
+                "{name}: its circuit's fast witnesses are wrong, so each proof will build every constraint"
+            );
+        }
+    }
+
+    /// What recording its circuit is expected to take.
+    pub(crate) fn recording_bytes(&self) -> u64 {
+        let guess = RECORDING_BYTES_PER_ROW << self.file.log_domain();
+        self.recordings.synthesis_bytes(0) + self.known_recording().map_or(guess, |it| it.file_bytes / 4 * 5)
+    }
+
+    pub(crate) fn wrong_circuit(&self, evidence: impl Display) -> Error {
+        let name = self.file.source().name();
+        Error::new(
+            ErrorKind::WrongCircuit,
+            format_args!("{name}: this key was made for another circuit: {evidence}"),
+        )
+    }
+
+    /// The matrices that it was last proved with, or else those in the cache. They may yet turn out damaged.
+    pub(crate) fn known_recording(&self) -> Option<Arc<Recorded>> {
+        let mut known = self.recordings.known.lock();
+        if let (None, false, Some(path)) =
+            (&known.recorded, known.cache_is_damaged, &self.recordings.cache_file)
+            && path.exists()
+        {
+            match Source::open(path).and_then(|source| self.open_recording(source, None)) {
+                Ok(recorded) => known.recorded = Some(recorded),
+                Err(cause) if cause.is_out_of_resources() => {}
+                Err(cause) => known.note_damage(&cause),
+            }
+        }
+        known.recorded.clone()
+    }
+
+    /// The engine's key for the known matrices, or `None` once they have been discarded as damaged.
+    pub(crate) fn load_known(
+        &self,
+        known: &Arc<Recorded>,
+        pool: &Arc<ThreadPool>,
+    ) -> Result<Option<Arc<engine::Key>>> {
+        match known.load(self, pool) {
+            Err(cause) if !cause.is_out_of_resources() => {
+                self.recordings.discard(known, &cause);
+                Ok(None)
+            }
+            loaded => Ok(Some(loaded?)),
+        }
+    }
+
+    fn open_recording(&self, source: Source, draft: Option<File>) -> formats::Result<Arc<Recorded>> {
+        let (file_name, file_bytes) = (source.name().into(), source.bytes());
+        let (r1cs, provenance) = R1cs::open_recording(source, &self.recordings.key_digest)?;
+        let matrices = Matrices::new(self.files.name.clone(), &self.file, Some(r1cs))?;
+        self.recordings.synthesis_bytes(provenance.witness_bytes);
+        Ok(Arc::new(Recorded {
+            matrices,
+            provenance,
+            file_name,
+            file_bytes,
+            damage: OnceLock::new(),
+            draft: Mutex::new(draft),
+        }))
+    }
+
+    /// Fails for a circuit of other sizes.
+    pub(crate) fn check_sizes(&self, circuit: R1csView<'_>) -> Result<()> {
+        let file = &self.file;
+        let sizes = [
+            ("public inputs", file.inputs() - 1, circuit.inputs - 1),
+            ("private wires", file.wires() - file.inputs(), circuit.wires - circuit.inputs),
+            (
+                "rows in its domain",
+                1 << file.log_domain(),
+                (circuit.constraints + circuit.inputs).next_power_of_two(),
+            ),
+        ];
+        match sizes.into_iter().find(|(_, ours, theirs)| ours != theirs) {
+            Some((what, ours, theirs)) => {
+                Err(self.wrong_circuit(format_args!("it has {ours} {what}, and this circuit {theirs}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Writes matrices as a draft, unless the last draft has them.
+    pub(crate) fn draft(
+        &self,
+        recording: &Recording<'_>,
+        witness_bytes: u64,
+        pool: &ThreadPool,
+    ) -> Result<Arc<Recorded>> {
+        let Recordings { last_draft, key_digest, cache_file, .. } = &self.recordings;
+        let mut last = last_draft.lock();
+        if let Some(same) =
+            last.upgrade().filter(|last| last.provenance.fingerprint == recording.fingerprint())
+        {
+            return Ok(same);
+        }
+        let name = "the recorded circuit";
+        let no_room = |cause| formats::Error::no_room(self.file.source().name(), name, cause);
+        let write = |file: &File| recording.write(file, key_digest, witness_bytes);
+        let file = pool.install(|| cache::draft(cache_file.as_deref(), write)).map_err(no_room)?;
+        let source = Source::new(name.into(), file.try_clone().map_err(no_room)?)?;
+        let draft =
+            pool.install(|| self.open_recording(source, Some(file))).map_err(fresh_recording_error)?;
+        *last = Arc::downgrade(&draft);
+        Ok(draft)
+    }
+}
+
+/// Matrices that have just been written are not damaged. If they cannot be read, they are not the key's.
+pub(crate) fn fresh_recording_error(cause: formats::Error) -> Error {
+    if cause.is_out_of_resources() { cause.into() } else { Error::new(ErrorKind::WrongCircuit, cause) }
+}

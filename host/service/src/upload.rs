@@ -1,0 +1,224 @@
+//! How a job comes in, over any transport: it is checked, gets room, and is then read and run on a thread of its own.
+
+use crate::admission::Reservation;
+use crate::job::{Idempotency, Job};
+use crate::service::{Service, blocking};
+use crate::{InputKind, PartitionCount, Result, ServiceError, ServiceErrorKind, Submission, new_id};
+use proofrack_engine::{self as engine, Engine, Event, Request, Span};
+use proofrack_formats::Witness;
+use proofrack_plugin_api::now_ns;
+use proofrack_prover::{Key, Prover, ReadyWitness, WitnessSource};
+use sha2::{Digest, Sha256};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use tokio::sync::oneshot;
+
+/// Reads and checks the output of commit phase 1. The Filecoin crates are the caller's to link.
+pub type ReadCommit1 = fn(&Prover, &[u8]) -> engine::Result<Box<dyn WitnessSource>>;
+
+/// What errors call a job's input.
+const INPUT_NAME: &str = "the request";
+
+/// A job whose input is on its way. All that can refuse it without the input has been checked.
+pub(crate) struct Upload {
+    service: Arc<Service>,
+    submission: Submission,
+    reservation: Reservation,
+    purpose: Purpose,
+}
+
+enum Purpose {
+    NewJob(NewJob),
+    /// Its idempotency key belongs to this job.
+    Retry(Arc<Job>),
+}
+
+struct NewJob {
+    id: String,
+    idempotency_key: Option<String>,
+    arrival_ns: u64,
+    /// `None` where the input names it.
+    key: Option<Arc<Key>>,
+    /// The one that its request was checked against.
+    engine: Arc<Engine>,
+}
+
+impl Upload {
+    /// For a client's job, or its retry of one.
+    pub(crate) fn begin(
+        service: &Arc<Service>,
+        submission: Submission,
+        idempotency_key: Option<String>,
+    ) -> Result<Self> {
+        let earlier = idempotency_key.as_deref().and_then(|key| service.jobs.find_by_idempotency_key(key));
+        let (purpose, reservation) = match earlier {
+            Some(earlier) => (Purpose::Retry(earlier), service.admission.reserve_for_retry()),
+            None => {
+                let job = NewJob { idempotency_key, ..NewJob::check(service, &submission, new_id())? };
+                (Purpose::NewJob(job), service.admission.reserve(submission.priority)?)
+            }
+        };
+        Ok(Self { service: Arc::clone(service), submission, reservation, purpose })
+    }
+
+    /// For a job that has an id already, and room that was reserved before it was taken.
+    pub(crate) fn begin_reserved(
+        service: &Arc<Service>,
+        submission: Submission,
+        id: String,
+        reservation: Reservation,
+    ) -> Result<Self> {
+        let purpose = Purpose::NewJob(NewJob::check(service, &submission, id)?);
+        Ok(Self { service: Arc::clone(service), submission, reservation, purpose })
+    }
+
+    /// Makes its room that for an input of this size, unless that is more than its key can need.
+    pub(crate) fn reserve(&mut self, bytes: u64) -> Result<()> {
+        if let Purpose::NewJob(NewJob { key: Some(key), .. }) = &self.purpose
+            && bytes > Witness::largest_message(key.file().wires()) as u64
+        {
+            let message =
+                format!("the witness has {bytes} bytes, too many for the key's {} wires", key.file().wires());
+            return Err(ServiceError::new(ServiceErrorKind::TooLarge, message));
+        }
+        self.reservation.resize(bytes)
+    }
+
+    /// Returns once the job is accepted. From then on it runs to its end, whoever waits for it.
+    pub(crate) async fn finish(self, input: Vec<u8>) -> Result<Arc<Job>> {
+        let Self { service, submission, reservation, purpose } = self;
+        if input.is_empty() {
+            let expected = match submission.input {
+                InputKind::Witness => "a witness (.wtns)",
+                InputKind::Commit1 => "the output of commit phase 1",
+            };
+            return Err(ServiceError::bad_input(format_args!("the body is empty: it must be {expected}")));
+        }
+        match purpose {
+            Purpose::Retry(earlier) => {
+                blocking(move || as_retry(earlier, &submission, input_digest(submission.input, input)?)).await
+            }
+            Purpose::NewJob(job) => {
+                let (verdict, accepted) = oneshot::channel();
+                tokio::task::spawn_blocking(move || {
+                    job.run(&service, submission, reservation, input, verdict)
+                });
+                accepted.await.unwrap_or_else(|_| Err(ServiceError::panicked()))
+            }
+        }
+    }
+}
+
+impl NewJob {
+    fn check(service: &Service, submission: &Submission, id: String) -> Result<Self> {
+        let (arrival_ns, engine) = (now_ns(), service.prover.engine());
+        submission.backend.as_deref().map_or(Ok(()), |name| engine.check_backend(name))?;
+        let key = match submission.input {
+            InputKind::Witness => Some(service.key(&submission.key)?),
+            InputKind::Commit1 => service.commit1_reader().map(|_| None)?,
+        };
+        key.as_ref().map_or(Ok(()), |key| engine.check_route(&key.shape(), submission.request()))?;
+        Ok(Self { id, idempotency_key: None, arrival_ns, key, engine })
+    }
+
+    /// The job's source, and its idempotency.
+    fn read(
+        &self,
+        service: &Service,
+        reservation: &mut Reservation,
+        input: Vec<u8>,
+    ) -> Result<(Box<dyn WitnessSource>, Option<Idempotency>)> {
+        let idempotency = |digest: &dyn Fn() -> [u8; 32]| {
+            self.idempotency_key.clone().map(|key| Idempotency { key, digest: digest() })
+        };
+        let Some(key) = &self.key else {
+            return Ok((
+                service.commit1_reader()?(&service.prover, &input)?,
+                idempotency(&|| Sha256::digest(&input).into()),
+            ));
+        };
+        let witness = Witness::from_message(INPUT_NAME, input)?;
+        // Packing adds at most a few bytes, which are no reason to refuse it now.
+        let _ = reservation.resize(witness.memory().bytes().len() as u64);
+        let idempotency = idempotency(&|| witness_digest(&witness));
+        Ok((Box::new(ReadyWitness(Arc::clone(key), witness)), idempotency))
+    }
+
+    /// One thread reads the input and proves it, so that a job changes threads once each way.
+    fn run(
+        self,
+        service: &Arc<Service>,
+        submission: Submission,
+        mut reservation: Reservation,
+        input: Vec<u8>,
+        verdict: oneshot::Sender<Result<Arc<Job>>>,
+    ) {
+        let receiving = Span::since("receive input", self.arrival_ns);
+        let (mut source, idempotency) = match self.read(service, &mut reservation, input) {
+            Ok(read) => read,
+            Err(error) => return drop((reservation, verdict.send(Err(error)))),
+        };
+        let reading = Span::since("read input", receiving.end_ns);
+        let submission = Submission { key: source.key().name().into(), ..submission };
+        let job = Arc::new(Job::new(self.id, submission, idempotency, self.arrival_ns));
+        job.update(|report| {
+            report.progress = source.partitions().map(|total| PartitionCount { proved: 0, total })
+        });
+        if let Some(earlier) = service.jobs.insert(&job) {
+            let digest = job.idempotency.as_ref().map(|idempotency| idempotency.digest);
+            return drop((reservation, verdict.send(as_retry(earlier, &job.submission, digest))));
+        }
+        let _ = verdict.send(Ok(Arc::clone(&job)));
+        service.watch_deadline(&job);
+
+        let on_event = |_, event: Event<'_>| job.note(event);
+        let request = Request {
+            deadline: job.deadline,
+            cancellation: Some(&job.cancellation),
+            on_event: Some(&on_event),
+            ..job.submission.request()
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            service.prover.prove_admitted(&self.engine, &mut *source, request)
+        }));
+        // A client that sends its next job at once must find the room. Freeing the source can wait.
+        drop(reservation);
+        service.end(&job, |report| match outcome {
+            Ok(Ok(mut parts)) => {
+                parts[0].spans.splice(..0, [receiving, reading]);
+                report.succeed(parts, job.arrival_ns);
+            }
+            Ok(Err(error)) => report.fail(error.into()),
+            Err(_) => report.fail(ServiceError::panicked()),
+        });
+    }
+}
+
+/// It is the same in whichever form the witness was sent.
+fn witness_digest(witness: &Witness) -> [u8; 32] {
+    let sizes = witness.sizes();
+    let header = [sizes.curve.id().into(), sizes.wires as u64].map(u64::to_le_bytes);
+    Sha256::new_with_prefix(header.as_flattened()).chain_update(witness.memory().bytes()).finalize().into()
+}
+
+/// `None` for an input that no job can have had.
+fn input_digest(kind: InputKind, input: Vec<u8>) -> Result<Option<[u8; 32]>> {
+    match kind {
+        InputKind::Commit1 => Ok(Some(Sha256::digest(input).into())),
+        InputKind::Witness => match Witness::from_message(INPUT_NAME, input) {
+            Err(error) if error.is_out_of_resources() => Err(error.into()),
+            witness => Ok(witness.ok().as_ref().map(witness_digest)),
+        },
+    }
+}
+
+/// An earlier job, if a request with its idempotency key is the same as its own was. The deadline may differ,
+/// since a client that retries has less time left.
+fn as_retry(earlier: Arc<Job>, retry: &Submission, digest: Option<[u8; 32]>) -> Result<Arc<Job>> {
+    let first = &earlier.submission;
+    let same_key = retry.input != InputKind::Witness || retry.key == first.key;
+    let same_options =
+        (retry.input, retry.priority, &retry.backend) == (first.input, first.priority, &first.backend);
+    let same_input = earlier.idempotency.as_ref().map(|first| first.digest) == digest;
+    if same_key && same_options && same_input { Ok(earlier) } else { Err(ServiceError::conflict()) }
+}
