@@ -1,7 +1,7 @@
 //! Many multiples of one point, for making keys.
 
 use crate::args::FixedBaseArgs;
-use crate::gpu::{Errand, SCALAR_BYTES, scalar_limbs};
+use crate::gpu::{Errand, SCALAR_BYTES};
 use crate::kernels::AFFINE_BATCH;
 use group::{Curve, Group};
 use proofrack_plugin_api::curve::Point;
@@ -21,7 +21,7 @@ pub fn multiply<P: Point>(errand: &Errand<'_>, task: FixedBase<'_>, call: Call<'
     let (kernel, transfers) = (&errand.kernels.group(task.in_g2).multiply_base, &errand.gpu.transfers);
     for (batch, out) in task.scalars.chunks(BATCH).zip(task.out.chunks_mut(BATCH * P::LIMBS)) {
         call.check_stop()?;
-        transfers.upload(&errand.stream, &scalars, scalar_limbs(batch))?;
+        transfers.upload(&errand.stream, &scalars, batch)?;
         let count = batch.len() as u32;
         let args = FixedBaseArgs {
             table: table.address(),

@@ -4,9 +4,10 @@ use crate::driver::{Buffer, Context, Stream};
 use crate::kernels::Kernels;
 use crate::transfer::Transfers;
 use bytemuck::Pod;
+use parking_lot::Mutex;
 use proofrack_plugin_api::curve::ScalarField;
 use proofrack_plugin_api::{Result, Scalar};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// The bytes of a scalar.
 pub const SCALAR_BYTES: usize = size_of::<Scalar>();
@@ -69,12 +70,6 @@ impl<'a> Errand<'a> {
         let buffer = self.allocate(size_of_val(items))?;
         self.gpu.transfers.upload(&self.stream, &buffer, items).map(|()| buffer)
     }
-}
-
-/// Scalars as plain data.
-pub fn scalar_limbs(scalars: &[Scalar]) -> &[[u64; 4]] {
-    // SAFETY: `Scalar` is a `repr(C)` struct of exactly this array.
-    unsafe { std::slice::from_raw_parts(scalars.as_ptr().cast(), scalars.len()) }
 }
 
 /// R = 2^256, the factor of the kernels' Montgomery form.

@@ -27,12 +27,13 @@ use gpu::{Errand, Gpu};
 use kernels::Kernels;
 use key::DeviceKey;
 use options::Options;
+use parking_lot::Mutex;
 use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
 use proofrack_plugin_api::{
     Backend, Call, Description, Device, DeviceMemory, Error, FixedBase, Key, LazyPool, Proof, Result,
     Settings, Witness, abi, crate_version,
 };
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use whole::JOBS_IN_FLIGHT;
 
 /// Each curve, its namespace in the kernels' source, and the bytes of its base field.
@@ -65,7 +66,7 @@ impl CudaBackend {
             .iter()
             .position(|&(id, ..)| id == curve)
             .ok_or_else(|| Error::unsupported("this curve"))?;
-        let mut loaded = self.kernels[index].lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = self.kernels[index].lock();
         if let Some(kernels) = &*loaded {
             return Ok(Arc::clone(kernels));
         }

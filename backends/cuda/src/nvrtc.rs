@@ -35,7 +35,7 @@ impl Nvrtc {
     /// The cubin of `source`, from the cache when it is there and whole.
     pub fn cubin(&self, source: &str, arch: u32) -> Result<Vec<u8>> {
         let name = Sha256::digest(format!("{:?} sm_{arch}\n{source}", self.version()?));
-        let path = cache_folder().map(|folder| folder.join(format!("{name:x}")));
+        let path = cache_folder().map(|folder| folder.join(hex::encode(name)));
         if let Some(cubin) = path.as_deref().and_then(read_cached) {
             return Ok(cubin);
         }
@@ -116,8 +116,7 @@ impl Nvrtc {
 
 /// The folder's name carries the version of the format: a cubin, then its SHA-256.
 fn cache_folder() -> Option<PathBuf> {
-    let named = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    Some(named.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("proofrack/kernels-v1"))
+    Some(dirs::cache_dir()?.join("proofrack/kernels-v1"))
 }
 
 fn read_cached(path: &Path) -> Option<Vec<u8>> {

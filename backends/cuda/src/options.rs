@@ -1,6 +1,7 @@
 //! The backend's `options` table.
 
 use crate::chunked::LARGEST_CHUNK;
+use bytesize::ByteSize;
 use proofrack_plugin_api::{Error, Result};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -61,7 +62,8 @@ impl Options {
                 number.map(Some).ok_or_else(|| refuse(format!("{} to {}", range.start(), range.end())))
             };
             let size = |least: u64| {
-                let size = bytes(value).filter(|&bytes| bytes >= least);
+                let size =
+                    value.parse::<ByteSize>().ok().map(|size| size.as_u64()).filter(|&bytes| bytes >= least);
                 size.map(Some).ok_or_else(|| refuse("a size such as \"16 GiB\"".into()))
             };
             match name.as_str() {
@@ -106,28 +108,6 @@ impl Options {
     }
 }
 
-fn bytes(text: &str) -> Option<u64> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit: u64 = match unit.trim().to_ascii_lowercase().as_str() {
-        "" | "b" => 1,
-        "kib" => 1 << 10,
-        "mib" => 1 << 20,
-        "gib" => 1 << 30,
-        "tib" => 1 << 40,
-        "tb" => 1_000_000_000_000,
-        "kb" => 1_000,
-        "mb" => 1_000_000,
-        "gb" => 1_000_000_000,
-        _ => return None,
-    };
-    number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|&number| number >= 0.0)
-        .map(|number| (number * unit as f64) as u64)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -138,11 +118,22 @@ mod tests {
 
     #[test]
     fn sizes_take_binary_and_decimal_units() {
-        for (text, bytes) in
-            [("4096", 4096), ("16 GiB", 16 << 30), ("1.5gb", 1_500_000_000), ("64MiB", 64 << 20)]
-        {
+        for (text, bytes) in [
+            ("4096", 4096),
+            ("16 GiB", 16 << 30),
+            ("1.5gb", 1_500_000_000),
+            ("64MiB", 64 << 20),
+            ("1 TB", 1_000_000_000_000),
+            ("512 b", 512),
+        ] {
             assert_eq!(parse("memory", text).unwrap().memory, Some(bytes));
         }
+    }
+
+    #[test]
+    fn the_limits_on_streaming_may_be_zero() {
+        assert_eq!(parse("host_memory", "0").unwrap().host_memory, Some(0));
+        assert_eq!(parse("resident", "0 MiB").unwrap().resident, Some(0));
     }
 
     #[test]

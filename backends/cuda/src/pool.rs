@@ -1,8 +1,8 @@
 //! A fixed set of things that threads borrow in turn.
 
+use parking_lot::{Condvar, Mutex};
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Condvar, Mutex, PoisonError};
 
 /// Lends its items, the one that has rested longest first.
 pub struct Pool<T> {
@@ -19,9 +19,9 @@ impl<T> FromIterator<T> for Pool<T> {
 impl<T> Pool<T> {
     /// Waits for an item.
     pub fn borrow(&self) -> Loan<'_, T> {
-        let resting = self.resting.lock().unwrap_or_else(PoisonError::into_inner);
-        let resting = self.returned.wait_while(resting, |resting| resting.is_empty());
-        Loan { pool: self, item: resting.unwrap_or_else(PoisonError::into_inner).pop_front() }
+        let mut resting = self.resting.lock();
+        self.returned.wait_while(&mut resting, |resting| resting.is_empty());
+        Loan { pool: self, item: resting.pop_front() }
     }
 }
 
@@ -47,7 +47,7 @@ impl<T> DerefMut for Loan<'_, T> {
 
 impl<T> Drop for Loan<'_, T> {
     fn drop(&mut self) {
-        self.pool.resting.lock().unwrap_or_else(PoisonError::into_inner).extend(self.item.take());
+        self.pool.resting.lock().extend(self.item.take());
         self.pool.returned.notify_one();
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::args::{self, ListArgs, RankedSet};
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::{Allocate, Errand, SCALAR_BYTES, scalar_limbs};
+use crate::gpu::{Allocate, Errand, SCALAR_BYTES};
 use crate::kernels::Kernels;
 use crate::transfer::Transfers;
 use proofrack_plugin_api::{Bitmap, Result, Witness};
@@ -112,7 +112,7 @@ impl DeviceWitness {
         head: usize,
     ) -> Result<()> {
         let (values, rest) = rayon::join(
-            || transfers.upload(stream, &self.values, scalar_limbs(&witness.values()[..head])),
+            || transfers.upload(stream, &self.values, &witness.values()[..head]),
             || {
                 transfers.upload(stream, &self.ones, witness.ones().words())?;
                 self.wide
@@ -132,7 +132,7 @@ impl DeviceWitness {
         witness: Witness<'_>,
         head: usize,
     ) -> Result<()> {
-        let tail = scalar_limbs(&witness.values()[head..]);
+        let tail = &witness.values()[head..];
         transfers.upload(stream, &self.values.part(SCALAR_BYTES * head, size_of_val(tail)), tail)
     }
 

@@ -10,10 +10,10 @@ use crate::quotient::{Matrices, Quotient};
 use crate::timeline::Timeline;
 use crate::transfer::Transfers;
 use crate::wires::{DeviceWitness, WireSet};
+use parking_lot::Mutex;
 use proofrack_plugin_api::curve::{Curve, Point};
 use proofrack_plugin_api::{Bitmap, Call, Key, Lane, Query, Result};
 use std::ops::Range;
-use std::sync::Mutex;
 
 /// A Filecoin sector. Past it, the shared pass is under a tenth of a proof, and urgent jobs wait longer.
 const LARGEST_BATCH: usize = 10;

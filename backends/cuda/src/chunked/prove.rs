@@ -11,12 +11,12 @@ use crate::msm::{Scalars, Windows};
 use crate::timeline::Mark;
 use crate::totals::Totals;
 use crate::wires::WireSet;
+use parking_lot::MutexGuard;
 use proofrack_plugin_api::curve::Curve;
 use proofrack_plugin_api::{Bitmap, Call, Lane, LazyPool, Proof, Query, Result, Witness};
 use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::ops::Range;
-use std::sync::{MutexGuard, TryLockError};
 use std::time::Duration;
 
 /// How often a call that waits for another looks whether it is still wanted.
@@ -72,10 +72,8 @@ impl<C: Curve> ChunkedKey<C> {
     fn take_bench(&self, call: Call<'_>) -> Result<MutexGuard<'_, Bench>> {
         loop {
             call.check_stop()?;
-            match self.bench.try_lock() {
-                Ok(bench) => return Ok(bench),
-                Err(TryLockError::Poisoned(poisoned)) => return Ok(poisoned.into_inner()),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(LOOK_UP_EVERY),
+            if let Some(bench) = self.bench.try_lock_for(LOOK_UP_EVERY) {
+                return Ok(bench);
             }
         }
     }

@@ -65,7 +65,7 @@ fn describe(index: u32) -> Result<Device> {
         cuda!(cuDeviceGetUuid_v2(&mut uuid, device))?;
         cuda!(cuDeviceTotalMem_v2(&mut memory, device))?;
     }
-    let hex = format!("{:032x}", u128::from_be_bytes(bytemuck::cast(uuid.bytes)));
+    let hex = hex::encode(bytemuck::bytes_of(&uuid.bytes));
     let arch = arch(device)?;
     Ok(Device {
         index,

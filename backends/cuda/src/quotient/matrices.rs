@@ -3,7 +3,7 @@
 use crate::args::SparseArgs;
 use crate::cargo::{Cargo, Loader};
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::{SCALAR_BYTES, montgomery_factor, scalar_limbs};
+use crate::gpu::{SCALAR_BYTES, montgomery_factor};
 use crate::kernels::{ScalarKernels, WARP};
 use crate::wires::DeviceWitness;
 use proofrack_plugin_api::curve::ScalarField;
@@ -64,7 +64,7 @@ impl Matrices {
                 blocks.push(Block::new(loader, (index, matrix), end - rows.start, rows)?);
             }
         }
-        let plain = loader.errand.upload(scalar_limbs(key.coefficients()))?;
+        let plain = loader.errand.upload(key.coefficients())?;
         Ok(Self {
             blocks,
             plain,

@@ -13,7 +13,7 @@ use crate::wires::DeviceWitness;
 use proofrack_plugin_api::curve::Curve;
 use proofrack_plugin_api::{Call, Lane, LazyPool, Proof, Query, Result, Witness};
 use std::ffi::CStr;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 /// The place in `WholeKey::sums` of the MSM that gets the head start: A's, which L mostly shares.
@@ -106,7 +106,7 @@ impl<C: Curve> Prover<'_, C> {
         after: Mark,
         wires: impl Fn(usize) -> Option<Scalars<'w>>,
     ) -> Result<()> {
-        let streams = self.gpu.compute.lock().unwrap_or_else(PoisonError::into_inner);
+        let streams = self.gpu.compute.lock();
         for (index, (msm, stream)) in self.key.sums.iter().zip(streams.iter().cycle()).enumerate() {
             let Some(wires) = wires(index) else { continue };
             stream.wait_for(queue.timeline.event(after))?;
