@@ -29,67 +29,67 @@ DEVICE u32 lane_index() { return threadIdx.x % WARP; }
 
 DEVICE u32 thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-template <class T> CONSTEXPR T lesser(T a, T b) { return a < b ? a : b; }
+template <class T> CONSTEXPR T min_of(T a, T b) { return a < b ? a : b; }
 
-template <class T> CONSTEXPR T greater(T a, T b) { return a < b ? b : a; }
+template <class T> CONSTEXPR T max_of(T a, T b) { return a < b ? b : a; }
 
 // The low `bits` bits of `value`, in reverse order.
 DEVICE u32 reverse_bits(u32 value, u32 bits) { return bits == 0 ? 0 : __brev(value) >> (32 - bits); }
 
-// The unit of a 16-byte memory access.
-struct alignas(16) Quad {
+// Four words, the unit of a 16-byte memory access, as CUDA's `uint4`.
+struct alignas(16) Vec4 {
     u32 word[4];
 };
 
-// Shared memory past the 48 KiB that a kernel may declare. The host gives its size at each launch.
-template <class T> DEVICE T &large_shared() {
+// The block's dynamic shared memory, which may pass 48 KiB. The host gives its size at each launch.
+template <class T> DEVICE T &dynamic_shared() {
 #ifndef EMULATED
-    extern __shared__ Quad large_shared_memory[];
-    return *reinterpret_cast<T *>(large_shared_memory);
+    extern __shared__ Vec4 dynamic_shared_memory[];
+    return *reinterpret_cast<T *>(dynamic_shared_memory);
 #else
     __shared__ T memory;
     return memory;
 #endif
 }
 
-// Quads in shared memory. The compiler cannot see where the address came from, and so keeps it in a
-// register where it would work it out again for each use.
-struct SharedQuads {
+// A pointer to vectors in shared memory. It hides the address's origin from the compiler, which then keeps
+// the address in a register instead of recomputing it for each use.
+struct SharedPointer {
 #ifndef EMULATED
     u32 address;
 
-    static DEVICE SharedQuads from(Quad *first) {
+    static DEVICE SharedPointer from(Vec4 *first) {
         u32 address = __cvta_generic_to_shared(first);
         asm volatile("" : "+r"(address));
         return {address};
     }
 
     // nvcc 13.0 never finishes some kernels that turn the address back into a pointer.
-    DEVICE Quad get(int index) const {
-        Quad quad;
+    DEVICE Vec4 get(int index) const {
+        Vec4 vec;
         asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(quad.word[0]), "=r"(quad.word[1]), "=r"(quad.word[2]), "=r"(quad.word[3])
+                     : "=r"(vec.word[0]), "=r"(vec.word[1]), "=r"(vec.word[2]), "=r"(vec.word[3])
                      : "r"(address + 16 * index) : "memory");
-        return quad;
+        return vec;
     }
 
-    DEVICE void set(int index, const Quad &quad) const {
+    DEVICE void set(int index, const Vec4 &vec) const {
         asm volatile("st.shared.v4.u32 [%4], {%0, %1, %2, %3};"
-                     :: "r"(quad.word[0]), "r"(quad.word[1]), "r"(quad.word[2]), "r"(quad.word[3]),
+                     :: "r"(vec.word[0]), "r"(vec.word[1]), "r"(vec.word[2]), "r"(vec.word[3]),
                         "r"(address + 16 * index) : "memory");
     }
 #else
-    Quad *first;
+    Vec4 *first;
 
-    static SharedQuads from(Quad *first) { return {first}; }
-    Quad get(int index) const { return first[index]; }
-    void set(int index, const Quad &quad) const { first[index] = quad; }
+    static SharedPointer from(Vec4 *first) { return {first}; }
+    Vec4 get(int index) const { return first[index]; }
+    void set(int index, const Vec4 &vec) const { first[index] = vec; }
 #endif
 };
 
-// Starts a copy of a word or a quad from device memory to shared memory, which takes no register and
-// stalls nothing until `finish_copies`. Quads bypass the L1 cache, and leave it to spilled registers.
-template <class T> DEVICE void start_copy(T &to, const T &from) {
+// Starts a copy of a word or a vector from device memory to shared memory, which takes no register and
+// stalls nothing until `wait_for_copies`. Vectors bypass the L1 cache, and leave it to spilled registers.
+template <class T> DEVICE void copy_async(T &to, const T &from) {
 #ifndef EMULATED
     const u32 address = __cvta_generic_to_shared(&to);
     if (sizeof(T) == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(&from) : "memory");
@@ -100,14 +100,14 @@ template <class T> DEVICE void start_copy(T &to, const T &from) {
 }
 
 // Waits for this thread's copies.
-DEVICE void finish_copies() {
+DEVICE void wait_for_copies() {
 #ifndef EMULATED
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
 }
 
 // The value that another lane holds. All lanes must call it together.
-template <class T> DEVICE T from_lane(const T &value, u32 lane) {
+template <class T> DEVICE T shuffle(const T &value, u32 lane) {
     struct Words {
         u32 word[sizeof(T) / 4];
     } words;

@@ -2,7 +2,7 @@
 #pragma once
 #include "field/integer.cuh"
 
-// A set of wires that also knows each member's place in it.
+// A bitmap of wires with a rank index: a member's rank is the number of members below it.
 struct RankedSet {
     const u64 *words;
     // The number of members before each word.

@@ -39,11 +39,11 @@ DEVICE F random_element(u64 seed) {
     return element;
 }
 
-// A chain of products in each thread. Of each four blocks on a processor, those in `fp64_mask` use FP64.
-template <class Math> __global__ __launch_bounds__(THREADS, 4) void chain(u32 *digest, u32 processors, u32 fp64_mask) {
+// A chain of products in each thread. Of each four blocks on an SM, those in `fp64_mask` use FP64.
+template <class Math> __global__ __launch_bounds__(THREADS, 4) void chain(u32 *digest, u32 sm_count, u32 fp64_mask) {
     const Math math{};
     F a = random_element(2 * thread_index()), b = random_element(2 * thread_index() + 1);
-    if (fp64_mask >> (blockIdx.x / processors % 4) & 1) {
+    if (fp64_mask >> (blockIdx.x / sm_count % 4) & 1) {
         Fp64<P> x = Fp64<P>::from(a), y = Fp64<P>::from(b);
         NO_UNROLL for (int i = 0; i < PRODUCTS / 2; i++) x = x * y, y = y * x;
         b = y.to_integer();
@@ -58,20 +58,20 @@ template <class Math> __global__ __launch_bounds__(THREADS, 4) void chain(u32 *d
 
 // Prints the rate, and returns a digest of the results.
 template <class Math> static u32 time_chain(const char *name, u32 fp64_mask) {
-    int processors;
+    int sm_count;
     u32 *on_device, digest;
     cudaEvent_t start, end;
-    check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0));
+    check(cudaDeviceGetAttribute(&sm_count, cudaDevAttrMultiProcessorCount, 0));
     check(cudaMalloc(&on_device, 4)), check(cudaMemset(on_device, 0, 4));
     check(cudaEventCreate(&start)), check(cudaEventCreate(&end));
     for (int run = 0; run <= RUNS; run++) {
-        chain<Math><<<BLOCKS_EACH * processors, THREADS>>>(on_device, processors, fp64_mask);
+        chain<Math><<<BLOCKS_EACH * sm_count, THREADS>>>(on_device, sm_count, fp64_mask);
         if (run == 0) check(cudaEventRecord(start));
     }
     float ms;
     check(cudaEventRecord(end)), check(cudaMemcpy(&digest, on_device, 4, cudaMemcpyDeviceToHost));
     check(cudaEventElapsedTime(&ms, start, end));
-    printf("%-36s %5.1f G/s\n", name, 1e-6 * RUNS * BLOCKS_EACH * processors * THREADS * PRODUCTS / ms);
+    printf("%-36s %5.1f G/s\n", name, 1e-6 * RUNS * BLOCKS_EACH * sm_count * THREADS * PRODUCTS / ms);
     return digest;
 }
 

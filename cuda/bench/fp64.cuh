@@ -37,7 +37,7 @@ template <class P> struct Fp64 {
             u64 low = u64(limb[i]), high = u64(limb[i + 1]);
             a[3 * i / 2] = low, a[3 * i / 2 + 1] = low >> 32 | high << 16, a[3 * i / 2 + 2] = high >> 16;
         }
-        return Fp<P>::from_loose(a);
+        return Fp<P>::from_below_2p(a);
     }
 
     static DEVICE void add_product(u64 *column, double a, double b) {
@@ -50,7 +50,7 @@ template <class P> struct Fp64 {
         // Each column starts at minus the exponent bits that its terms will bring.
         u64 column[2 * N];
         UNROLL for (int k = 0; k < 2 * N; k++)
-            column[k] = 0 - 2 * (lesser(k + 1, 2 * N - 1 - k) * LOW_BIAS + lesser(k, 2 * N - k) * HIGH_BIAS);
+            column[k] = 0 - 2 * (min_of(k + 1, 2 * N - 1 - k) * LOW_BIAS + min_of(k, 2 * N - k) * HIGH_BIAS);
         constexpr u64 factor = montgomery_factor();
         UNROLL for (int i = 0; i < N; i++) {
             UNROLL for (int j = 0; j < N; j++) add_product(column + i + j, limb[j], other.limb[i]);

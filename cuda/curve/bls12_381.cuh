@@ -6,7 +6,7 @@ namespace bls12_381 {
 
 struct Base {
     static constexpr int LIMBS = 12, BITS = 381;
-    static constexpr bool LOOSE = true;
+    static constexpr bool LAZY = true;
 
     static CONSTEXPR Integer<LIMBS> modulus() {
         return {{0xffffaaab, 0xb9feffff, 0xb153ffff, 0x1eabfffe, 0xf6b0f624, 0x6730d2a0,
@@ -26,7 +26,7 @@ struct Base {
 
 struct Scalar {
     static constexpr int LIMBS = 8, BITS = 255;
-    static constexpr bool LOOSE = false;
+    static constexpr bool LAZY = false;
 
     static CONSTEXPR Integer<LIMBS> modulus() {
         return {{0x00000001, 0xffffffff, 0xfffe5bfe, 0x53bda402,

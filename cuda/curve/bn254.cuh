@@ -6,7 +6,7 @@ namespace bn254 {
 
 struct Base {
     static constexpr int LIMBS = 8, BITS = 254;
-    static constexpr bool LOOSE = true;
+    static constexpr bool LAZY = true;
 
     static CONSTEXPR Integer<LIMBS> modulus() {
         return {{0xd87cfd47, 0x3c208c16, 0x6871ca8d, 0x97816a91,
@@ -26,7 +26,7 @@ struct Base {
 
 struct Scalar {
     static constexpr int LIMBS = 8, BITS = 254;
-    static constexpr bool LOOSE = true;
+    static constexpr bool LAZY = true;
 
     static CONSTEXPR Integer<LIMBS> modulus() {
         return {{0xf0000001, 0x43e1f593, 0x79b97091, 0x2833e848,

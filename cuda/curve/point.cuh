@@ -44,18 +44,18 @@ template <class F> struct Xyzz {
         return {math.mul(x, zz).canonical(), math.mul(y, zzz).canonical(), zz.canonical()};
     }
 
-    // Adds the point that lies `run` and `rise` away, when both are put over this point's
-    // denominators. Neither point may be infinity, and `run` may not be 0.
-    template <class Math> DEVICE void add_chord(const Math &math, const F &run, const F &rise) {
-        F run2 = math.square(run);
-        zz = math.mul(zz, run2);
-        F run3 = math.mul(run, run2), scaled_x = math.mul(x, run2);
-        zzz = math.mul(zzz, run3);
-        x = math.square(rise) - run3 - scaled_x.twice();
-        y = math.cross(rise, scaled_x - x, y, run3);
+    // Adds a point with another x, given the differences of the coordinates over this point's denominators:
+    // dx = x₂·zz − x and dy = y₂·zzz − y. Neither point may be infinity, and `dx` may not be 0.
+    template <class Math> DEVICE void add_distinct(const Math &math, const F &dx, const F &dy) {
+        F dx2 = math.square(dx);
+        zz = math.mul(zz, dx2);
+        F dx3 = math.mul(dx, dx2), scaled_x = math.mul(x, dx2);
+        zzz = math.mul(zzz, dx3);
+        x = math.square(dy) - dx3 - scaled_x.twice();
+        y = math.mul_sub_mul(dy, scaled_x - x, y, dx3);
     }
 
-    // Adds any point.
+    // The complete addition: either point may be infinity, and they may be equal or opposite.
     DEVICE void add(const Xyzz &other) {
         CompactMathOf<F> math{};
         if (other.is_infinity()) return;
@@ -65,31 +65,31 @@ template <class F> struct Xyzz {
         }
         F other_x = math.mul(other.x, zz), other_y = math.mul(other.y, zzz);
         *this = {math.mul(x, other.zz), math.mul(y, other.zzz), math.mul(zz, other.zz), math.mul(zzz, other.zzz)};
-        add_aligned(other_x - x, other_y - y);
+        add_by_differences(other_x - x, other_y - y);
     }
 
-    // Adds any point.
+    // The complete mixed addition.
     DEVICE void add(const Affine<F> &other) {
         CompactMathOf<F> math{};
         if (other.is_infinity()) return;
         if (is_infinity()) *this = from(other);
-        else add_aligned(math.mul(other.x, zz) - x, math.mul(other.y, zzz) - y);
+        else add_by_differences(math.mul(other.x, zz) - x, math.mul(other.y, zzz) - y);
     }
 
 private:
-    DEVICE void add_aligned(const F &run, const F &rise) {
+    DEVICE void add_by_differences(const F &dx, const F &dy) {
         CompactMathOf<F> math{};
-        if (!run.is_zero()) add_chord(math, run, rise);
-        else if (rise.is_zero()) add_tangent(math);
+        if (!dx.is_zero()) add_distinct(math, dx, dy);
+        else if (dy.is_zero()) double_in_place(math);
         else *this = infinity();
     }
 
-    template <class Math> DEVICE void add_tangent(const Math &math) {
-        F run = y.twice(), run2 = math.square(run), run3 = math.mul(run, run2);
-        F xx = math.square(x), rise = xx.twice() + xx, scaled_x = math.mul(x, run2);
-        x = math.square(rise) - scaled_x.twice();
-        y = math.cross(rise, scaled_x - x, y, run3);
-        zz = math.mul(zz, run2);
-        zzz = math.mul(zzz, run3);
+    template <class Math> DEVICE void double_in_place(const Math &math) {
+        F dx = y.twice(), dx2 = math.square(dx), dx3 = math.mul(dx, dx2);
+        F xx = math.square(x), dy = xx.twice() + xx, scaled_x = math.mul(x, dx2);
+        x = math.square(dy) - scaled_x.twice();
+        y = math.mul_sub_mul(dy, scaled_x - x, y, dx3);
+        zz = math.mul(zz, dx2);
+        zzz = math.mul(zzz, dx3);
     }
 };

@@ -5,7 +5,7 @@
 // One run of additions, or one of subtractions, each taking the carry of the one before.
 // A device has a single carry flag, so a chain must end before the next one starts.
 #ifndef EMULATED
-class Chain {
+class CarryChain {
     // Known at compile time once loops are unrolled.
     bool started = false;
 
@@ -38,7 +38,7 @@ public:
     }
 };
 #else
-class Chain {
+class CarryChain {
     u64 carry = 0;
 
 public:

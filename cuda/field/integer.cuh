@@ -17,7 +17,7 @@ template <int N> struct alignas(N % 4 == 0 ? 16 : 8) Integer {
     // Modulo 2^(32N).
     DEVICE Integer operator+(const Integer &other) const {
         Integer sum;
-        Chain chain;
+        CarryChain chain;
         UNROLL for (int i = 0; i < N; i++) sum[i] = chain.add(limb[i], other[i]);
         return sum;
     }
@@ -25,7 +25,7 @@ template <int N> struct alignas(N % 4 == 0 ? 16 : 8) Integer {
     // Modulo 2^(32N).
     DEVICE Integer operator-(const Integer &other) const {
         Integer difference;
-        Chain chain;
+        CarryChain chain;
         UNROLL for (int i = 0; i < N; i++) difference[i] = chain.sub(limb[i], other[i]);
         return difference;
     }

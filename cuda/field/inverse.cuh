@@ -1,11 +1,11 @@
-// Inversion by Bernstein and Yang's division steps, at the price of some 30 products.
+// Inversion by Bernstein and Yang's safegcd algorithm ("divsteps"), at the price of some 30 products.
 //
 // f and g start as p and a, and go through a binary GCD that looks only at their low bits. d and e keep
 // d·a ≡ f·R³ and e·a ≡ g·R³. When g is 0, f is ±1. The time depends on a.
 #pragma once
 #include "lane.cuh"
 
-namespace division {
+namespace divsteps {
 
 using i64 = long long;
 constexpr int STEPS = 30, MASK = (1 << STEPS) - 1;
@@ -35,17 +35,17 @@ struct Matrix {
     int row[2][2];
 };
 
-// `lead` is twice the steps by which f is taken to be longer than g, and so always odd.
-DEVICE Matrix take_steps(int &lead, u32 f, u32 g) {
+// `twice_delta` is twice the algorithm's δ, which starts at 1/2. It is always odd.
+DEVICE Matrix take_steps(int &twice_delta, u32 f, u32 g) {
     int ff = 1, fg = 0, gf = 0, gg = 1;
     _Pragma("unroll 5") for (int step = 0; step < STEPS; step++) {
-        const bool odd = g & 1, swap = odd && lead > 0;
+        const bool odd = g & 1, swap = odd && twice_delta > 0;
         const int sign = swap ? -1 : odd;
         const u32 next_g = g + sign * f;
         const int next_gf = gf + sign * ff, next_gg = gg + sign * fg;
         f = swap ? g : f, ff = 2 * (swap ? gf : ff), fg = 2 * (swap ? gg : fg);
         g = next_g >> 1, gf = next_gf, gg = next_gg;
-        lead = 2 + (swap ? -lead : lead);
+        twice_delta = 2 + (swap ? -twice_delta : twice_delta);
     }
     return {{{ff, fg}, {gf, gg}}};
 }
@@ -74,14 +74,14 @@ template <class P, bool MODULAR, int COUNT> DEVICE void apply(const Matrix &matr
 
 // 1/a, or 0 for 0.
 template <class P> DEVICE_CALL Fp<P> inverse(Fp<P> a) {
-    using namespace division;
+    using namespace divsteps;
     // No input takes 62 rounds, so d stays within 32p of 0.
     constexpr int COUNT = (P::BITS + 6) / STEPS + 1, SPARE_MULTIPLE = 32;
     using Number = Signed<COUNT>;
     constexpr Number p = Number::from(P::modulus()), radix_cubed = Number::from(P::radix_cubed());
     Number f = p, g = Number::from(a.canonical().value), d{}, e = radix_cubed;
-    NO_UNROLL for (int lead = 1; !g.is_zero();) {
-        const Matrix matrix = take_steps(lead, f.limb[0], g.limb[0]);
+    NO_UNROLL for (int twice_delta = 1; !g.is_zero();) {
+        const Matrix matrix = take_steps(twice_delta, f.limb[0], g.limb[0]);
         apply<P, false>(matrix, f, g);
         apply<P, true>(matrix, d, e);
     }

@@ -1,8 +1,9 @@
 // A prime field in Montgomery form, with R = 2^(32·LIMBS).
 //
-// `P` gives LIMBS, BITS, LOOSE, modulus() and one(), which is R mod p; for `inverse`, radix_cubed() too.
-// The modulus leaves the top bit free. With two bits free a field may be LOOSE: its values are only
-// kept below 2p, which spares each product its last subtraction. Products are in lane.cuh and tensor.cuh.
+// `P` gives LIMBS, BITS, LAZY, modulus() and one(), which is R mod p; for `inverse`, radix_cubed() too.
+// The modulus leaves the top bit free. With two bits free a field may be LAZY, for lazy reduction: its
+// values are only kept below 2p, which spares each product its last subtraction.
+// Products are in lane.cuh and tensor.cuh.
 #pragma once
 #include "integer.cuh"
 
@@ -12,9 +13,9 @@ template <class P> struct Fp {
     using Narrow = Integer<LIMBS>;
     using Wide = Integer<2 * LIMBS>;
 
-    static_assert(P::modulus()[LIMBS - 1] < (P::LOOSE ? 0x3fu : 0x7fu) << 24, "the modulus leaves too few bits free");
+    static_assert(P::modulus()[LIMBS - 1] < (P::LAZY ? 0x3fu : 0x7fu) << 24, "the modulus leaves too few bits free");
     // Whether a value may reach the second bit from the top.
-    static constexpr bool LARGE = P::BITS + P::LOOSE + 2 > 32 * LIMBS;
+    static constexpr bool FEW_SPARE_BITS = P::BITS + P::LAZY + 2 > 32 * LIMBS;
 
     // Below `bound()`.
     Narrow value;
@@ -37,24 +38,24 @@ template <class P> struct Fp {
     }
 
     static DEVICE Narrow bound() {
-        constexpr Narrow multiple = shifted_modulus(P::LOOSE);
+        constexpr Narrow multiple = shifted_modulus(P::LAZY);
         return multiple;
     }
 
     // From any value below 2p.
-    static DEVICE Fp from_loose(const Narrow &value) { return P::LOOSE ? Fp{value} : Fp{value}.canonical(); }
+    static DEVICE Fp from_below_2p(const Narrow &value) { return P::LAZY ? Fp{value} : Fp{value}.canonical(); }
 
-    // Where the field is LOOSE and LARGE, a sum of two products reduces to a value below 3p, not 2p. This mends that.
-    DEVICE Fp trimmed() const {
+    // In a LAZY field with FEW_SPARE_BITS, a sum of two products reduces to a value below 3p. This brings it below 2p.
+    DEVICE Fp below_2p() const {
         Fp less = *this;
-        if (P::LOOSE && LARGE && value[LIMBS - 1] > P::modulus()[LIMBS - 1]) less.value = value - P::modulus();
+        if (P::LAZY && FEW_SPARE_BITS && value[LIMBS - 1] > P::modulus()[LIMBS - 1]) less.value = value - P::modulus();
         return less;
     }
 
     // The same element, with its value below p.
     DEVICE Fp canonical() const { return below(value, P::modulus()); }
 
-    DEVICE bool is_zero() const { return value.is_zero() || (P::LOOSE && (value - P::modulus()).is_zero()); }
+    DEVICE bool is_zero() const { return value.is_zero() || (P::LAZY && (value - P::modulus()).is_zero()); }
 
     // A cheap test that is true for 0, and for two values in 2^32 besides.
     DEVICE bool may_be_zero() const { return value[0] == 0 || value[0] == P::modulus()[0]; }
@@ -65,10 +66,10 @@ template <class P> struct Fp {
     DEVICE Fp twice() const { return *this + *this; }
 
     // The negative of a canonical element, at less cost.
-    DEVICE Fp flipped() const { return P::LOOSE ? Fp{P::modulus() - value} : -*this; }
+    DEVICE Fp negated() const { return P::LAZY ? Fp{P::modulus() - value} : -*this; }
 
-    // The sum, where it is only to be a factor: it is reduced only if a product needs that.
-    DEVICE Fp plus_for_product(const Fp &other) const { return LARGE ? *this + other : Fp{value + other.value}; }
+    // A sum that will only be used as a factor. It is left unreduced where a product has the spare bits for that.
+    DEVICE Fp plus_for_product(const Fp &other) const { return FEW_SPARE_BITS ? *this + other : Fp{value + other.value}; }
 
 private:
     // For a value below twice the limit.
@@ -78,7 +79,7 @@ private:
     }
 };
 
-// Fp[u] / (u² + 1), over a LOOSE field.
+// Fp[u] / (u² + 1), over a LAZY field.
 template <class P> struct Fp2 {
     using Params = P;
     Fp<P> c0, c1;
@@ -93,5 +94,5 @@ template <class P> struct Fp2 {
     DEVICE Fp2 operator-(const Fp2 &other) const { return {c0 - other.c0, c1 - other.c1}; }
     DEVICE Fp2 operator-() const { return {-c0, -c1}; }
     DEVICE Fp2 twice() const { return *this + *this; }
-    DEVICE Fp2 flipped() const { return {c0.flipped(), c1.flipped()}; }
+    DEVICE Fp2 negated() const { return {c0.negated(), c1.negated()}; }
 };

@@ -6,12 +6,12 @@
 //
 // A wide multiply-add works on an aligned pair of registers. So products that start at an even limb
 // and those that start at an odd one go to separate accumulators, and each row is two carry chains.
-template <int N> struct Rows {
+template <int N> struct ProductRows {
     u32 part[2][2 * N] = {};
 
     // Adds a[j]·factor at limb row + j, for every other j from `first` on. Rows must come in
     // ascending order, which leaves the limbs above the chain too small to overflow.
-    DEVICE void add_alternate(Chain chain, int row, const Integer<N> &a, u32 factor, int first) {
+    DEVICE void add_alternate(CarryChain chain, int row, const Integer<N> &a, u32 factor, int first) {
         u32 *sum = part[(row + first) % 2] + row;
         UNROLL for (int j = 0; j < N; j++)
             if (j >= first && (j - first) % 2 == 0) chain.mad(sum[j], sum[j + 1], a[j], factor);
@@ -19,15 +19,15 @@ template <int N> struct Rows {
     }
 
     // Adds a·factor at limb `row`. `odd` may bring a carry into the limb above that.
-    DEVICE void add_row(Chain odd, int row, const Integer<N> &a, u32 factor) {
+    DEVICE void add_row(CarryChain odd, int row, const Integer<N> &a, u32 factor) {
         add_alternate(odd, row, a, factor, 1);
-        add_alternate(Chain(), row, a, factor, 0);
+        add_alternate(CarryChain(), row, a, factor, 0);
     }
 
     // COUNT limbs of the sum from limb `first` on, with no carry from the limbs below.
     template <int COUNT> DEVICE Integer<COUNT> limbs(int first) const {
         Integer<COUNT> sum;
-        Chain chain;
+        CarryChain chain;
         UNROLL for (int i = 0; i < COUNT; i++) sum[i] = chain.add(part[0][first + i], part[1][first + i]);
         return sum;
     }
@@ -37,16 +37,16 @@ template <int N> struct Rows {
 //
 // The shortest come first, so a diagonal ends in a pair of limbs that only those of the same d have
 // reached. It carries nothing out while the top limbs in their last products add up to less than 2^32.
-template <int N> class Diagonals {
-    Rows<N> rows;
+template <int N> class ProductDiagonals {
+    ProductRows<N> rows;
     // One chain runs through all diagonals of an accumulator. Given one for each, the assembler would
     // interleave more of them than it has carry flags.
-    Chain chain;
+    CarryChain chain;
 
 public:
     // The d of each step: the odd ones, and then the even ones.
     DEVICE int start(int step) {
-        if (step == N / 2) chain = Chain();
+        if (step == N / 2) chain = CarryChain();
         return step < N / 2 ? N - 1 - 2 * step : 2 * N - 2 - 2 * step;
     }
 
@@ -57,7 +57,7 @@ public:
         if (may_carry && d > 0) sum[2 * (N - d)] = chain.add(sum[2 * (N - d)], 0);
     }
 
-    // Both diagonals of a², for an a whose top bit is free. a[j] meets the double of the limbs above it.
+    // Both diagonals of a², for an a whose top bit is free. a[j] is multiplied by twice the limbs above it.
     DEVICE void add_square(int d, const Integer<N> &a, bool may_carry) {
         Integer<N> twice;
         UNROLL for (int i = 0; i < N; i++) twice[i] = __funnelshift_l(d > 1 && i > 0 ? a[i - 1] : 0, a[i], 1);
@@ -66,51 +66,51 @@ public:
 
     DEVICE Integer<2 * N> total() const {
         Integer<2 * N> sum{{rows.part[0][0]}};
-        Chain merge;
+        CarryChain merge;
         UNROLL for (int i = 1; i < 2 * N; i++) sum[i] = merge.add(rows.part[0][i], rows.part[1][i]);
         return sum;
     }
 };
 
-// a·b. Unless it is LARGE, each factor has its top bit free.
-template <bool LARGE = false, int N> DEVICE Integer<2 * N> wide_product(const Integer<N> &a, const Integer<N> &b) {
-    Diagonals<N> sum;
+// a·b. Without FEW_SPARE_BITS, each factor must have its top bit free.
+template <bool FEW_SPARE_BITS = false, int N> DEVICE Integer<2 * N> wide_product(const Integer<N> &a, const Integer<N> &b) {
+    ProductDiagonals<N> sum;
     UNROLL for (int step = 0; step < N; step++) {
         const int d = sum.start(step);
         sum.add(d, a, b, false);
-        if (d > 0) sum.add(d, b, a, LARGE);
+        if (d > 0) sum.add(d, b, a, FEW_SPARE_BITS);
     }
     return sum.total();
 }
 
-// a·b + x·y. Each factor has its top bit free, and the next one too unless they are LARGE.
-template <bool LARGE, int N>
+// a·b + x·y. Each factor has its top bit free, and without FEW_SPARE_BITS the next one too.
+template <bool FEW_SPARE_BITS, int N>
 DEVICE Integer<2 * N> wide_products(const Integer<N> &a, const Integer<N> &b, const Integer<N> &x, const Integer<N> &y) {
-    Diagonals<N> sum;
+    ProductDiagonals<N> sum;
     UNROLL for (int step = 0; step < N; step++) {
         const int d = sum.start(step);
         sum.add(d, a, b, false);
         if (d > 0) sum.add(d, b, a, false);
-        sum.add(d, x, y, LARGE);
-        if (d > 0) sum.add(d, y, x, LARGE);
+        sum.add(d, x, y, FEW_SPARE_BITS);
+        if (d > 0) sum.add(d, y, x, FEW_SPARE_BITS);
     }
     return sum.total();
 }
 
 // a², for an a whose top bit is free.
 template <int N> DEVICE Integer<2 * N> wide_square(const Integer<N> &a) {
-    Diagonals<N> sum;
+    ProductDiagonals<N> sum;
     UNROLL for (int step = 0; step < N; step++) sum.add_square(sum.start(step), a, false);
     return sum.total();
 }
 
 // a² + b², with free bits as for `wide_products`.
-template <bool LARGE, int N> DEVICE Integer<2 * N> wide_squares(const Integer<N> &a, const Integer<N> &b) {
-    Diagonals<N> sum;
+template <bool FEW_SPARE_BITS, int N> DEVICE Integer<2 * N> wide_squares(const Integer<N> &a, const Integer<N> &b) {
+    ProductDiagonals<N> sum;
     UNROLL for (int step = 0; step < N; step++) {
         const int d = sum.start(step);
         sum.add_square(d, a, false);
-        sum.add_square(d, b, LARGE);
+        sum.add_square(d, b, FEW_SPARE_BITS);
     }
     return sum.total();
 }

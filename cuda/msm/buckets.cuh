@@ -1,4 +1,4 @@
-// The sorted form of an MSM, which the sort writes and the sums read.
+// The sorted form of an MSM, which the sort writes, and accumulation and reduction read.
 #pragma once
 #include "../platform.cuh"
 
@@ -8,7 +8,12 @@ constexpr u32 NEGATED = 1u << 31;
 // Bucket b has the entries from offsets[b] up to offsets[b + 1].
 //
 // The list of entries is cut into equal segments, one for each thread, whatever the buckets' sizes.
-// What a segment holds of a bucket is a piece, and its sum is stored at index bucket + segment.
+// The sum of the entries that a segment holds of one bucket is a partial sum, or "partial". It is stored at
+// index bucket + segment, which is unique because both numbers only grow along the list:
+//
+//     buckets   |    0    | 1 |        2        |
+//     segments  |   0   |    1    |   2   |  3  |
+//     partials  |   0   |1| 2 | 3 |   4   |  5  |
 struct Buckets {
     const u32 *offsets;
     u32 count;
@@ -21,7 +26,7 @@ struct Buckets {
     DEVICE u32 first_segment(u32 bucket) const { return offsets[bucket] / segment_length(); }
 
     // For a bucket that is not empty.
-    DEVICE u32 piece_count(u32 bucket) const {
+    DEVICE u32 partial_count(u32 bucket) const {
         return (offsets[bucket + 1] - 1) / segment_length() + 1 - first_segment(bucket);
     }
 

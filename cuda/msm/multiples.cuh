@@ -4,7 +4,7 @@
 #include "../field/inverse.cuh"
 #include "../witness.cuh"
 
-// The points that share one inversion.
+// The points that share one inversion, by Montgomery's batch inversion.
 constexpr u32 AFFINE_BATCH = 16;
 
 // Writes out[i] = make(i) in affine form, for this thread's share of `count` points.
@@ -24,21 +24,21 @@ template <class F, class Make> DEVICE void write_affine(Affine<F> *out, u32 coun
     if (made == 0) return;
     product = inverse(product);
     NO_UNROLL while (made-- > 0) {
-        const F over_z = math.mul(product, before[made]), over_zz = math.square(over_z);
+        const F z_inverse = math.mul(product, before[made]), zz_inverse = math.square(z_inverse);
         product = math.mul(product, z[made]);
         Affine<F> &point = out[thread_index() + made * threads];
-        point = {math.mul(point.x, over_zz).canonical(), math.mul(point.y, math.mul(over_zz, over_z)).canonical()};
+        point = {math.mul(point.x, zz_inverse).canonical(), math.mul(point.y, math.mul(zz_inverse, z_inverse)).canonical()};
     }
 }
 
-template <class F> struct ShiftArgs {
+template <class F> struct DoubleArgs {
     const Affine<F> *from;
     Affine<F> *to;
     u32 count, bits;
 };
 
 // to[i] = 2^bits · from[i]. One thread for each AFFINE_BATCH points.
-template <class F> DEVICE void shift_points(const ShiftArgs<F> &args) {
+template <class F> DEVICE void double_points(const DoubleArgs<F> &args) {
     write_affine(args.to, args.count, [&](u32 i) {
         Jacobian<F> point = Jacobian<F>::from(args.from[i]);
         NO_UNROLL for (u32 bit = 0; bit < args.bits; bit++) point = point.twice(CompactMathOf<F>());
@@ -64,7 +64,7 @@ template <class F> DEVICE void multiply_base(const FixedBaseArgs<F> &args) {
     });
 }
 
-template <class F> struct SpreadArgs {
+template <class F> struct ScatterArgs {
     const Affine<F> *from;
     Affine<F> *to;
     // The wire of each point in `from`, and the wires of `to`.
@@ -74,7 +74,7 @@ template <class F> struct SpreadArgs {
 };
 
 // Moves a query's points to their places in a larger set of wires. One thread for each point.
-template <class F> DEVICE void spread_points(const SpreadArgs<F> &args) {
+template <class F> DEVICE void scatter_points(const ScatterArgs<F> &args) {
     const u32 i = thread_index();
     if (i < args.count) args.to[args.members.rank(args.wires[i])] = args.from[i];
 }

@@ -2,7 +2,7 @@
 #pragma once
 #include "../platform.cuh"
 
-constexpr u32 SCAN_THREADS = 256, SCAN_RUN = 8;
+constexpr u32 SCAN_THREADS = 256, SCAN_ITEMS = 8;
 
 // The sum of `value` over this lane and those below it.
 DEVICE u32 warp_prefix(u32 value) {
@@ -13,8 +13,8 @@ DEVICE u32 warp_prefix(u32 value) {
     return value;
 }
 
-// Takes `count` places from a counter for each lane, with one atomic, and returns the lane's first.
-DEVICE u32 claim_places(u32 *counter, u32 count) {
+// A warp-aggregated atomic add: reserves `count` indices for each lane, and returns the lane's first.
+DEVICE u32 reserve_range(u32 *counter, u32 count) {
     const u32 prefix = warp_prefix(count);
     const u32 start = lane_index() == WARP - 1 && prefix != 0 ? atomicAdd(counter, prefix) : 0;
     return __shfl_sync(ALL_LANES, start, WARP - 1) + prefix - count;
@@ -48,16 +48,16 @@ struct ScanArgs {
     u32 count;
 };
 
-DEVICE u32 run_total(const ScanArgs &args) {
+DEVICE u32 thread_total(const ScanArgs &args) {
     u32 total = 0;
-    for (u32 i = thread_index() * SCAN_RUN; i < lesser((thread_index() + 1) * SCAN_RUN, args.count); i++)
+    for (u32 i = thread_index() * SCAN_ITEMS; i < min_of((thread_index() + 1) * SCAN_ITEMS, args.count); i++)
         total += args.counters[i];
     return total;
 }
 
-// One block for each tile of SCAN_THREADS·SCAN_RUN counters.
+// One block for each tile of SCAN_THREADS·SCAN_ITEMS counters.
 DEVICE void total_tiles(const ScanArgs &args) {
-    u32 total = block_sums(run_total(args)).total;
+    u32 total = block_sums(thread_total(args)).total;
     if (threadIdx.x == 0) args.tile_totals[blockIdx.x] = total;
 }
 
@@ -66,8 +66,8 @@ DEVICE void scan_tiles(const ScanArgs &args) {
     u32 earlier = 0;
     for (u32 tile = threadIdx.x; tile < blockIdx.x; tile += SCAN_THREADS) earlier += args.tile_totals[tile];
     u32 offset = block_sums(earlier).total;
-    offset += block_sums(run_total(args)).before;
-    for (u32 i = thread_index() * SCAN_RUN; i < lesser((thread_index() + 1) * SCAN_RUN, args.count); i++) {
+    offset += block_sums(thread_total(args)).before;
+    for (u32 i = thread_index() * SCAN_ITEMS; i < min_of((thread_index() + 1) * SCAN_ITEMS, args.count); i++) {
         u32 size = args.counters[i];
         args.counters[i] = args.offsets[i] = offset;
         offset += size;

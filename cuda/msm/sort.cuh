@@ -1,6 +1,6 @@
 // Sorts an MSM's signed digits by bucket, in two counting sorts: into bins of neighbouring buckets, and
-// then within the bins. Each counts, and after a scan places. The order within a bucket varies from run
-// to run, and the bucket's sum does not.
+// then within the bins. Each has a counting pass, a prefix sum and a scatter pass. The order within a bucket
+// varies from run to run, and the bucket's sum does not.
 #pragma once
 #include "../witness.cuh"
 #include "buckets.cuh"
@@ -11,8 +11,8 @@
 // The table holds `copies` multiples of each point, `stride` bits apart. The bits of one stride make
 // `sets` windows whose widths differ by at most 1, the wider ones first. Each has a set of
 // 2^bucket_bits buckets, shared by all copies, in which bucket b is for the digits ±(b + 1).
-// From copy `long_copies` on, the stride and its last window are a bit shorter. So no bit is left over,
-// which would make the top digit small and crowd a few buckets.
+// From copy `long_copies` on, the stride and its last window are one bit shorter. So no bit is left over,
+// which would make the top digit small and overload a few buckets.
 struct Windows {
     u32 copies, stride, sets, bucket_bits, long_copies;
 };
@@ -37,7 +37,7 @@ struct BinArgs {
 };
 
 // Visits the digits of a scalar that are not 0.
-template <class P, class Visit> DEVICE void cut_scalar(const BinArgs &args, u32 index, Visit visit) {
+template <class P, class Visit> DEVICE void for_each_digit(const BinArgs &args, u32 index, Visit visit) {
     const Windows &windows = args.windows;
     Integer<8> scalar = args.scalars[index];
     u32 point = index;
@@ -48,8 +48,8 @@ template <class P, class Visit> DEVICE void cut_scalar(const BinArgs &args, u32 
     }
     // s·P = (r − s)·(−P). The smaller of the two leaves the top bit free for the last digit's carry.
     const Integer<8> opposite = P::modulus() - scalar;
-    const bool flipped = (opposite - scalar).is_negative();
-    scalar = select(flipped, opposite, scalar);
+    const bool use_negative = (opposite - scalar).is_negative();
+    scalar = select(use_negative, opposite, scalar);
 
     const u32 narrow = windows.stride / windows.sets, wide_sets = windows.stride % windows.sets;
     u32 carry = 0;
@@ -60,7 +60,7 @@ template <class P, class Visit> DEVICE void cut_scalar(const BinArgs &args, u32 
             const u32 digit = (scalar[0] & (range - 1)) + carry;
             scalar = scalar >> width;
             carry = digit > range / 2;
-            const u32 size = carry ? range - digit : digit, sign = bool(carry) != flipped ? NEGATED : 0;
+            const u32 size = carry ? range - digit : digit, sign = bool(carry) != use_negative ? NEGATED : 0;
             if (size != 0) visit(Digit{(set << windows.bucket_bits) + size - 1, point | sign});
         }
     }
@@ -68,10 +68,10 @@ template <class P, class Visit> DEVICE void cut_scalar(const BinArgs &args, u32 
 
 // The first sort. One block for each tile of scalars.
 template <class P, bool PLACE> DEVICE void sort_into_bins(const BinArgs &args) {
-    const u32 first = blockIdx.x * args.tile_scalars, count = lesser(args.tile_scalars, args.scalar_count - first);
-    const Keys keys{args.counters, args.bin_bits, 0, args.bins};
+    const u32 first = blockIdx.x * args.tile_scalars, count = min_of(args.tile_scalars, args.scalar_count - first);
+    const SortKeys keys{args.counters, args.bin_bits, 0, args.bins};
     const auto each = [&](auto visit) {
-        for (u32 i = threadIdx.x; i < count; i += TILE_THREADS) cut_scalar<P>(args, first + i, visit);
+        for (u32 i = threadIdx.x; i < count; i += TILE_THREADS) for_each_digit<P>(args, first + i, visit);
     };
     if constexpr (PLACE) place_tile(keys, each, [&](u32 place, const Digit &digit) { args.digits[place] = digit; });
     else count_tile(keys, each);
@@ -92,12 +92,12 @@ template <bool PLACE> DEVICE void sort_into_buckets(const BucketArgs &args) {
     constexpr u32 OWN_DIGITS = TILE_DIGITS / TILE_THREADS;
     const u32 first = blockIdx.x * TILE_DIGITS;
     if (first >= *args.digit_count) return;
-    const u32 count = lesser(TILE_DIGITS, *args.digit_count - first), in_bin = (1u << args.bin_bits) - 1;
+    const u32 count = min_of(TILE_DIGITS, *args.digit_count - first), in_bin = (1u << args.bin_bits) - 1;
     const Digit *digits = args.digits + first;
     Digit own[OWN_DIGITS];
-    UNROLL for (u32 i = 0; i < OWN_DIGITS; i++) own[i] = digits[lesser(i * TILE_THREADS + threadIdx.x, count - 1)];
+    UNROLL for (u32 i = 0; i < OWN_DIGITS; i++) own[i] = digits[min_of(i * TILE_THREADS + threadIdx.x, count - 1)];
     const u32 lowest = digits[0].bucket & ~in_bin, highest = digits[count - 1].bucket | in_bin;
-    const Keys keys{args.counters + lowest, 0, lowest, lesser(highest - lowest + 1, TILE_KEYS)};
+    const SortKeys keys{args.counters + lowest, 0, lowest, min_of(highest - lowest + 1, TILE_KEYS)};
     const auto each = [&](auto visit) {
         UNROLL for (u32 i = 0; i < OWN_DIGITS; i++)
             if (i * TILE_THREADS + threadIdx.x < count) visit(own[i]);
@@ -119,7 +119,7 @@ struct OnesArgs {
 DEVICE void sort_ones(const OnesArgs &args) {
     const u32 word = thread_index();
     u64 ones = word < args.words ? args.ones[word] & args.members.words[word] : 0;
-    u32 place = claim_places(args.counters, __popcll(ones));
+    u32 place = reserve_range(args.counters, __popcll(ones));
     if (!args.entries) return;
     for (; ones != 0; ones &= ones - 1) args.entries[place++] = args.members.rank(64 * word + __ffsll(ones) - 1);
 }

@@ -18,20 +18,20 @@ constexpr u32 NTT_THREADS = 256, NTT_TILE_BITS = 10;
 template <class P> struct NttArgs {
     // Vectors, one after the other. All get the same transform.
     Fp<P> *data;
-    const Factor<P> *twiddles;
+    const FixedFactor<P> *twiddles;
     u32 log_domain;
     // The stages that this pass does.
     u32 first_stage, stages;
     u32 on_coset;
     // With a short table, of 2^short_bits: the twiddles at each multiple of that length.
     u32 short_bits;
-    const Factor<P> *strides;
+    const FixedFactor<P> *strides;
 };
 
 // Shared memory for one tile, with the halves of each element apart, so that neighbouring lanes
-// touch neighbouring quads.
+// touch neighbouring vectors.
 template <class P> struct NttTile {
-    Quad half[2][1 << NTT_TILE_BITS];
+    Vec4 half[2][1 << NTT_TILE_BITS];
 
     // Spreads the accesses of the last three stages, whose lanes skip slots, over all banks.
     static DEVICE u32 swizzle(u32 slot) { return slot ^ (slot & 8 ? 7 : 0); }
@@ -39,8 +39,8 @@ template <class P> struct NttTile {
     DEVICE Fp<P> get(u32 slot) const {
         Fp<P> element;
         UNROLL for (int i = 0; i < 2; i++) {
-            const Quad quad = half[i][swizzle(slot)];
-            UNROLL for (int j = 0; j < 4; j++) element.value[4 * i + j] = quad.word[j];
+            const Vec4 vec = half[i][swizzle(slot)];
+            UNROLL for (int j = 0; j < 4; j++) element.value[4 * i + j] = vec.word[j];
         }
         return element;
     }
@@ -52,8 +52,8 @@ template <class P> struct NttTile {
 };
 
 template <bool SHORT, class P> DEVICE Fp<P> twiddled(Fp<P> value, const NttArgs<P> &args, u32 k) {
-    const Factor<P> twiddle = args.twiddles[SHORT ? k & ((1u << args.short_bits) - 1) : k];
-    if (SHORT && k >> args.short_bits != 0) value = Factor<P>(args.strides[k >> args.short_bits]).times(value);
+    const FixedFactor<P> twiddle = args.twiddles[SHORT ? k & ((1u << args.short_bits) - 1) : k];
+    if (SHORT && k >> args.short_bits != 0) value = FixedFactor<P>(args.strides[k >> args.short_bits]).times(value);
     return twiddle.times(value);
 }
 
@@ -73,7 +73,7 @@ template <bool INVERSE, bool SHORT, class P> DEVICE void butterfly(Fp<P> &low, F
 // Runs some stages. One block for each tile: 2^stages rows, of as many adjacent columns as fit.
 template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<P> &args) {
     __shared__ NttTile<P> tile;
-    const u32 tile_bits = lesser(NTT_TILE_BITS, args.log_domain), column_bits = tile_bits - args.stages;
+    const u32 tile_bits = min_of(NTT_TILE_BITS, args.log_domain), column_bits = tile_bits - args.stages;
     const u32 stride_bits = args.log_domain - args.first_stage - args.stages, spare_bits = stride_bits - column_bits;
     const u32 group = blockIdx.x >> spare_bits, block = group & ((1u << args.first_stage) - 1);
     Fp<P> *data = args.data + (u64(group) << (args.stages + stride_bits)) + ((blockIdx.x & ((1u << spare_bits) - 1)) << column_bits);
@@ -96,7 +96,7 @@ template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<
 }
 
 template <class P> struct TwiddleArgs {
-    Factor<P> *twiddles;
+    FixedFactor<P> *twiddles;
     // g^(2^i) in Montgomery form, for each i below log_domain.
     const Fp<P> *squares;
     u32 log_domain;
@@ -104,10 +104,10 @@ template <class P> struct TwiddleArgs {
 
 // One thread for each twiddle.
 template <class P> DEVICE void make_twiddles(const TwiddleArgs<P> &args) {
-    static_assert(sizeof(Factor<P>) == (P::BITS <= 254 ? 64 : 32), "the host allocates this much");
+    static_assert(sizeof(FixedFactor<P>) == (P::BITS <= 254 ? 64 : 32), "the host allocates this much");
     if (thread_index() >> args.log_domain) return;
     Fp<P> twiddle = Fp<P>::one();
     for (u32 rest = reverse_bits(thread_index(), args.log_domain); rest != 0; rest &= rest - 1)
         twiddle = twiddle * args.squares[__ffs(rest) - 1];
-    args.twiddles[thread_index()] = Factor<P>::of(twiddle);
+    args.twiddles[thread_index()] = FixedFactor<P>::of(twiddle);
 }

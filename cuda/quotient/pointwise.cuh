@@ -22,5 +22,5 @@ template <class P> DEVICE void multiply_pointwise(const PointwiseArgs<P> &args) 
 template <class P> DEVICE void combine(const PointwiseArgs<P> &args) {
     const u32 i = thread_index(), from = args.reversed ? reverse_bits(i, args.log_domain) : i;
     if (i >> args.log_domain == 0)
-        args.out[i] = LaneMath<P>().cross(args.weights[0], args.x[from], args.weights[1], args.y[from]).canonical();
+        args.out[i] = LaneMath<P>().mul_sub_mul(args.weights[0], args.x[from], args.weights[1], args.y[from]).canonical();
 }

@@ -38,12 +38,12 @@ template <class P> DEVICE void sparse_product(const SparseArgs<P> &args) {
     const bool shared = warp < args.long_row_count;
     const u32 row = shared ? args.long_rows[warp] : (warp - args.long_row_count) * WARP + lane;
     if (row >= args.outputs) return;
-    const u64 first = args.row_offsets[lesser(row, args.rows)] - args.first_term;
-    const u64 end = args.row_offsets[lesser(row + 1, args.rows)] - args.first_term;
+    const u64 first = args.row_offsets[min_of(row, args.rows)] - args.first_term;
+    const u64 end = args.row_offsets[min_of(row + 1, args.rows)] - args.first_term;
     if (!shared && end - first > SHORT_ROW) return;
     Fp<P> sum = sum_terms(args, first + (shared ? lane : 0), end, shared ? WARP : 1);
     if (shared) {
-        NO_UNROLL for (u32 step = WARP / 2; step > 0; step /= 2) sum = sum + from_lane(sum, lane + step);
+        NO_UNROLL for (u32 step = WARP / 2; step > 0; step /= 2) sum = sum + shuffle(sum, lane + step);
     }
     if (!shared || lane == 0) args.out[reverse_bits(args.first_row + row, args.log_domain)] = sum;
 }

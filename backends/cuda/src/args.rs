@@ -129,26 +129,26 @@ pub struct AccumulateArgs {
     pub buckets: Buckets,
     pub entries: Address,
     pub points: Address,
-    pub pieces: Address,
+    pub partials: Address,
 }
 
 #[repr(C)]
-pub struct Transposed {
+pub struct TransposedEntries {
     pub buckets: Buckets,
     pub rows: Address,
 }
 
 #[repr(C)]
 pub struct TransposeArgs {
-    pub to: Transposed,
+    pub to: TransposedEntries,
     pub entries: Address,
 }
 
 #[repr(C)]
 pub struct AffineArgs {
-    pub entries: Transposed,
+    pub entries: TransposedEntries,
     pub points: Address,
-    pub pieces: Address,
+    pub partials: Address,
     pub slots: Address,
 }
 
@@ -156,8 +156,8 @@ pub struct AffineArgs {
 #[derive(Clone, Copy)]
 pub struct ReduceArgs {
     pub buckets: Buckets,
-    pub pieces: Address,
-    pub has_many: Address,
+    pub partials: Address,
+    pub needs_tree: Address,
     pub lines: Address,
     pub results: Address,
     pub sets: u32,
@@ -168,7 +168,7 @@ pub struct ReduceArgs {
 }
 
 #[repr(C)]
-pub struct ShiftArgs {
+pub struct DoubleArgs {
     pub from: Address,
     pub to: Address,
     pub count: u32,
@@ -184,7 +184,7 @@ pub struct FixedBaseArgs {
 }
 
 #[repr(C)]
-pub struct SpreadArgs {
+pub struct ScatterArgs {
     pub from: Address,
     pub to: Address,
     pub wires: Address,

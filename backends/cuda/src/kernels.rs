@@ -9,10 +9,10 @@ use std::thread;
 
 /// The threads of a warp.
 pub const WARP: usize = 32;
-/// The points that one thread of `shift_points` or `multiply_base` makes.
+/// The points that one thread of `double_points` or `multiply_base` makes.
 pub const AFFINE_BATCH: usize = 16;
-/// The size of `Stage` in `msm/tile.cuh`.
-const STAGE_BYTES: usize = 96 << 10;
+/// The size of `TileBuffer` in `msm/tile.cuh`.
+const TILE_BUFFER_BYTES: usize = 96 << 10;
 
 /// One compilation of a file in `cuda/`. Its kernels' names start with its own.
 pub struct Unit {
@@ -45,7 +45,7 @@ pub fn probe(context: &Arc<Context>) -> Result<()> {
     load_unit(context, UNITS[0].name).map(drop)
 }
 
-/// Defines a struct of kernels, each found by its field's name, with its `large_shared` memory if any: a
+/// Defines a struct of kernels, each found by its field's name, with its `dynamic_shared` memory if any: a
 /// function of the bytes of an element of the base field, and of a point's coordinate.
 macro_rules! kernels {
     ($(#[$doc:meta])* $name:ident { $($kernel:ident: $args:ty $(= $shared:expr)?,)* }) => {
@@ -79,9 +79,9 @@ kernels! {
         combine: PointwiseArgs,
         list_members: ListArgs,
         count_bins: BinArgs,
-        fill_bins: BinArgs = |_, _| Shared::Block(STAGE_BYTES),
+        fill_bins: BinArgs = |_, _| Shared::Block(TILE_BUFFER_BYTES),
         count_buckets: BucketArgs,
-        fill_buckets: BucketArgs = |_, _| Shared::Block(STAGE_BYTES),
+        fill_buckets: BucketArgs = |_, _| Shared::Block(TILE_BUFFER_BYTES),
         sort_ones: OnesArgs,
         transpose_entries: TransposeArgs,
         total_tiles: ScanArgs,
@@ -99,14 +99,14 @@ kernels! {
     GroupKernels {
         accumulate: AccumulateArgs = |field, coordinate| warp_memory(field, 4 * coordinate),
         accumulate_affine: AffineArgs = |field, coordinate| warp_memory(field, 6 * coordinate),
-        join_few: ReduceArgs,
-        join_runs: ReduceArgs,
-        join_many: ReduceArgs,
+        merge_few: ReduceArgs,
+        merge_groups: ReduceArgs,
+        merge_tree: ReduceArgs,
         sum_lines: ReduceArgs,
         sum_bits: ReduceArgs,
-        shift_points: ShiftArgs,
+        double_points: DoubleArgs,
         multiply_base: FixedBaseArgs,
-        spread_points: SpreadArgs,
+        scatter_points: ScatterArgs,
     }
 }
 

@@ -67,11 +67,11 @@ bool is_allocated(const char *start, size_t bytes) {
     return after != allocations.begin() && (--after, start + bytes <= after->first + after->second);
 }
 
-bool guards_are_whole() {
-    const auto whole = [](const char *start) { return std::count(start, start + GUARD_BYTES, GUARD) == GUARD_BYTES; };
+bool guards_are_intact() {
+    const auto intact = [](const char *start) { return std::count(start, start + GUARD_BYTES, GUARD) == GUARD_BYTES; };
     std::lock_guard guard(lock);
     return std::all_of(allocations.begin(), allocations.end(),
-                       [&](auto block) { return whole(block.first - GUARD_BYTES) && whole(block.first + block.second); });
+                       [&](auto block) { return intact(block.first - GUARD_BYTES) && intact(block.first + block.second); });
 }
 
 // A stream, an event or a module. An event keeps the time at which it was recorded.
@@ -121,10 +121,10 @@ EXPORT Status cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 0
 EXPORT Status cuDeviceTotalMem_v2(size_t *bytes, int) { return *bytes = MEMORY_BYTES, OK; }
 
 EXPORT Status cuDeviceGetAttribute(int *value, int attribute, int) {
-    constexpr int PROCESSORS = 16, MAJOR = 75, MINOR = 76, SHARED_OPT_IN = 97;
+    constexpr int SM_COUNT = 16, MAJOR = 75, MINOR = 76, SHARED_OPT_IN = 97;
     if (attribute == SHARED_OPT_IN) return *value = SHARED_BYTES, OK;
-    *value = attribute == PROCESSORS ? 3 : attribute == MAJOR ? 9 : 0;
-    return attribute == PROCESSORS || attribute == MAJOR || attribute == MINOR ? OK : INVALID_VALUE;
+    *value = attribute == SM_COUNT ? 3 : attribute == MAJOR ? 9 : 0;
+    return attribute == SM_COUNT || attribute == MAJOR || attribute == MINOR ? OK : INVALID_VALUE;
 }
 
 EXPORT Status cuDevicePrimaryCtxRetain(void **context, int) { return live_handles++, *context = &lock, OK; }
@@ -184,7 +184,7 @@ EXPORT Status cuLaunchKernel(const Kernel *kernel, unsigned blocks, unsigned, un
     const char *bytes = static_cast<const char *>(args[0]);
     const auto run = [=, args = std::vector(bytes, bytes + kernel->args_bytes)] {
         const bool converged = run_grid(*kernel, blocks, threads, args.data());
-        if (converged && guards_are_whole()) return;
+        if (converged && guards_are_intact()) return;
         fprintf(stderr, "%s %s\n", kernel->name, converged ? "wrote outside its memory" : "split a warp at a barrier");
         lost = true;
     };

@@ -3,7 +3,7 @@
 /// A warp for each of a processor's four schedulers.
 pub const BLOCK_STEP: usize = 128;
 
-/// The bytes of `large_shared` memory that a kernel needs.
+/// The bytes of `dynamic_shared` memory that a kernel needs.
 #[derive(Clone, Copy, Debug)]
 pub enum Shared {
     /// For each block, whose size is the one that the kernel's source states.

@@ -17,7 +17,7 @@ pub struct Costs {
     /// One inversion.
     pub invert: f64,
     /// Joining one more piece to its bucket.
-    pub join: f64,
+    pub merge: f64,
     /// Taking one bucket through the reduction.
     pub bucket: f64,
     /// Doubling one point for a table, with its share of the way back to affine form.
@@ -27,12 +27,12 @@ pub struct Costs {
 impl Costs {
     /// Those of a curve's G1 or G2.
     pub fn of(curve: CurveId, in_g2: bool) -> Self {
-        let [add, affine_add, invert, join, bucket, double] = match (curve == CURVE_BLS12_381, in_g2) {
+        let [add, affine_add, invert, merge, bucket, double] = match (curve == CURVE_BLS12_381, in_g2) {
             (true, false) => [0.31, 0.23, 1.45, 0.55, 1.4, 0.28],
             (true, true) => [1.0, 0.56, 1.55, 1.4, 4.6, 0.9],
             (false, false) => [0.14, 0.137, 0.6, 0.25, 0.7, 0.12],
             (false, true) => [0.49, 0.3, 0.7, 0.66, 2.1, 0.39],
         };
-        Self { add, affine_add, invert, join, bucket, double }
+        Self { add, affine_add, invert, merge, bucket, double }
     }
 }

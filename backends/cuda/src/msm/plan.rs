@@ -135,7 +135,7 @@ impl Layout {
     }
 
     /// The most pieces that any proof makes.
-    pub fn pieces(&self) -> usize {
+    pub fn partials(&self) -> usize {
         self.buckets + self.segments(self.entries).count().max(self.shape.xyzz_segments(self.entries).count())
     }
 
@@ -158,7 +158,7 @@ impl Layout {
     /// The most that a [`Summer`](super::Summer) takes.
     pub fn scratch_bytes(&self) -> usize {
         let sort = 4 * self.entries + self.digit_bytes() + 9 * self.buckets + SMALL_SCRATCH_BYTES;
-        sort + self.shape.sum_bytes() * (self.pieces() + self.lines) + self.slot_bytes()
+        sort + self.shape.sum_bytes() * (self.partials() + self.lines) + self.slot_bytes()
     }
 
     /// Its tables and its scratch memory.
@@ -275,7 +275,7 @@ pub(crate) mod tests {
                 let entries = wide * windows.digits() + points - wide;
                 assert!(entries <= layout.entries && windows.lines() <= layout.lines);
                 let segments = layout.segments(entries);
-                assert!(windows.buckets() + segments.count() <= layout.pieces());
+                assert!(windows.buckets() + segments.count() <= layout.partials());
                 assert!(segments.slots.is_none() || segments.count() * 160 <= layout.slot_bytes());
             }
         }
@@ -283,14 +283,14 @@ pub(crate) mod tests {
 
     #[test]
     fn a_smaller_proof_fits_even_where_the_faster_form_flips_back() {
-        let costs = Costs { add: 0.52, affine_add: 0.39, invert: 0.7, join: 0.7, bucket: 2.1, double: 0.42 };
+        let costs = Costs { add: 0.52, affine_add: 0.39, invert: 0.7, merge: 0.7, bucket: 2.1, double: 0.42 };
         let shape = Shape { costs, wave_threads: 108 * 384, affine_wave_threads: 108 * 256, ..shape(18) };
         let (base, is_affine) = (shape.layout(1).unwrap(), |entries| shape.segments(entries).slots.is_some());
         let sizes = || (100_000..5_000_000).step_by(1000);
         assert!(sizes().any(|entries| is_affine(entries - 1000) && !is_affine(entries)));
         for layout in sizes().map(|entries| Layout { entries, ..base }) {
             for segments in (0..40).map(|fewer| layout.segments(layout.entries - 1000 * fewer)) {
-                assert!(layout.buckets + segments.count() <= layout.pieces());
+                assert!(layout.buckets + segments.count() <= layout.partials());
                 assert!(segments.slots.is_none() || segments.count() * 160 <= layout.slot_bytes());
             }
         }

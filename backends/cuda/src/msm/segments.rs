@@ -47,7 +47,7 @@ impl Shape {
     /// One wave, with the slots at which inversions and joins take equally long.
     fn affine_segments(&self, entries: usize) -> Segments {
         let threads = self.affine_wave_threads;
-        let best = (entries as f64 / threads as f64 * self.costs.invert / self.costs.join).sqrt();
+        let best = (entries as f64 / threads as f64 * self.costs.invert / self.costs.merge).sqrt();
         Segments { threads, slots: Some((best.ceil() as usize).clamp(1, MOST_SLOTS)) }
     }
 
@@ -55,6 +55,6 @@ impl Shape {
     pub(super) fn accumulate_ns(&self, entries: usize, segments: Segments) -> f64 {
         let costs = self.costs;
         let add = segments.slots.map_or(costs.add, |slots| costs.affine_add + costs.invert / slots as f64);
-        entries as f64 * add + segments.count() as f64 * costs.join
+        entries as f64 * add + segments.count() as f64 * costs.merge
     }
 }

@@ -1,7 +1,9 @@
 //! Queues the sort of an MSM's digits: into bins, and then into buckets.
 
 use super::{Layout, Segments, Windows};
-use crate::args::{BinArgs, BucketArgs, Buckets, OnesArgs, RankedSet, ScanArgs, TransposeArgs, Transposed};
+use crate::args::{
+    BinArgs, BucketArgs, Buckets, OnesArgs, RankedSet, ScanArgs, TransposeArgs, TransposedEntries,
+};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{Allocate, SCALAR_BYTES};
 use crate::kernels::ScalarKernels;
@@ -9,7 +11,7 @@ use crate::wires::DeviceWitness;
 use proofrack_plugin_api::Result;
 
 /// The counters that one thread of the scan takes, as in `msm/scan.cuh`.
-const SCAN_RUN: usize = 8;
+const SCAN_ITEMS: usize = 8;
 /// As in `msm/tile.cuh`.
 const TILE_DIGITS: usize = 8192;
 /// As in `msm/tile.cuh`.
@@ -60,7 +62,7 @@ fn bin_bits(buckets: usize) -> u32 {
 
 impl Sorter {
     pub(super) fn new(kernels: &ScalarKernels, layout: &Layout, allocate: Allocate<'_>) -> Result<Self> {
-        let tile = SCAN_RUN * kernels.scan_tiles.block_threads;
+        let tile = SCAN_ITEMS * kernels.scan_tiles.block_threads;
         Ok(Self {
             counters: allocate(4 * (WORDS_BEFORE_BUCKETS + layout.buckets))?,
             bin_offsets: allocate(4 * (TILE_KEYS + 1))?,
@@ -136,7 +138,7 @@ impl Sorter {
             segments: segments.count() as u32,
         };
         if segments.slots.is_some() {
-            let args = TransposeArgs { to: Transposed { buckets, rows: digits }, entries };
+            let args = TransposeArgs { to: TransposedEntries { buckets, rows: digits }, entries };
             // SAFETY: the layout sized `digits` for this too.
             unsafe { kernels.transpose_entries.launch(stream, segments.count(), args)? };
         }
@@ -155,7 +157,7 @@ impl Sorter {
     ) -> Result<()> {
         let (offsets, tile_totals) = (offsets.range(0, 4 * (count + 1)), self.tile_totals.address());
         let (args, threads) =
-            (ScanArgs { counters, offsets, tile_totals, count: count as u32 }, count.div_ceil(SCAN_RUN));
+            (ScanArgs { counters, offsets, tile_totals, count: count as u32 }, count.div_ceil(SCAN_ITEMS));
         // SAFETY: the caller gives `count` counters, which are no more than the layout's buckets.
         unsafe {
             if threads > kernels.scan_tiles.block_threads {

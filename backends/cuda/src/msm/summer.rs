@@ -3,7 +3,7 @@
 use super::segments::Segments;
 use super::sort::Sorter;
 use super::{Layout, Scalars, Sorted};
-use crate::args::{AccumulateArgs, AffineArgs, RankedSet, ReduceArgs, Transposed};
+use crate::args::{AccumulateArgs, AffineArgs, RankedSet, ReduceArgs, TransposedEntries};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::Allocate;
 use crate::kernels::{GroupKernels, Kernels, WARP};
@@ -11,13 +11,13 @@ use crate::wires::WireSet;
 use proofrack_plugin_api::Result;
 
 /// As in `msm/reduce.cuh`.
-const FEW_PIECES: u32 = 16;
+const SERIAL_PARTIALS: u32 = 16;
 
 /// Sums any table that has no more points than its layout.
 pub struct Summer {
     layout: Layout,
     sorter: Sorter,
-    pieces: Buffer,
+    partials: Buffer,
     lines: Buffer,
     slots: Buffer,
 }
@@ -28,7 +28,7 @@ impl Summer {
         let sum_bytes = layout.shape.sum_bytes();
         Ok(Self {
             sorter: Sorter::new(&kernels.scalar, &layout, allocate)?,
-            pieces: allocate(sum_bytes * layout.pieces())?,
+            partials: allocate(sum_bytes * layout.partials())?,
             lines: allocate(sum_bytes * layout.lines)?,
             slots: allocate(layout.slot_bytes())?,
             layout,
@@ -69,18 +69,19 @@ impl Summer {
         points: Address,
     ) -> Result<()> {
         let Sorted { buckets, entries, segments: Segments { threads, slots }, .. } = sorted;
-        let (kernels, pieces) = (self.group(kernels), self.pieces.address());
+        let (kernels, partials) = (self.group(kernels), self.partials.address());
         // SAFETY: the caller's promise, and the layout has room for the pieces and slots.
         unsafe {
             match slots {
                 None => kernels.accumulate.launch(
                     stream,
                     threads,
-                    AccumulateArgs { buckets, entries, points, pieces },
+                    AccumulateArgs { buckets, entries, points, partials },
                 ),
                 Some(_) => {
-                    let (entries, slots) = (Transposed { buckets, rows: entries }, self.slots.address());
-                    let args = AffineArgs { entries, points, pieces, slots };
+                    let (entries, slots) =
+                        (TransposedEntries { buckets, rows: entries }, self.slots.address());
+                    let args = AffineArgs { entries, points, partials, slots };
                     kernels.accumulate_affine.launch(stream, threads, args)
                 }
             }
@@ -98,14 +99,15 @@ impl Summer {
         sorted: Sorted,
         results: Address,
     ) -> Result<()> {
-        let (Sorted { windows, buckets, spare_word: has_many, .. }, kernels) = (sorted, self.group(kernels));
-        let (pieces, lines, sets) = (self.pieces.address(), self.lines.address(), windows.sets);
+        let (Sorted { windows, buckets, spare_word: needs_tree, .. }, kernels) =
+            (sorted, self.group(kernels));
+        let (partials, lines, sets) = (self.partials.address(), self.lines.address(), windows.sets);
         let affine = sorted.segments.slots.is_some();
         let (row_bits, column_bits) = windows.grid();
         let args = ReduceArgs {
             buckets,
-            pieces,
-            has_many,
+            partials,
+            needs_tree,
             lines,
             results,
             sets,
@@ -114,18 +116,22 @@ impl Summer {
             level: 0,
             affine: affine.into(),
         };
-        let first_level = if affine { FEW_PIECES.ilog2() } else { 0 };
-        let levels = (2 * kernels.join_many.block_threads).ilog2() as usize;
+        let first_level = if affine { SERIAL_PARTIALS.ilog2() } else { 0 };
+        let levels = (2 * kernels.merge_tree.block_threads).ilog2() as usize;
         // SAFETY: the layout chose windows whose lines fit the scratch memory.
         unsafe {
-            kernels.join_few.launch(stream, buckets.segments.min(buckets.count) as usize, args)?;
+            kernels.merge_few.launch(stream, buckets.segments.min(buckets.count) as usize, args)?;
             // Runs take longer than the levels that they replace, unless segments far outnumber threads.
             if affine {
-                kernels.join_runs.launch(stream, buckets.segments.div_ceil(FEW_PIECES) as usize, args)?;
+                kernels.merge_groups.launch(
+                    stream,
+                    buckets.segments.div_ceil(SERIAL_PARTIALS) as usize,
+                    args,
+                )?;
             }
             for level in (first_level..buckets.segments.next_power_of_two().ilog2()).step_by(levels) {
                 let nodes = (buckets.segments as usize).div_ceil(2 << level);
-                kernels.join_many.launch(stream, nodes, ReduceArgs { level, ..args })?;
+                kernels.merge_tree.launch(stream, nodes, ReduceArgs { level, ..args })?;
             }
             kernels.sum_lines.launch(stream, WARP * windows.lines(), args)?;
             kernels.sum_bits.launch(stream, WARP * windows.results(), args)

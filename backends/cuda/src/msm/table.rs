@@ -1,7 +1,7 @@
 //! Brings a query's points to the device, and precomputes their multiples.
 
 use super::plan::Layout;
-use crate::args::{ShiftArgs, SpreadArgs};
+use crate::args::{DoubleArgs, ScatterArgs};
 use crate::driver::Buffer;
 use crate::gpu::Errand;
 use crate::kernels::AFFINE_BATCH;
@@ -31,8 +31,8 @@ pub fn load(
         call.check_stop()?;
         let [from, to] = [copy - 1, copy].map(|copy| table.range(copy * copy_bytes, copy_bytes));
         let args =
-            ShiftArgs { from, to, count: points as u32, bits: layout.full.stride_after(copy as u32 - 1) };
-        let kernel = &errand.kernels.group(layout.shape.in_g2).shift_points;
+            DoubleArgs { from, to, count: points as u32, bits: layout.full.stride_after(copy as u32 - 1) };
+        let kernel = &errand.kernels.group(layout.shape.in_g2).double_points;
         // SAFETY: both ranges are whole copies.
         unsafe { kernel.launch(&errand.stream, points.div_ceil(AFFINE_BATCH), args)? };
     }
@@ -62,10 +62,10 @@ fn spread(
     let own = WireSet::new(errand, key.query_wires(query))?;
     read(errand, key, query, &packed, call)?;
     let (from, to) = (packed.address(), table.address());
-    let args = SpreadArgs { from, to, wires: wires.address(), members: members.args(), count: count as u32 };
+    let args = ScatterArgs { from, to, wires: wires.address(), members: members.args(), count: count as u32 };
     // SAFETY: there is a point and a place in the list for each of the query's wires, all of them members.
     unsafe {
         own.list(errand.kernels, &errand.stream, wires.address())?;
-        errand.kernels.group(query == Query::BG2).spread_points.launch(&errand.stream, count, args)
+        errand.kernels.group(query == Query::BG2).scatter_points.launch(&errand.stream, count, args)
     }
 }
