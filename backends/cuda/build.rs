@@ -22,13 +22,14 @@ fn main() {
     thread::scope(|scope| {
         for (curve, (part, file)) in CURVES.iter().flat_map(|curve| PARTS.map(|part| (curve, part))) {
             let name = format!("{curve}_{part}");
-            let (source, fatbin) = (out.join(format!("{name}.cu")), out.join(format!("{name}.fatbin")));
+            let source = out.join(format!("{name}.cu"));
+            let fatbin = out.join(format!("{name}.fatbin"));
             let mut text = format!("#define CURVE {curve}\n#define GROUP {part}\n");
             inline_includes(&Path::new(KERNELS).join(file), &mut HashSet::new(), &mut text);
             fs::write(&source, text).expect("OUT_DIR is writable");
             writeln!(
                 table,
-                "Unit {{ name: {name:?}, source: include_str!({source:?}), fatbin: include_bytes!({fatbin:?}) }},"
+                "TranslationUnit {{ name: {name:?}, source: include_str!({source:?}), fatbin: include_bytes!({fatbin:?}) }},"
             )
             .expect("a String takes any text");
             match &nvcc {

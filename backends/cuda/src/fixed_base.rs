@@ -1,7 +1,7 @@
 //! Many multiples of one point, for making keys.
 
 use crate::args::FixedBaseArgs;
-use crate::gpu::{Errand, SCALAR_BYTES};
+use crate::gpu::{LoadContext, SCALAR_BYTES};
 use crate::kernels::AFFINE_BATCH;
 use group::{Curve, Group};
 use proofrack_plugin_api::curve::Point;
@@ -13,15 +13,17 @@ use std::iter::successors;
 const BATCH: usize = 1 << 22;
 
 /// Writes the multiples, using the current rayon pool.
-pub fn multiply<P: Point>(errand: &Errand<'_>, task: FixedBase<'_>, call: Call<'_>) -> Result<()> {
+pub fn multiply<P: Point>(loading: &LoadContext<'_>, task: FixedBase<'_>, call: Call<'_>) -> Result<()> {
     let _span = call.span(c"fixed base", Lane::Compute);
-    let (table, most) =
-        (errand.upload(&byte_table(P::from_limbs(task.base)))?, task.scalars.len().min(BATCH));
-    let (scalars, points) = (errand.allocate(SCALAR_BYTES * most)?, errand.allocate(8 * P::LIMBS * most)?);
-    let (kernel, transfers) = (&errand.kernels.group(task.in_g2).multiply_base, &errand.gpu.transfers);
+    let table = loading.upload(&byte_table(P::from_limbs(task.base)))?;
+    let capacity = task.scalars.len().min(BATCH);
+    let scalars = loading.allocate(SCALAR_BYTES * capacity)?;
+    let points = loading.allocate(8 * P::LIMBS * capacity)?;
+    let kernel = &loading.kernels.group(task.in_g2).multiply_base;
+    let transfers = &loading.gpu.transfers;
     for (batch, out) in task.scalars.chunks(BATCH).zip(task.out.chunks_mut(BATCH * P::LIMBS)) {
         call.check_stop()?;
-        transfers.upload(&errand.stream, &scalars, batch)?;
+        transfers.upload(&loading.stream, &scalars, batch)?;
         let count = batch.len() as u32;
         let args = FixedBaseArgs {
             table: table.address(),
@@ -30,9 +32,9 @@ pub fn multiply<P: Point>(errand: &Errand<'_>, task: FixedBase<'_>, call: Call<'
             count,
         };
         // SAFETY: the table is whole, and the other two buffers have room for the batch.
-        unsafe { kernel.launch(&errand.stream, batch.len().div_ceil(AFFINE_BATCH), args)? };
-        errand.stream.finish()?;
-        transfers.download(&errand.stream, &points, out)?;
+        unsafe { kernel.launch(&loading.stream, batch.len().div_ceil(AFFINE_BATCH), args)? };
+        loading.stream.finish()?;
+        transfers.download(&loading.stream, &points, out)?;
     }
     Ok(())
 }

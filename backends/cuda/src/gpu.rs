@@ -6,56 +6,102 @@ use crate::transfer::Transfers;
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use proofrack_plugin_api::curve::ScalarField;
-use proofrack_plugin_api::{Result, Scalar};
+use proofrack_plugin_api::{Call, LazyPool, Result, Scalar};
 use std::sync::Arc;
 
 /// The bytes of a scalar.
 pub const SCALAR_BYTES: usize = size_of::<Scalar>();
 
-/// The streams that proofs compute on: one for each sort and the sums that it serves.
-///
-/// A key's scratch memory is only ever used on the same one of these, so the stream's order lets a
-/// second proof queue behind the first with no wait on the host. The lock is held only for queueing.
-pub type ComputeStreams = Mutex<Vec<Stream>>;
-
-/// Gives device memory: a new allocation, or a part of one that several uses take in turn.
+/// Gives device memory: a new allocation, or a part of an arena.
 pub type Allocate<'a> = &'a mut dyn FnMut(usize) -> Result<Buffer>;
+
+/// The streams that all whole keys compute on, one for each MSM.
+///
+/// An MSM's scratch memory is only ever used on its own stream, so a second proof can queue behind the first
+/// with no wait on the host.
+pub struct ComputeStreams {
+    pub b: Arc<Stream>,
+    /// It also runs the quotient.
+    pub h: Arc<Stream>,
+    /// It also runs L's MSM where that shares A's sort.
+    pub a: Arc<Stream>,
+    pub l: Arc<Stream>,
+}
+
+impl ComputeStreams {
+    /// With `serial`, all four are the same stream.
+    fn new(context: &Arc<Context>, serial: bool) -> Result<Self> {
+        let stream = |priority| Stream::new(context, priority).map(Arc::new);
+        if serial {
+            let only = stream(0)?;
+            return Ok(Self { b: only.clone(), h: only.clone(), a: only.clone(), l: only });
+        }
+        // An MSM ends in a long reduction with few threads. G2's is the longest, so B goes first, and its
+        // reduction overlaps the other MSMs.
+        Ok(Self { b: stream(3)?, h: stream(2)?, a: stream(1)?, l: stream(0)? })
+    }
+}
 
 /// An open device.
 pub struct Gpu {
     pub context: Arc<Context>,
     pub transfers: Transfers,
-    pub compute: ComputeStreams,
-    /// Each proof in flight on those streams holds a clone.
-    pub users: Arc<()>,
+    compute: Mutex<ComputeStreams>,
+    /// Each proof in flight holds a clone.
+    proofs_in_flight: Arc<()>,
 }
 
 impl Gpu {
-    /// Allocates the pinned chunks and the streams.
+    /// Allocates the pinned buffers and the streams.
     pub fn new(context: Arc<Context>, threads: usize, serial: bool) -> Result<Self> {
-        // In the order of `WholeKey::sums`. A sum ends in a long tail with few threads, so G2's, the
-        // longest, goes first and hides behind the others.
-        let urgencies: &[u8] = if serial { &[0] } else { &[3, 2, 1, 0] };
-        let streams = urgencies.iter().map(|&urgency| Stream::new(&context, urgency));
-        let compute = Mutex::new(streams.collect::<Result<_>>()?);
         Ok(Self {
+            compute: Mutex::new(ComputeStreams::new(&context, serial)?),
             transfers: Transfers::new(&context, threads, false)?,
-            compute,
+            proofs_in_flight: Arc::default(),
             context,
-            users: Arc::default(),
         })
+    }
+
+    /// Runs `queue` with the compute streams to itself, so that two proofs' launches do not interleave.
+    /// If it fails, this waits for what it had queued, which no event may cover.
+    pub fn with_compute_streams(&self, queue: impl FnOnce(&ComputeStreams) -> Result<()>) -> Result<()> {
+        let streams = self.compute.lock();
+        queue(&streams).inspect_err(|_| {
+            for stream in [&streams.b, &streams.h, &streams.a, &streams.l] {
+                let _ = stream.finish();
+            }
+        })
+    }
+
+    /// Counts a proof as in flight, until the result is dropped.
+    pub fn begin_proof(&self) -> Arc<()> {
+        Arc::clone(&self.proofs_in_flight)
+    }
+
+    /// How many proofs use the compute streams, of all keys.
+    pub fn proofs_in_flight(&self) -> usize {
+        Arc::strong_count(&self.proofs_in_flight) - 1
     }
 }
 
-/// One piece of work outside proofs, such as loading a key, with a stream of its own.
-pub struct Errand<'a> {
+/// What one call of `prove` or `prove_batch` runs on.
+#[derive(Clone, Copy)]
+pub struct ProveContext<'a> {
+    pub gpu: &'a Gpu,
+    pub kernels: &'a Kernels,
+    pub threads: &'a LazyPool,
+    pub call: Call<'a>,
+}
+
+/// What loading a key, or making one, runs on. It has a stream of its own.
+pub struct LoadContext<'a> {
     pub gpu: &'a Gpu,
     pub kernels: &'a Kernels,
     pub stream: Stream,
 }
 
-impl<'a> Errand<'a> {
-    /// Starts one, at the lowest urgency.
+impl<'a> LoadContext<'a> {
+    /// Its stream has the lowest priority.
     pub fn new(gpu: &'a Gpu, kernels: &'a Kernels) -> Result<Self> {
         Ok(Self { gpu, kernels, stream: Stream::new(&gpu.context, 0)? })
     }
@@ -65,7 +111,7 @@ impl<'a> Errand<'a> {
         Buffer::new(&self.gpu.context, bytes)
     }
 
-    /// A buffer that holds `items`, for later work on this errand's stream.
+    /// A buffer that holds `items`, for later work on this context's stream.
     pub fn upload<T: Pod + Sync>(&self, items: &[T]) -> Result<Buffer> {
         let buffer = self.allocate(size_of_val(items))?;
         self.gpu.transfers.upload(&self.stream, &buffer, items).map(|()| buffer)

@@ -1,7 +1,7 @@
 //! A curve's kernels, loaded from the embedded machine code or compiled on first use.
 
 use crate::args::*;
-use crate::driver::{Context, Kernel, Module, Shared};
+use crate::driver::{Context, Kernel, Module, SharedMemory};
 use crate::nvrtc::Nvrtc;
 use proofrack_plugin_api::{Result, abi};
 use std::sync::Arc;
@@ -15,15 +15,15 @@ pub const AFFINE_BATCH: usize = 16;
 const TILE_BUFFER_BYTES: usize = 96 << 10;
 
 /// One compilation of a file in `cuda/`. Its kernels' names start with its own.
-pub struct Unit {
+pub struct TranslationUnit {
     pub name: &'static str,
     pub source: &'static str,
     /// Empty in a build without nvcc.
     fatbin: &'static [u8],
 }
 
-/// Every part for every curve.
-pub const UNITS: &[Unit] = include!(concat!(env!("OUT_DIR"), "/units.rs"));
+/// The scalar field, G1 and G2, for every curve.
+pub const UNITS: &[TranslationUnit] = include!(concat!(env!("OUT_DIR"), "/units.rs"));
 
 fn load_unit(context: &Arc<Context>, name: &str) -> Result<Arc<Module>> {
     let unit = UNITS.iter().find(|unit| unit.name == name).expect("the build script lists every curve");
@@ -40,12 +40,12 @@ fn load_unit(context: &Arc<Context>, name: &str) -> Result<Arc<Module>> {
     unsafe { Module::load(context, &Nvrtc::find(context.cuda_major)?.cubin(unit.source, context.arch)?) }
 }
 
-/// Fails when no kernels can be had for the card, at the cost of the quickest unit.
+/// Checks that kernels can be loaded on this card, by loading the unit that compiles fastest.
 pub fn probe(context: &Arc<Context>) -> Result<()> {
     load_unit(context, UNITS[0].name).map(drop)
 }
 
-/// Defines a struct of kernels, each found by its field's name, with its `dynamic_shared` memory if any: a
+/// Defines a struct of kernels, each found by its field's name, with its dynamic shared memory if any: a
 /// function of the bytes of an element of the base field, and of a point's coordinate.
 macro_rules! kernels {
     ($(#[$doc:meta])* $name:ident { $($kernel:ident: $args:ty $(= $shared:expr)?,)* }) => {
@@ -57,8 +57,8 @@ macro_rules! kernels {
         impl $name {
             fn find(module: &Arc<Module>, unit: &str, field: usize, coordinate: usize) -> Result<Self> {
                 Ok(Self { $($kernel: {
-                    let shared: &[fn(usize, usize) -> Shared] = &[$($shared)?];
-                    let shared = shared.first().map_or(Shared::Block(0), |shared| shared(field, coordinate));
+                    let shared: &[fn(usize, usize) -> SharedMemory] = &[$($shared)?];
+                    let shared = shared.first().map_or(SharedMemory::Block(0), |shared| shared(field, coordinate));
                     module.kernel(&format!("{unit}_{}", stringify!($kernel)), shared)?
                 },)* })
             }
@@ -79,9 +79,9 @@ kernels! {
         combine: PointwiseArgs,
         list_members: ListArgs,
         count_bins: BinArgs,
-        fill_bins: BinArgs = |_, _| Shared::Block(TILE_BUFFER_BYTES),
+        fill_bins: BinArgs = |_, _| SharedMemory::Block(TILE_BUFFER_BYTES),
         count_buckets: BucketArgs,
-        fill_buckets: BucketArgs = |_, _| Shared::Block(TILE_BUFFER_BYTES),
+        fill_buckets: BucketArgs = |_, _| SharedMemory::Block(TILE_BUFFER_BYTES),
         sort_ones: OnesArgs,
         transpose_entries: TransposeArgs,
         total_tiles: ScanArgs,
@@ -90,8 +90,8 @@ kernels! {
 }
 
 /// `WarpMemory` in `group.cu`, where a lane has that many bytes of coordinates.
-fn warp_memory(field_bytes: usize, coordinates: usize) -> Shared {
-    Shared::Thread(coordinates + 3 * field_bytes / 2 + 72)
+fn warp_memory(field_bytes: usize, coordinates: usize) -> SharedMemory {
+    SharedMemory::Thread(coordinates + 3 * field_bytes / 2 + 72)
 }
 
 kernels! {
@@ -110,6 +110,15 @@ kernels! {
     }
 }
 
+/// A curve, as the kernels' source knows it.
+pub struct KernelCurve {
+    pub id: abi::CurveId,
+    /// Its namespace in `curves.cuh`.
+    pub namespace: &'static str,
+    /// The size of an element of its base field.
+    pub field_bytes: usize,
+}
+
 /// All kernels of one curve.
 pub struct Kernels {
     pub scalar: ScalarKernels,
@@ -118,9 +127,10 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    /// Loads them, compiling on up to `threads` threads. `curve` is its namespace in the kernels' source.
-    pub fn load(context: &Arc<Context>, curve: &str, field_bytes: usize, threads: usize) -> Result<Self> {
-        let units = ["scalar", "g1", "g2"].map(|part| format!("{curve}_{part}"));
+    /// Loads them, compiling on up to `threads` threads.
+    pub fn load(context: &Arc<Context>, curve: &KernelCurve, threads: usize) -> Result<Self> {
+        let &KernelCurve { namespace, field_bytes, .. } = curve;
+        let units = ["scalar", "g1", "g2"].map(|part| format!("{namespace}_{part}"));
         let mut modules = Vec::new();
         for batch in units.chunks(threads) {
             thread::scope(|scope| {

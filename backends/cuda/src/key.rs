@@ -1,14 +1,13 @@
 //! A loaded key: whole if it fits the device, and otherwise in chunks.
 
-use crate::chunked::{ChunkedKey, Needs};
-use crate::gpu::{Errand, Gpu};
-use crate::kernels::Kernels;
+use crate::chunked::{ChunkPlanner, ChunkedKey};
+use crate::gpu::{LoadContext, ProveContext};
 use crate::options::Options;
-use crate::whole::{Outline, Prover, WholeKey};
+use crate::whole::{WholeKey, WholePlanner};
 use proofrack_plugin_api::curve::Curve;
-use proofrack_plugin_api::{Call, Error, Key, LazyPool, Proof, Result, Witness, available_memory};
+use proofrack_plugin_api::{Call, Error, Key, Proof, Result, Witness, available_memory};
 
-/// Kept free for the driver's own needs, such as the kernels' stacks.
+/// One byte in this many stays free for the driver's own needs, such as the kernels' stacks.
 const DRIVER_SHARE: u64 = 50;
 
 /// A key on one curve.
@@ -17,57 +16,55 @@ pub enum DeviceKey<C: Curve> {
     Chunked(Box<ChunkedKey<C>>),
 }
 
-fn refusal(needed: u64, what: &str, left: u64, cure: &str) -> Error {
+fn out_of_memory(needed: u64, what: &str, left: u64, advice: &str) -> Error {
     let (needed, left) = (needed.div_ceil(1 << 20), left >> 20);
-    Error::out_of_memory(format!("the key needs {needed} MiB of {what}, and {left} are left{cure}"))
+    Error::out_of_memory(format!("the key needs {needed} MiB of {what}, and {left} are left{advice}"))
 }
 
 impl<C: Curve> DeviceKey<C> {
     /// Loads a key on the current rayon pool, or refuses it before taking any memory.
-    pub fn load(errand: &Errand<'_>, key: Key<'_>, options: &Options, call: Call<'_>) -> Result<Self> {
-        let (free, capacity) = (errand.gpu.context.room()?, errand.gpu.context.capacity);
-        let room = free - free / DRIVER_SHARE;
-        let with_driver = |bytes: u64| bytes + bytes.div_ceil(DRIVER_SHARE - 1);
-        // Chunks are slower for as long as the key stays, so they must not hide that the host could make room.
-        let is_crowded = free < capacity / 4 * 3;
-        let crowded = |needed| {
-            refusal(
-                with_driver(needed),
-                "the device",
-                free,
-                ": to stream it through less, set the option `memory`",
-            )
+    pub fn load(loading: &LoadContext<'_>, key: Key<'_>, options: &Options, call: Call<'_>) -> Result<Self> {
+        const STREAM_IT: &str = ": to stream it through less, set the option `memory`";
+        let capacity = loading.gpu.context.capacity;
+        let free = loading.gpu.context.free_bytes()?;
+        let budget = free - free / DRIVER_SHARE;
+        let does_not_fit = |bytes: u64, advice| {
+            out_of_memory(bytes + bytes.div_ceil(DRIVER_SHARE - 1), "the device", free, advice)
         };
+        // A key keeps its layout for as long as it is loaded. So where other keys' memory would force a slower
+        // layout, the key is refused, and the host evicts some of them and tries again.
+        let is_crowded = free < capacity / 4 * 3;
+
         if options.chunk.is_none() && options.resident.is_none() {
-            let outline = Outline::new::<C>(errand.kernels, key, options);
-            match outline.bytes() {
-                Ok(bytes) if bytes <= room => {
-                    return WholeKey::load(errand, key, (&outline, room), options, call)
-                        .map(Box::new)
-                        .map(Self::Whole);
+            let planner = WholePlanner::new::<C>(loading.kernels, key, options);
+            match planner.min_bytes() {
+                Ok(bytes) if bytes <= budget => {
+                    let msms = planner.plan(key, budget, options)?;
+                    return WholeKey::load(loading, key, msms, options, call).map(Box::new).map(Self::Whole);
                 }
-                Ok(bytes) if is_crowded && bytes <= capacity => return Err(crowded(bytes)),
+                Ok(bytes) if is_crowded && bytes <= capacity => return Err(does_not_fit(bytes, STREAM_IT)),
                 Ok(bytes) if options.asks_for_tables() => {
-                    return Err(refusal(with_driver(bytes), "the device", free, ": ask for fewer copies"));
+                    return Err(does_not_fit(bytes, ": ask for fewer copies"));
                 }
                 _ => {}
             }
         }
-        let (needs, most_resident) =
-            (Needs::new::<C>(errand.kernels, key, options), options.resident.unwrap_or(u64::MAX));
-        let plan = needs.plan(room, most_resident)?;
-        let uncrowded = needs.plan(capacity - capacity / DRIVER_SHARE, most_resident)?;
-        if is_crowded && uncrowded.streamed_bytes < plan.streamed_bytes {
-            return Err(crowded(uncrowded.bytes));
+
+        let planner = ChunkPlanner::new::<C>(loading.kernels, key, options);
+        let max_resident = options.resident.unwrap_or(u64::MAX);
+        let plan = planner.plan(budget, max_resident)?;
+        let on_empty_device = planner.plan(capacity - capacity / DRIVER_SHARE, max_resident)?;
+        if is_crowded && on_empty_device.streamed_bytes < plan.streamed_bytes {
+            return Err(does_not_fit(on_empty_device.bytes, STREAM_IT));
         }
-        if plan.bytes > room {
-            return Err(refusal(with_driver(plan.bytes), "the device", free, ""));
+        if plan.bytes > budget {
+            return Err(does_not_fit(plan.bytes, ""));
         }
         let host = options.host_memory.into_iter().chain(available_memory()).min().unwrap_or(u64::MAX);
         if plan.streamed_bytes > host {
-            return Err(refusal(plan.streamed_bytes, "the host's memory to stream from", host, ""));
+            return Err(out_of_memory(plan.streamed_bytes, "the host's memory to stream from", host, ""));
         }
-        ChunkedKey::load(errand, key, &plan, call).map(Box::new).map(Self::Chunked)
+        ChunkedKey::load(loading, key, &plan, call).map(Box::new).map(Self::Chunked)
     }
 
     /// The most witnesses for one call.
@@ -79,18 +76,10 @@ impl<C: Curve> DeviceKey<C> {
     }
 
     /// The proofs for r = s = 0.
-    pub fn prove(
-        &self,
-        (gpu, kernels, threads): (&Gpu, &Kernels, &LazyPool),
-        batch: &[Witness<'_>],
-        call: Call<'_>,
-    ) -> Result<Vec<Proof>> {
+    pub fn prove(&self, context: ProveContext<'_>, batch: &[Witness<'_>]) -> Result<Vec<Proof>> {
         match self {
-            Self::Whole(key) => batch
-                .iter()
-                .map(|&witness| Prover { gpu, kernels, threads, key }.prove(witness, call))
-                .collect(),
-            Self::Chunked(key) => key.prove(kernels, threads, batch, call),
+            Self::Whole(key) => batch.iter().map(|&witness| key.prove(context, witness)).collect(),
+            Self::Chunked(key) => key.prove(context, batch),
         }
     }
 }

@@ -1,30 +1,31 @@
 //! The CUDA backend: the whole proof on the device, from a key that stays there as far as it fits.
 //!
-//! `whole` and `chunked` each have the protocol. They stand on `quotient` and `msm`, which queue the kernels of `cuda/`, and
-//! they on `driver`. All are generic over the curve, which only this file names.
+//! Start at `whole/prove.rs`, which is the protocol for a key that fits the device. `chunked/prove.rs` is the protocol for
+//! one that does not. Both call `quotient` and `msm`, which queue the kernels of `cuda/` through `driver`. All are generic
+//! over the curve. `docs/cuda.md` explains the design.
 
 mod args;
-mod cargo;
+mod assemble;
 mod chunked;
 mod driver;
 mod fixed_base;
 mod gpu;
 mod kernels;
 mod key;
+mod key_chunk;
 mod msm;
 mod nvrtc;
 mod options;
 mod pool;
 mod quotient;
 mod timeline;
-mod totals;
 mod transfer;
 mod whole;
 mod wires;
 
 use driver::Context;
-use gpu::{Errand, Gpu};
-use kernels::Kernels;
+use gpu::{Gpu, LoadContext, ProveContext};
+use kernels::{KernelCurve, Kernels};
 use key::DeviceKey;
 use options::Options;
 use parking_lot::Mutex;
@@ -34,10 +35,13 @@ use proofrack_plugin_api::{
     Settings, Witness, abi, crate_version,
 };
 use std::sync::Arc;
-use whole::JOBS_IN_FLIGHT;
+use whole::PROOFS_IN_FLIGHT;
 
-/// Each curve, its namespace in the kernels' source, and the bytes of its base field.
-const CURVES: [(abi::CurveId, &str, usize); 2] = [(Bls12::ID, "bls12_381", 48), (Bn254::ID, "bn254", 32)];
+/// The curves that the kernels are built for.
+const CURVES: [KernelCurve; 2] = [
+    KernelCurve { id: Bls12::ID, namespace: "bls12_381", field_bytes: 48 },
+    KernelCurve { id: Bn254::ID, namespace: "bn254", field_bytes: 32 },
+];
 
 /// Proves on one NVIDIA card of compute capability 8.0 or later.
 pub struct CudaBackend {
@@ -52,7 +56,7 @@ pub struct CudaBackend {
 /// A key on the device.
 pub struct CudaKey {
     kernels: Arc<Kernels>,
-    resident: AnyKey,
+    on_curve: AnyKey,
 }
 
 enum AnyKey {
@@ -64,13 +68,13 @@ impl CudaBackend {
     fn kernels(&self, curve: abi::CurveId) -> Result<Arc<Kernels>> {
         let index = CURVES
             .iter()
-            .position(|&(id, ..)| id == curve)
+            .position(|known| known.id == curve)
             .ok_or_else(|| Error::unsupported("this curve"))?;
         let mut loaded = self.kernels[index].lock();
         if let Some(kernels) = &*loaded {
             return Ok(Arc::clone(kernels));
         }
-        let kernels = Kernels::load(&self.gpu.context, CURVES[index].1, CURVES[index].2, self.thread_budget)?;
+        let kernels = Kernels::load(&self.gpu.context, &CURVES[index], self.thread_budget)?;
         Ok(Arc::clone(loaded.insert(Arc::new(kernels))))
     }
 }
@@ -88,7 +92,7 @@ impl Backend for CudaBackend {
         quotient_forms: abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE,
         // Beyond this, a, b and c alone take 48 GiB.
         max_log_domain: 28,
-        concurrency: JOBS_IN_FLIGHT,
+        concurrency: PROOFS_IN_FLIGHT,
     };
 
     const HAS_FIXED_BASE: bool = true;
@@ -100,19 +104,24 @@ impl Backend for CudaBackend {
         }
         let context = Context::open(settings.devices.first().copied(), options.memory)?;
         kernels::probe(&context)?;
-        let (gpu, threads) =
-            (Gpu::new(context, settings.threads, options.serial)?, LazyPool::new(settings.threads));
-        Ok(Self { gpu, kernels: Default::default(), thread_budget: settings.threads, threads, options })
+        let gpu = Gpu::new(context, settings.threads, options.serial)?;
+        Ok(Self {
+            gpu,
+            kernels: Default::default(),
+            thread_budget: settings.threads,
+            threads: LazyPool::new(settings.threads),
+            options,
+        })
     }
 
     fn load_key<'host>(&self, key: Key<'host>, call: Call<'_>) -> Result<CudaKey> {
         let kernels = self.kernels(key.curve())?;
-        let (errand, options) = (Errand::new(&self.gpu, &kernels)?, &self.options);
-        let resident = self.threads.install(|| match key.curve() {
-            Bn254::ID => DeviceKey::load(&errand, key, options, call).map(AnyKey::Bn254),
-            _ => DeviceKey::load(&errand, key, options, call).map(AnyKey::Bls12),
+        let loading = LoadContext::new(&self.gpu, &kernels)?;
+        let on_curve = self.threads.install(|| match key.curve() {
+            Bn254::ID => DeviceKey::load(&loading, key, &self.options, call).map(AnyKey::Bn254),
+            _ => DeviceKey::load(&loading, key, &self.options, call).map(AnyKey::Bls12),
         })?;
-        Ok(CudaKey { kernels, resident })
+        Ok(CudaKey { kernels, on_curve })
     }
 
     fn prove(&self, key: &CudaKey, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
@@ -120,17 +129,17 @@ impl Backend for CudaBackend {
     }
 
     fn batch_size(&self, key: &CudaKey) -> u32 {
-        match &key.resident {
+        match &key.on_curve {
             AnyKey::Bls12(key) => key.batch_size() as u32,
             AnyKey::Bn254(key) => key.batch_size() as u32,
         }
     }
 
     fn prove_batch(&self, key: &CudaKey, batch: &[Witness<'_>], call: Call<'_>) -> Result<Vec<Proof>> {
-        let on = (&self.gpu, &*key.kernels, &self.threads);
-        match &key.resident {
-            AnyKey::Bls12(key) => key.prove(on, batch, call),
-            AnyKey::Bn254(key) => key.prove(on, batch, call),
+        let context = ProveContext { gpu: &self.gpu, kernels: &key.kernels, threads: &self.threads, call };
+        match &key.on_curve {
+            AnyKey::Bls12(key) => key.prove(context, batch),
+            AnyKey::Bn254(key) => key.prove(context, batch),
         }
     }
 
@@ -144,13 +153,13 @@ impl Backend for CudaBackend {
 
     fn fixed_base(&self, task: FixedBase<'_>, call: Call<'_>) -> Result<()> {
         let kernels = self.kernels(task.curve)?;
-        let errand = Errand::new(&self.gpu, &kernels)?;
+        let loading = LoadContext::new(&self.gpu, &kernels)?;
         let multiply = match (task.curve, task.in_g2) {
             (Bn254::ID, false) => fixed_base::multiply::<<Bn254 as Curve>::G1>,
             (Bn254::ID, true) => fixed_base::multiply::<<Bn254 as Curve>::G2>,
             (_, false) => fixed_base::multiply::<<Bls12 as Curve>::G1>,
             (_, true) => fixed_base::multiply::<<Bls12 as Curve>::G2>,
         };
-        self.threads.install(|| multiply(&errand, task, call))
+        self.threads.install(|| multiply(&loading, task, call))
     }
 }

@@ -32,7 +32,7 @@ impl Nvrtc {
         })
     }
 
-    /// The cubin of `source`, from the cache when it is there and whole.
+    /// The cubin of `source`, from the cache when it is there and intact.
     pub fn cubin(&self, source: &str, arch: u32) -> Result<Vec<u8>> {
         let name = Sha256::digest(format!("{:?} sm_{arch}\n{source}", self.version()?));
         let path = cache_folder().map(|folder| folder.join(hex::encode(name)));
@@ -70,7 +70,8 @@ impl Nvrtc {
         type Compile = unsafe extern "C" fn(Program, c_int, Texts) -> c_int;
         type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
         let text = |text: String| CString::new(text).map_err(|cause| Error::failed(cause.to_string()));
-        let (source, target) = (text(source.into())?, text(format!("--gpu-architecture=sm_{arch}"))?);
+        let source = text(source.into())?;
+        let target = text(format!("--gpu-architecture=sm_{arch}"))?;
         let options =
             [target.as_ptr(), c"--std=c++17".as_ptr(), c"--device-as-default-execution-space".as_ptr()];
         let mut program = null_mut();
@@ -150,7 +151,7 @@ mod tests {
     }
 
     #[test]
-    fn a_cached_cubin_is_used_only_when_it_is_whole() {
+    fn a_cached_cubin_is_used_only_when_it_is_intact() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("new/entry");
         write_cached(&path, b"machine code").unwrap();

@@ -1,19 +1,19 @@
 //! The backend's `options` table.
 
-use crate::chunked::LARGEST_CHUNK;
+use crate::chunked::MAX_CHUNK_POINTS;
 use bytesize::ByteSize;
 use proofrack_plugin_api::{Error, Result};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// The widest window. Its 2^23 buckets already take gigabytes.
-pub const WIDEST_WINDOW: u32 = 24;
+pub const MAX_WINDOW_BITS: u32 = 24;
 /// The most copies in a table. More would leave windows too narrow to pay.
-pub const MOST_COPIES: u32 = 32;
+pub const MAX_COPIES: u32 = 32;
 
-/// The form of the points in bucket accumulation.
+/// The coordinates in which buckets are accumulated.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum Coordinates {
     Xyzz,
     Affine,
 }
@@ -25,8 +25,8 @@ pub struct Overrides {
     pub copies: Option<u32>,
     /// The most bits in a window.
     pub window: Option<u32>,
-    /// How buckets are filled.
-    pub form: Option<Form>,
+    /// How buckets are accumulated.
+    pub coordinates: Option<Coordinates>,
 }
 
 /// All options.
@@ -42,7 +42,7 @@ pub struct Options {
     pub chunk: Option<usize>,
     /// Whether a proof's phases run one at a time, so that each shows its own cost.
     pub serial: bool,
-    /// The percentage of a witness's wide values to sum while the rest are uploaded.
+    /// The percentage of a witness's wide values whose MSM starts while the rest are uploaded.
     pub head_start: Option<u32>,
     /// For H.
     pub quotient: Overrides,
@@ -72,19 +72,19 @@ impl Options {
                 "resident" => options.resident = size(0)?,
                 "chunk" => {
                     options.chunk =
-                        within(64..=LARGEST_CHUNK as u32)?.map(|points| points as usize / 64 * 64);
+                        within(64..=MAX_CHUNK_POINTS as u32)?.map(|points| points as usize / 64 * 64);
                 }
-                "quotient_copies" => options.quotient.copies = within(1..=MOST_COPIES)?,
-                "quotient_window" => options.quotient.window = within(1..=WIDEST_WINDOW)?,
-                "witness_copies" => options.witness.copies = within(1..=MOST_COPIES)?,
-                "witness_window" => options.witness.window = within(1..=WIDEST_WINDOW)?,
+                "quotient_copies" => options.quotient.copies = within(1..=MAX_COPIES)?,
+                "quotient_window" => options.quotient.window = within(1..=MAX_WINDOW_BITS)?,
+                "witness_copies" => options.witness.copies = within(1..=MAX_COPIES)?,
+                "witness_window" => options.witness.window = within(1..=MAX_WINDOW_BITS)?,
                 "accumulation" => {
-                    options.quotient.form = Some(match value.as_str() {
-                        "xyzz" => Form::Xyzz,
-                        "affine" => Form::Affine,
+                    options.quotient.coordinates = Some(match value.as_str() {
+                        "xyzz" => Coordinates::Xyzz,
+                        "affine" => Coordinates::Affine,
                         _ => return Err(refuse("\"xyzz\" or \"affine\"".into())),
                     });
-                    options.witness.form = options.quotient.form;
+                    options.witness.coordinates = options.quotient.coordinates;
                 }
                 "head_start" => options.head_start = within(0..=100)?,
                 "overlap" => {

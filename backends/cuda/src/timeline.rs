@@ -5,30 +5,38 @@ use proofrack_plugin_api::{Call, Lane, Result, now_ns};
 use std::ffi::CStr;
 use std::sync::Arc;
 
-/// A point of a stream, on one [`Timeline`].
+/// A recorded event of a [`Timeline`].
 #[derive(Clone, Copy)]
 pub struct Mark(usize);
+
+struct Phase {
+    name: &'static CStr,
+    lane: Lane,
+    start: Mark,
+    end: Mark,
+}
 
 /// The device's phases of one call.
 pub struct Timeline {
     events: Vec<Event>,
     used: usize,
-    phases: Vec<(&'static CStr, Lane, Mark, Mark)>,
+    phases: Vec<Phase>,
     /// The host's time of the first mark.
     start_ns: u64,
 }
 
 impl Timeline {
-    /// One with room for that many marks, whose waiters sleep or spin.
-    pub fn new(context: &Arc<Context>, marks: usize, sleeps: bool) -> Result<Self> {
-        let events = (0..marks).map(|_| Event::new(context, sleeps)).collect::<Result<_>>()?;
+    /// Creates the events for that many marks. `blocking` is as for [`Event::new`].
+    pub fn new(context: &Arc<Context>, marks: usize, blocking: bool) -> Result<Self> {
+        let events = (0..marks).map(|_| Event::new(context, blocking)).collect::<Result<_>>()?;
         Ok(Self { events, used: 0, phases: Vec::with_capacity(marks), start_ns: 0 })
     }
 
     /// Forgets the last proof. The stream is idle, so the first mark ties the device's clock to the host's.
     pub fn start(&mut self, idle: &Stream) -> Result<Mark> {
         self.phases.clear();
-        (self.used, self.start_ns) = (0, now_ns());
+        self.used = 0;
+        self.start_ns = now_ns();
         self.mark(idle)
     }
 
@@ -42,7 +50,7 @@ impl Timeline {
     /// Names what was queued since `start`, and marks its end.
     pub fn phase(&mut self, stream: &Stream, name: &'static CStr, lane: Lane, start: Mark) -> Result<Mark> {
         let end = self.mark(stream)?;
-        self.phases.push((name, lane, start, end));
+        self.phases.push(Phase { name, lane, start, end });
         Ok(end)
     }
 
@@ -59,7 +67,7 @@ impl Timeline {
     /// Tells the host the phases, all of which have ended.
     pub fn report(&self, call: Call<'_>) -> Result<()> {
         let time = |mark| self.event(mark).nanos_since(&self.events[0]).map(|nanos| self.start_ns + nanos);
-        for &(name, lane, start, end) in &self.phases {
+        for &Phase { name, lane, start, end } in &self.phases {
             call.report(name, lane, time(start)?, time(end)?);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use crate::args::{self, ListArgs, RankedSet};
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::{Allocate, Errand, SCALAR_BYTES};
+use crate::gpu::{Allocate, LoadContext, SCALAR_BYTES};
 use crate::kernels::Kernels;
 use crate::transfer::Transfers;
 use proofrack_plugin_api::{Bitmap, Result, Witness};
@@ -24,10 +24,10 @@ impl WireSet {
         Ok(Self { words: allocate(8 * words)?, ranks: allocate(4 * words)?, word_count: 0 })
     }
 
-    /// Uploads a set on the errand's stream.
-    pub fn new(errand: &Errand<'_>, members: Bitmap<'_>) -> Result<Self> {
-        let mut set = Self::allocate(&mut |bytes| errand.allocate(bytes), members.words().len())?;
-        set.fill(&errand.gpu.transfers, &errand.stream, members, &mut Vec::new()).map(|()| set)
+    /// Uploads a set on the context's stream.
+    pub fn new(loading: &LoadContext<'_>, members: Bitmap<'_>) -> Result<Self> {
+        let mut set = Self::allocate(&mut |bytes| loading.allocate(bytes), members.words().len())?;
+        set.fill(&loading.gpu.transfers, &loading.stream, members, &mut Vec::new()).map(|()| set)
     }
 
     fn fill(
@@ -64,7 +64,7 @@ impl WireSet {
     }
 }
 
-/// Room on the device for any witness of up to some number of wires.
+/// Device memory for any witness of up to some number of wires.
 pub struct DeviceWitness {
     ones: Buffer,
     wide: WireSet,
@@ -80,18 +80,18 @@ pub struct DeviceWitness {
 
 impl DeviceWitness {
     /// The memory that [`DeviceWitness::new`] asks for.
-    pub fn bytes(wires: usize, for_sums: bool) -> usize {
-        8 * wires.div_ceil(64) + WireSet::bytes(wires) + (SCALAR_BYTES + 4 * usize::from(for_sums)) * wires
+    pub fn bytes(wires: usize, for_msm: bool) -> usize {
+        8 * wires.div_ceil(64) + WireSet::bytes(wires) + (SCALAR_BYTES + 4 * usize::from(for_msm)) * wires
     }
 
-    /// Allocates it. Only sums need [`DeviceWitness::index`], and its memory.
-    pub fn new(allocate: Allocate<'_>, wires: usize, for_sums: bool) -> Result<Self> {
+    /// Allocates it. Only MSMs need [`DeviceWitness::index`], and its memory.
+    pub fn new(allocate: Allocate<'_>, wires: usize, for_msm: bool) -> Result<Self> {
         let words = wires.div_ceil(64);
         Ok(Self {
             ones: allocate(8 * words)?,
             wide: WireSet::allocate(allocate, words)?,
             values: allocate(SCALAR_BYTES * wires)?,
-            wide_wires: allocate(4 * wires * usize::from(for_sums))?,
+            wide_wires: allocate(4 * wires * usize::from(for_msm))?,
             ranks: Vec::with_capacity(words),
             one_count: 0,
             wide_count: 0,
@@ -103,7 +103,7 @@ impl DeviceWitness {
         self.upload_head(transfers, stream, witness, witness.values().len())
     }
 
-    /// The same, but of its values only the first `head`.
+    /// Like [`DeviceWitness::upload`], but leaves out the wide values from `head` on.
     pub fn upload_head(
         &mut self,
         transfers: &Transfers,
@@ -111,17 +111,17 @@ impl DeviceWitness {
         witness: Witness<'_>,
         head: usize,
     ) -> Result<()> {
-        let (values, rest) = rayon::join(
+        self.wide_count = witness.values().len();
+        let (values, bitmaps) = rayon::join(
             || transfers.upload(stream, &self.values, &witness.values()[..head]),
             || {
                 transfers.upload(stream, &self.ones, witness.ones().words())?;
-                self.wide
-                    .fill(transfers, stream, witness.wide(), &mut self.ranks)
-                    .map(|()| witness.ones().count())
+                self.wide.fill(transfers, stream, witness.wide(), &mut self.ranks)?;
+                self.one_count = witness.ones().count();
+                Ok(())
             },
         );
-        (self.one_count, self.wide_count) = (values.and(rest)?, witness.values().len());
-        Ok(())
+        values.and(bitmaps)
     }
 
     /// Queues the values that [`DeviceWitness::upload_head`] left out.
@@ -138,7 +138,7 @@ impl DeviceWitness {
 
     /// Queues finding the wire of each value, after the upload of the bitmaps.
     pub fn index(&self, kernels: &Kernels, stream: &Stream) -> Result<()> {
-        // SAFETY: the list's room is checked, and proofs read it only after this point of the stream.
+        // SAFETY: the list's size is checked, and proofs read it only after this point of the stream.
         unsafe { self.wide.list(kernels, stream, self.wide_wires.range(0, 4 * self.wide_count)) }
     }
 
@@ -152,7 +152,7 @@ impl DeviceWitness {
         self.wide_wires.address()
     }
 
-    /// The length of each bitmap.
+    /// The words in each bitmap.
     pub fn words(&self) -> usize {
         self.wide.word_count
     }

@@ -1,13 +1,17 @@
 //! Proofs with a key that is too large to be whole: one chunk at a time, through one stream.
 //!
-//! Each chunk of a query is a sum of its own, so that scratch memory goes by the chunk and not by the key.
-//! That memory lies over the vectors that the quotient has finished with. Chunks that do not fit the device
-//! wait in pinned host memory, and come in while the one before is in use.
+//! Each chunk of a query is an MSM of its own, so that scratch memory grows with the chunk and not with the key.
+//! Chunks that do not fit the device wait in pinned host memory, and are prefetched while the one before is in use.
 
-mod belt;
 mod key;
 mod plan;
+mod prefetch;
 mod prove;
+mod workspace;
 
 pub use key::ChunkedKey;
-pub use plan::{LARGEST_CHUNK, Needs};
+pub use plan::{ChunkPlanner, MAX_CHUNK_POINTS};
+
+/// The partitions of a Filecoin sector. In a larger batch, the shared pass is under a tenth of a proof, and urgent
+/// jobs wait longer.
+const MAX_BATCH: usize = 10;

@@ -1,195 +1,232 @@
-//! A batch of proofs: each witness's quotient and its sum over H, then one pass over the wires' points for all.
+//! Groth16 with r = s = 0, for a batch of witnesses and a key in chunks.
 
 use super::ChunkedKey;
-use super::belt::Run;
-use super::key::{Bench, WireChunk};
-use super::plan::QUERIES;
+use super::key::{HChunk, WireChunk};
+use super::prefetch::PrefetchQueue;
+use super::workspace::Workspace;
+use crate::assemble::ProofAssembler;
 use crate::driver::Address;
-use crate::gpu::SCALAR_BYTES;
-use crate::kernels::Kernels;
-use crate::msm::{Scalars, Windows};
+use crate::gpu::{ProveContext, SCALAR_BYTES};
+use crate::key_chunk::KeyChunk;
+use crate::msm::{MsmScalars, Windows};
 use crate::timeline::Mark;
-use crate::totals::Totals;
 use crate::wires::WireSet;
 use parking_lot::MutexGuard;
 use proofrack_plugin_api::curve::Curve;
-use proofrack_plugin_api::{Bitmap, Call, Lane, LazyPool, Proof, Query, Result, Witness};
+use proofrack_plugin_api::{Bitmap, Call, Lane, Proof, Query, Result, Witness};
 use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::ops::Range;
 use std::time::Duration;
 
-/// How often a call that waits for another looks whether it is still wanted.
-const LOOK_UP_EVERY: Duration = Duration::from_millis(1);
-
-/// One call.
-struct Pass<'a, C: Curve> {
-    kernels: &'a Kernels,
-    threads: &'a LazyPool,
-    call: Call<'a>,
-    bench: &'a mut Bench,
-    totals: Vec<Totals<C>>,
-    /// The sums that are queued and not yet added up, oldest first.
-    pending: VecDeque<Pending>,
-    mark: Mark,
-}
-
-struct Pending {
-    witness: usize,
-    query: Query,
-    windows: Windows,
-    tray: usize,
-}
+/// How often a call that waits for the workspace checks whether it has been stopped.
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 
 impl<C: Curve> ChunkedKey<C> {
     /// The proofs for r = s = 0, of at most [`ChunkedKey::batch_size`] witnesses.
-    pub fn prove(
-        &self,
-        kernels: &Kernels,
-        threads: &LazyPool,
-        batch: &[Witness<'_>],
-        call: Call<'_>,
-    ) -> Result<Vec<Proof>> {
-        let bench = &mut *self.take_bench(call)?;
-        // A call that failed or panicked may have left work behind.
-        bench.stream.finish().and_then(|()| self.belt.stream.finish())?;
-        let totals = batch.iter().map(|_| Totals::new(self.alpha, self.beta)).collect();
-        let mark = bench.timeline.start(&bench.stream)?;
-        let mut pass = Pass::<C> { kernels, threads, call, bench, totals, pending: VecDeque::new(), mark };
-
-        let own = || {
-            self.matrices.blocks.iter().map(|block| &block.cargo).chain(self.h.iter().map(|(_, cargo)| cargo))
-        };
-        let shared = self.wire_chunks.iter().map(|chunk| &chunk.cargo);
-        let mut belt = self.belt.run(batch.iter().flat_map(|_| own()).chain(shared));
-        for (index, &witness) in batch.iter().enumerate() {
-            pass.sum_quotient(self, &mut belt, index, witness)?;
+    pub fn prove(&self, context: ProveContext<'_>, batch: &[Witness<'_>]) -> Result<Vec<Proof>> {
+        let mut workspace = self.lock_workspace(context.call)?;
+        let mut prover = BatchProver::start(self, context, &mut workspace, batch.len())?;
+        for (proof, &witness) in batch.iter().enumerate() {
+            prover.evaluate(witness)?;
+            let h = prover.quotient()?;
+            prover.msm_h(proof, h)?;
         }
-        pass.sum_wires(&self.wire_chunks, &mut belt, batch)?;
-        pass.finish()
+        prover.msm_wires(batch)?;
+        prover.assemble()
     }
 
-    fn take_bench(&self, call: Call<'_>) -> Result<MutexGuard<'_, Bench>> {
+    /// The chunks in the order in which `prove` uses them.
+    fn chunk_order(&self, proofs: usize) -> impl Iterator<Item = &KeyChunk> {
+        let for_each_proof = |_| {
+            let matrices = self.matrices.blocks.iter().map(|block| &block.data);
+            matrices.chain(self.h_chunks.iter().map(|chunk| &chunk.points))
+        };
+        (0..proofs).flat_map(for_each_proof).chain(self.wire_chunks.iter().map(|chunk| &chunk.points))
+    }
+
+    fn lock_workspace(&self, call: Call<'_>) -> Result<MutexGuard<'_, Workspace>> {
         loop {
             call.check_stop()?;
-            if let Some(bench) = self.bench.try_lock_for(LOOK_UP_EVERY) {
-                return Ok(bench);
+            if let Some(workspace) = self.workspace.try_lock_for(STOP_CHECK_INTERVAL) {
+                return Ok(workspace);
             }
         }
     }
 }
 
-impl<C: Curve> Pass<'_, C> {
-    fn sum_quotient(
-        &mut self,
-        key: &ChunkedKey<C>,
-        belt: &mut Run<'_>,
-        index: usize,
-        witness: Witness<'_>,
-    ) -> Result<()> {
-        let (Bench { stream, transfers, quotient, witness: whole, .. }, kernels) =
-            (&mut *self.bench, &self.kernels.scalar);
-        self.threads.install(|| whole.upload(transfers, stream, witness))?;
-        for block in &key.matrices.blocks {
-            let lent = belt.take(&block.cargo, stream)?;
-            // SAFETY: the belt keeps the cargo there, and the witness lies past a and b.
-            unsafe { key.matrices.multiply((kernels, stream), (block, lent), whole, quotient.factors())? };
-            belt.give_back(&block.cargo, stream)?;
-        }
-        self.phase(c"evaluate")?;
-        // SAFETY: the bench has one stream.
-        let h = unsafe { self.bench.quotient.divide(kernels, &self.bench.stream)? };
-        self.phase(c"quotient")?;
-        for (points, cargo) in &key.h {
-            let scalars = Some((h.plus(SCALAR_BYTES * points.start), points.len()));
-            let lent = belt.take(cargo, &self.bench.stream)?;
-            self.sum(index, QUERIES.len() - 1, (None, lent), scalars)?;
-            belt.give_back(cargo, &self.bench.stream)?;
-        }
-        self.phase(c"sum H")
+/// The state of one call.
+struct BatchProver<'a, C: Curve> {
+    key: &'a ChunkedKey<C>,
+    context: ProveContext<'a>,
+    workspace: &'a mut Workspace,
+    chunks: PrefetchQueue<'a>,
+    proofs: Vec<ProofAssembler<C>>,
+    /// The MSMs that are queued and not yet added to their proofs, oldest first.
+    pending: VecDeque<PendingMsm>,
+    /// Where the next phase starts.
+    last_mark: Mark,
+}
+
+struct PendingMsm {
+    proof: usize,
+    query: Query,
+    windows: Windows,
+    result_buffer: usize,
+}
+
+/// The scalars of one chunk's MSM.
+enum ChunkScalars<'a> {
+    /// A range of h.
+    H { values: Address, count: usize },
+    /// The workspace's `chunk_witness`, of which these wires have a point.
+    Wires(&'a WireSet),
+}
+
+impl<'a, C: Curve> BatchProver<'a, C> {
+    fn start(
+        key: &'a ChunkedKey<C>,
+        context: ProveContext<'a>,
+        workspace: &'a mut Workspace,
+        proofs: usize,
+    ) -> Result<Self> {
+        // A call that failed or panicked may have left work behind.
+        workspace.stream.finish().and_then(|()| key.prefetcher.stream.finish())?;
+        Ok(Self {
+            last_mark: workspace.timeline.start(&workspace.stream)?,
+            chunks: key.prefetcher.queue(key.chunk_order(proofs)),
+            proofs: (0..proofs).map(|_| ProofAssembler::new(key.alpha, key.beta)).collect(),
+            pending: VecDeque::new(),
+            key,
+            context,
+            workspace,
+        })
     }
 
-    fn sum_wires(&mut self, chunks: &[WireChunk], belt: &mut Run<'_>, batch: &[Witness<'_>]) -> Result<()> {
-        let mut cutters: Vec<_> =
-            batch.iter().map(|&witness| Cutter { witness, word: 0, value: 0 }).collect();
+    /// Uploads a witness, and queues a = Aw and b = Bw.
+    fn evaluate(&mut self, witness: Witness<'_>) -> Result<()> {
+        let Workspace { stream, transfers, quotient, witness: on_device, .. } = &mut *self.workspace;
+        let kernels = &self.context.kernels.scalar;
+        self.context.threads.install(|| on_device.upload(transfers, stream, witness))?;
+        for block in &self.key.matrices.blocks {
+            let data = self.chunks.acquire(&block.data, stream)?;
+            // SAFETY: the block stays there until its release, and the witness lies past a and b.
+            unsafe {
+                self.key.matrices.multiply(kernels, stream, block, data, on_device, quotient.factors())?
+            };
+            self.chunks.release(&block.data, stream)?;
+        }
+        self.end_phase(c"evaluate")
+    }
+
+    /// Queues h = (a·b − c)/Z, and returns where it will be.
+    fn quotient(&mut self) -> Result<Address> {
+        // SAFETY: the workspace has one stream.
+        let h =
+            unsafe { self.workspace.quotient.divide(&self.context.kernels.scalar, &self.workspace.stream)? };
+        self.end_phase(c"quotient").map(|()| h)
+    }
+
+    /// Queues Σ hⱼ·Hⱼ for one proof.
+    fn msm_h(&mut self, proof: usize, h: Address) -> Result<()> {
+        for HChunk { indices, points } in &self.key.h_chunks {
+            let scalars =
+                ChunkScalars::H { values: h.plus(SCALAR_BYTES * indices.start), count: indices.len() };
+            let address = self.chunks.acquire(points, &self.workspace.stream)?;
+            self.msm(proof, Query::H, address, scalars)?;
+            self.chunks.release(points, &self.workspace.stream)?;
+        }
+        self.end_phase(c"msm H")
+    }
+
+    /// Queues the MSMs over B, A and L for the whole batch, in one pass over their points.
+    fn msm_wires(&mut self, batch: &[Witness<'_>]) -> Result<()> {
+        let mut slicers: Vec<_> =
+            batch.iter().map(|&witness| WitnessSlicer { witness, word: 0, value: 0 }).collect();
+        // The proof and the first word of the slice that `chunk_witness` holds.
         let mut uploaded = None;
-        for WireChunk { query, words, members, cargo } in chunks {
-            let lent = belt.take(cargo, &self.bench.stream)?;
-            for (index, cutter) in cutters.iter_mut().enumerate() {
-                if uploaded.replace((index, words.start)) != Some((index, words.start)) {
-                    let (Bench { stream, transfers, chunk_witness, .. }, part) =
-                        (&mut *self.bench, cutter.cut(words.clone())?);
-                    self.threads.install(|| chunk_witness.upload(transfers, stream, part))?;
-                    chunk_witness.index(self.kernels, stream)?;
+        for WireChunk { query, words, members, points } in &self.key.wire_chunks {
+            let address = self.chunks.acquire(points, &self.workspace.stream)?;
+            for (proof, slicer) in slicers.iter_mut().enumerate() {
+                if uploaded.replace((proof, words.start)) != Some((proof, words.start)) {
+                    let slice = slicer.slice(words.clone())?;
+                    let Workspace { stream, transfers, chunk_witness, .. } = &mut *self.workspace;
+                    self.context.threads.install(|| chunk_witness.upload(transfers, stream, slice))?;
+                    chunk_witness.index(self.context.kernels, stream)?;
                 }
-                self.sum(index, *query, (Some(members), lent), None)?;
+                self.msm(proof, *query, address, ChunkScalars::Wires(members))?;
             }
-            belt.give_back(cargo, &self.bench.stream)?;
+            self.chunks.release(points, &self.workspace.stream)?;
         }
-        self.phase(c"sum wires")
+        self.end_phase(c"msm wires")
     }
 
-    /// Queues a sum over a chunk's points, with some scalars of h or else with the chunk's wires.
-    fn sum(
-        &mut self,
-        witness: usize,
-        query: usize,
-        (members, points): (Option<&WireSet>, Address),
-        h: Option<(Address, usize)>,
-    ) -> Result<()> {
-        self.call.check_stop()?;
-        let tray = self.pending.back().map_or(0, |last| (last.tray + 1) % self.bench.trays.len());
-        self.collect(self.bench.trays.len() - 1)?;
-        let (Bench { stream, chunk_witness, summers, trays, .. }, kernels) = (&*self.bench, self.kernels);
-        let scalars =
-            h.map_or(Scalars::Wires(chunk_witness, 0), |(values, count)| Scalars::Dense(values, count));
-        // SAFETY: the bench has one stream, its summers lie past h and the chunk's witness, the layout has room
-        // for the fullest chunk, and the tray is not read before its mark.
+    /// Queues the MSM over one chunk's points.
+    fn msm(&mut self, proof: usize, query: Query, points: Address, scalars: ChunkScalars<'_>) -> Result<()> {
+        self.context.call.check_stop()?;
+        let buffer_count = self.workspace.results.len();
+        let result_buffer = self.pending.back().map_or(0, |last| (last.result_buffer + 1) % buffer_count);
+        self.collect_until(buffer_count - 1)?;
+
+        let Workspace { stream, chunk_witness, scratch, results, .. } = &*self.workspace;
+        let kernels = self.context.kernels;
+        // SAFETY: the workspace has one stream, its scratch memory lies past h and the chunk's witness, the layout has
+        // room for the fullest chunk, and the results are not read before their event.
         let windows = unsafe {
-            let sorted = summers[query].sort(kernels, stream, members, scalars)?;
-            summers[query].accumulate(kernels, stream, sorted, points)?;
-            summers[query].reduce(kernels, stream, sorted, trays[tray].results.address())?;
+            let sorted = match scalars {
+                ChunkScalars::H { values, count } => {
+                    scratch[query].sort(kernels, stream, None, MsmScalars::Dense { values, count })?
+                }
+                ChunkScalars::Wires(members) => {
+                    let wires = MsmScalars::Wires { witness: chunk_witness, head: 0 };
+                    scratch[query].sort(kernels, stream, Some(members), wires)?
+                }
+            };
+            scratch[query].accumulate(kernels, stream, sorted, points)?;
+            scratch[query].reduce(kernels, stream, sorted, results[result_buffer].memory.address())?;
             sorted.windows
         };
-        self.pending.push_back(Pending { witness, query: QUERIES[query], windows, tray });
-        stream.record(&trays[tray].done)
+        self.pending.push_back(PendingMsm { proof, query, windows, result_buffer });
+        stream.record(&results[result_buffer].written)
     }
 
-    /// Adds up the oldest sums, until only so many are left.
-    fn collect(&mut self, left: usize) -> Result<()> {
-        for Pending { witness, query, windows, tray } in
-            self.pending.drain(..self.pending.len().saturating_sub(left))
-        {
-            let tray = &self.bench.trays[tray];
-            tray.done.wait()?;
-            self.totals[witness].add(query, windows, tray.results.words());
+    /// Waits for the oldest MSMs and adds them to their proofs, until at most `left` are pending.
+    fn collect_until(&mut self, left: usize) -> Result<()> {
+        let count = self.pending.len().saturating_sub(left);
+        for PendingMsm { proof, query, windows, result_buffer } in self.pending.drain(..count) {
+            let results = &self.workspace.results[result_buffer];
+            results.written.wait()?;
+            self.proofs[proof].add(query, windows, results.memory.words());
         }
         Ok(())
     }
 
-    fn phase(&mut self, name: &'static CStr) -> Result<()> {
-        self.mark = self.bench.timeline.phase(&self.bench.stream, name, Lane::Compute, self.mark)?;
+    fn end_phase(&mut self, name: &'static CStr) -> Result<()> {
+        self.last_mark =
+            self.workspace.timeline.phase(&self.workspace.stream, name, Lane::Compute, self.last_mark)?;
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Vec<Proof>> {
-        self.collect(0)?;
-        self.bench.timeline.wait_for_all()?;
-        self.bench.timeline.report(self.call)?;
-        Ok(self.totals.iter().map(Totals::proof).collect())
+    /// Waits for the last MSMs, and reports the phases.
+    fn assemble(mut self) -> Result<Vec<Proof>> {
+        self.collect_until(0)?;
+        self.workspace.timeline.wait_for_all()?;
+        self.workspace.timeline.report(self.context.call)?;
+        Ok(self.proofs.iter().map(ProofAssembler::proof).collect())
     }
 }
 
-/// Cuts chunks from a witness, none before the last.
-struct Cutter<'a> {
+/// Cuts slices from a packed witness, in ascending order of their wires.
+struct WitnessSlicer<'a> {
     witness: Witness<'a>,
-    /// The first word of the last chunk, and its first value.
+    /// The first bitmap word of the last slice.
     word: usize,
+    /// The wide values before that word.
     value: usize,
 }
 
-impl<'a> Cutter<'a> {
-    fn cut(&mut self, words: Range<usize>) -> Result<Witness<'a>> {
+impl<'a> WitnessSlicer<'a> {
+    fn slice(&mut self, words: Range<usize>) -> Result<Witness<'a>> {
         let (ones, wide) = (self.witness.ones().words(), self.witness.wide().words());
         self.value += Bitmap::new(&wide[self.word..words.start]).count();
         self.word = words.start;

@@ -12,10 +12,10 @@ const OLDEST_ARCH: u32 = 80;
 /// CUDA 12.0, as the driver counts.
 const OLDEST_DRIVER: i32 = 12_000;
 
-/// Starts the driver, and returns its version and its number of devices.
-fn start() -> Result<(i32, u32)> {
-    let (mut version, mut count) = (0, 0);
-    // SAFETY: loading the driver runs only its own constructors, and both outputs are writable.
+/// Starts the driver, and returns its version.
+fn start() -> Result<i32> {
+    let mut version = 0;
+    // SAFETY: loading the driver runs only its own constructors, and the output is writable.
     unsafe {
         if !sys::is_culib_present() {
             return Err(Error::unavailable(
@@ -28,14 +28,13 @@ fn start() -> Result<(i32, u32)> {
             ))
         })?;
         cuda!(cuDriverGetVersion(&mut version))?;
-        cuda!(cuDeviceGetCount(&mut count))?;
     }
     if version < OLDEST_DRIVER {
         return Err(Error::unavailable(
             "the NVIDIA driver is older than CUDA 12: install version 525 or later",
         ));
     }
-    Ok((version, count as u32))
+    Ok(version)
 }
 
 fn handle(index: u32) -> Result<CUdevice> {
@@ -58,7 +57,9 @@ fn arch(device: CUdevice) -> Result<u32> {
 
 fn describe(index: u32) -> Result<Device> {
     let device = handle(index)?;
-    let (mut name, mut uuid, mut memory) = ([0u8; 256], sys::CUuuid { bytes: [0; 16] }, 0);
+    let mut name = [0u8; 256];
+    let mut uuid = sys::CUuuid { bytes: [0; 16] };
+    let mut memory = 0;
     // SAFETY: each output is writable, and the name is given one byte less than it has.
     unsafe {
         cuda!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
@@ -79,17 +80,21 @@ fn describe(index: u32) -> Result<Device> {
 
 /// Every device that the driver shows.
 pub fn describe_devices() -> Result<Vec<Device>> {
-    (0..start()?.1).map(describe).collect()
+    start()?;
+    let mut count = 0;
+    // SAFETY: the driver has started, and the output is writable.
+    unsafe { cuda!(cuDeviceGetCount(&mut count))? };
+    (0..count as u32).map(describe).collect()
 }
 
-/// A device's primary context, with the account of what this backend holds on it.
+/// A device's primary context, with a count of the memory that this backend holds on it.
 pub struct Context {
     device: CUdevice,
     raw: sys::CUcontext,
     /// The compute capability, as in `sm_90`.
     pub arch: u32,
-    /// The number of multiprocessors.
-    pub processors: u32,
+    /// The number of streaming multiprocessors (SMs).
+    pub sm_count: u32,
     /// The most shared memory that a block can have.
     pub shared_bytes: u32,
     /// The newest major version of CUDA that the driver runs.
@@ -109,39 +114,41 @@ unsafe impl Sync for Context {}
 impl Context {
     /// Opens a device, or the first usable one. Buffers will be refused past `budget` bytes.
     pub fn open(index: Option<u32>, budget: Option<u64>) -> Result<Arc<Self>> {
-        let (version, devices) = (start()?.0, describe_devices()?);
+        let version = start()?;
+        let devices = describe_devices()?;
         let chosen = match index {
             Some(index) => devices.get(index as usize),
             None => devices.iter().min_by_key(|device| device.problem.is_some()),
         };
         let chosen = chosen.ok_or_else(|| {
-            let (index, count) = (index.unwrap_or(0), devices.len());
+            let index = index.unwrap_or(0);
+            let count = devices.len();
             Error::unavailable(format!("there is no CUDA device {index}: the driver shows {count}"))
         })?;
         if let Some(problem) = &chosen.problem {
             return Err(Error::unavailable(format!("{}: {problem}", chosen.name)));
         }
         let device = handle(chosen.index)?;
-        let (arch, mut raw) = (arch(device)?, std::ptr::null_mut());
-        let processors = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let arch = arch(device)?;
+        let sm_count = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let shared_bytes =
             attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let mut raw = std::ptr::null_mut();
         // SAFETY: the output is writable, and `drop` releases the context.
         unsafe { cuda!(cuDevicePrimaryCtxRetain(&mut raw, device))? };
-        let (cuda_major, budget) = (version as u32 / 1000, budget.unwrap_or(u64::MAX));
-        let (held, peak) = Default::default();
+        let budget = budget.unwrap_or(u64::MAX);
         let capacity = budget.min(chosen.memory_bytes);
         Ok(Arc::new(Self {
             device,
             raw,
             arch,
-            processors,
+            sm_count,
             shared_bytes,
-            cuda_major,
+            cuda_major: version as u32 / 1000,
             capacity,
             budget,
-            held,
-            peak,
+            held: AtomicU64::new(0),
+            peak: AtomicU64::new(0),
         }))
     }
 
@@ -152,7 +159,7 @@ impl Context {
     }
 
     /// The bytes that can still be allocated, within the budget.
-    pub fn room(&self) -> Result<u64> {
+    pub fn free_bytes(&self) -> Result<u64> {
         let (mut free, mut total) = (0, 0);
         self.enter()?;
         // SAFETY: both outputs are writable.
@@ -160,10 +167,10 @@ impl Context {
         Ok(self.budget.saturating_sub(self.held()).min(free as u64))
     }
 
-    /// The account of its buffers.
+    /// The memory in use and free.
     pub fn memory(&self) -> Result<DeviceMemory> {
         let peak_bytes = self.peak.load(Ordering::Relaxed);
-        Ok(DeviceMemory { held_bytes: self.held(), peak_bytes, free_bytes: self.room()? })
+        Ok(DeviceMemory { held_bytes: self.held(), peak_bytes, free_bytes: self.free_bytes()? })
     }
 
     fn held(&self) -> u64 {

@@ -49,7 +49,7 @@ impl Buffer {
         })
     }
 
-    /// A range as a buffer of its own, which keeps the whole alive. It panics as [`Buffer::range`] does.
+    /// A range as a buffer of its own, which keeps the allocation alive. It panics as [`Buffer::range`] does.
     pub fn part(&self, offset: usize, bytes: usize) -> Self {
         Self { allocation: Arc::clone(&self.allocation), address: self.range(offset, bytes), bytes }
     }

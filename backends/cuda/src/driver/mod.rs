@@ -2,16 +2,16 @@
 //!
 //! Each handle keeps its context alive and makes it current before a call, so any thread may use it.
 
-mod block;
 mod device;
 mod memory;
 mod module;
+mod shared_memory;
 mod stream;
 
-pub use block::{BLOCK_STEP, Shared};
 pub use device::{Context, describe_devices};
 pub use memory::{Address, Buffer, Pinned};
 pub use module::{Kernel, Module};
+pub use shared_memory::{BLOCK_STEP, SharedMemory};
 pub use stream::{Event, Stream};
 
 use cudarc::driver::sys::{self, CUresult};

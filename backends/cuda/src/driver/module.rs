@@ -1,6 +1,6 @@
 //! Loaded machine code, and launches.
 
-use super::{Context, Shared, Stream, cuda};
+use super::{Context, SharedMemory, Stream, cuda};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use proofrack_plugin_api::{Error, Result};
 use std::ffi::CString;
@@ -35,28 +35,29 @@ impl Module {
     }
 
     /// Finds a kernel whose one parameter is an `Args`. This also makes a lazy driver load it.
-    pub fn kernel<Args>(self: &Arc<Self>, name: &str, shared: Shared) -> Result<Kernel<Args>> {
+    pub fn kernel<Args>(self: &Arc<Self>, name: &str, shared: SharedMemory) -> Result<Kernel<Args>> {
         let c_name = CString::new(name).map_err(|cause| Error::failed(cause.to_string()))?;
-        let (mut raw, mut most_threads, mut declared, mut blocks) = (null_mut(), 0, 0, 0);
+        let mut raw = null_mut();
+        let [mut max_threads, mut declared, mut blocks] = [0; 3];
         self.context.enter()?;
         // SAFETY: the module is loaded, and each output is writable.
         unsafe {
             cuda!(cuModuleGetFunction(&mut raw, self.raw, c_name.as_ptr()))?;
             cuda!(cuFuncGetAttribute(
-                &mut most_threads,
+                &mut max_threads,
                 Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
                 raw
             ))?;
             cuda!(cuFuncGetAttribute(&mut declared, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, raw))?;
         }
-        let room = (self.context.shared_bytes as usize).saturating_sub(declared as usize);
-        let block_threads = shared.largest_block(most_threads as usize, room);
+        let limit = (self.context.shared_bytes as usize).saturating_sub(declared as usize);
+        let block_threads = shared.largest_block(max_threads as usize, limit);
         let bytes = shared.bytes(block_threads);
         // SAFETY: the function is loaded, and the output is writable.
         unsafe {
             if bytes > 0 {
-                let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                cuda!(cuFuncSetAttribute(raw, limit, bytes as i32))?;
+                let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                cuda!(cuFuncSetAttribute(raw, attribute, bytes as i32))?;
             }
             cuda!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut blocks,
@@ -65,7 +66,7 @@ impl Module {
                 bytes
             ))?;
         }
-        let wave_threads = blocks as usize * self.context.processors as usize * block_threads;
+        let wave_threads = blocks as usize * self.context.sm_count as usize * block_threads;
         Ok(Kernel { _module: self.clone(), raw, shared, block_threads, wave_threads, args: PhantomData })
     }
 }
@@ -82,10 +83,10 @@ impl Drop for Module {
 pub struct Kernel<Args> {
     _module: Arc<Module>,
     raw: sys::CUfunction,
-    shared: Shared,
+    shared: SharedMemory,
     /// The size of its largest blocks.
     pub block_threads: usize,
-    /// How many of its threads the device runs at once.
+    /// The threads in a wave: as many as the device runs at once.
     pub wave_threads: usize,
     args: PhantomData<fn(Args)>,
 }
@@ -102,7 +103,7 @@ impl<Args> Kernel<Args> {
     /// Each address in `args` must be in a live `Buffer` or `Pinned`, with the length and content that
     /// the kernel's source expects, and no other stream or thread may write there meanwhile.
     pub unsafe fn launch(&self, stream: &Stream, threads: usize, mut args: Args) -> Result<()> {
-        // Less than a wave is done sooner when it is spread over all processors.
+        // Less than a full wave finishes sooner in small blocks, which spread over all SMs.
         let size = if threads < self.wave_threads {
             self.shared.smallest_block(self.block_threads)
         } else {

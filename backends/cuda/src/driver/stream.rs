@@ -18,12 +18,13 @@ unsafe impl Send for Stream {}
 unsafe impl Sync for Stream {}
 
 impl Stream {
-    /// A stream whose blocks go before those of streams with a lower `urgency`.
-    pub fn new(context: &Arc<Context>, urgency: u8) -> Result<Self> {
-        let (mut raw, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+    /// A stream whose blocks go before those of streams with a lower `priority`.
+    pub fn new(context: &Arc<Context>, priority: u8) -> Result<Self> {
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        let mut raw = null_mut();
         context.enter()?;
         // SAFETY: the output is writable.
-        unsafe { cuda!(cuStreamCreateWithPriority(&mut raw, flags, -i32::from(urgency)))? };
+        unsafe { cuda!(cuStreamCreateWithPriority(&mut raw, flags, -i32::from(priority)))? };
         Ok(Self { context: context.clone(), raw })
     }
 
@@ -98,12 +99,13 @@ unsafe impl Send for Event {}
 unsafe impl Sync for Event {}
 
 impl Event {
-    /// An event whose waiter sleeps, or else spins, which wakes sooner and takes a core.
-    pub fn new(context: &Arc<Context>, sleeps: bool) -> Result<Self> {
-        let (mut raw, flags) = (null_mut(), sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32);
+    /// A thread that waits for a `blocking` event sleeps. Otherwise it spins, which wakes sooner and takes a core.
+    pub fn new(context: &Arc<Context>, blocking: bool) -> Result<Self> {
+        let flags = sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32;
+        let mut raw = null_mut();
         context.enter()?;
         // SAFETY: the output is writable.
-        unsafe { cuda!(cuEventCreate(&mut raw, if sleeps { flags } else { 0 }))? };
+        unsafe { cuda!(cuEventCreate(&mut raw, if blocking { flags } else { 0 }))? };
         Ok(Self { context: context.clone(), raw })
     }
 

@@ -16,16 +16,16 @@ pub struct Costs {
     pub affine_add: f64,
     /// One inversion.
     pub invert: f64,
-    /// Joining one more piece to its bucket.
+    /// Merging one more partial sum into its bucket.
     pub merge: f64,
     /// Taking one bucket through the reduction.
     pub bucket: f64,
-    /// Doubling one point for a table, with its share of the way back to affine form.
+    /// Doubling one point for a table, with its share of the conversion to affine coordinates.
     pub double: f64,
 }
 
 impl Costs {
-    /// Those of a curve's G1 or G2.
+    /// The costs of a curve's G1 or G2.
     pub fn of(curve: CurveId, in_g2: bool) -> Self {
         let [add, affine_add, invert, merge, bucket, double] = match (curve == CURVE_BLS12_381, in_g2) {
             (true, false) => [0.31, 0.23, 1.45, 0.55, 1.4, 0.28],

@@ -1,50 +1,56 @@
 //! Multi-scalar multiplication: signed-digit Pippenger over tables of precomputed multiples.
 //!
-//! An [`Msm`] is one sort and the sums that it serves, so queries over nearly the same wires sort once.
+//! An [`Msm`] may have the tables of two queries: A and L are over nearly the same wires, so they can share one sort.
 
 mod costs;
 mod plan;
+mod scratch;
 mod segments;
 mod sort;
-mod summer;
 mod table;
 mod windows;
 
-pub use plan::{Layout, Shape, plan};
-pub use sort::{Scalars, Sorted};
-pub use summer::Summer;
+pub use plan::{MsmLayout, MsmShape, plan};
+pub use scratch::MsmScratch;
+pub use sort::{MsmScalars, SortedDigits};
 pub use windows::Windows;
 #[cfg(test)]
 pub(crate) use {costs::Costs, plan::tests::shape as h100_shape};
 
 use crate::driver::Buffer;
-use crate::gpu::Errand;
+use crate::gpu::LoadContext;
 use crate::wires::WireSet;
 use proofrack_plugin_api::{Bitmap, Call, Key, Query, Result};
 use segments::Segments;
 
-/// The resident tables of some queries, and the scratch memory for summing them.
+/// Which MSM to load, and how.
+#[derive(Clone, Copy)]
+pub struct MsmPlan<'a> {
+    /// The queries that share its sort.
+    pub queries: &'static [Query],
+    /// The wires that index its tables, which include those of each query. H has none.
+    pub members: Option<Bitmap<'a>>,
+    pub layout: MsmLayout,
+}
+
+/// The resident tables of the queries that share a sort, and their scratch memory.
 pub struct Msm {
     /// The wires that the tables are indexed by. H has none.
     pub members: Option<WireSet>,
     pub tables: Vec<(Query, Buffer)>,
-    pub summer: Summer,
+    pub scratch: MsmScratch,
 }
 
 impl Msm {
-    /// Loads the queries, whose wires are all among `members`, using the current rayon pool.
-    pub fn new(
-        errand: &Errand<'_>,
-        key: Key<'_>,
-        (queries, members): (&[Query], Option<Bitmap<'_>>),
-        layout: Layout,
-        call: Call<'_>,
-    ) -> Result<Self> {
-        let members = members.map(|members| WireSet::new(errand, members)).transpose()?;
-        let table = |&query| Ok((query, table::load(errand, key, query, members.as_ref(), &layout, call)?));
+    /// Loads the queries, using the current rayon pool.
+    pub fn new(loading: &LoadContext<'_>, key: Key<'_>, plan: MsmPlan<'_>, call: Call<'_>) -> Result<Self> {
+        let MsmPlan { queries, members, layout } = plan;
+        log::debug!("{queries:?}: {} points, {:?}", layout.shape.points, layout.full);
+        let members = members.map(|members| WireSet::new(loading, members)).transpose()?;
+        let table = |&query| Ok((query, table::load(loading, key, query, members.as_ref(), &layout, call)?));
         Ok(Self {
             tables: queries.iter().map(table).collect::<Result<_>>()?,
-            summer: Summer::new(errand.kernels, layout, &mut |bytes| errand.allocate(bytes))?,
+            scratch: MsmScratch::new(loading.kernels, layout, &mut |bytes| loading.allocate(bytes))?,
             members,
         })
     }

@@ -3,7 +3,7 @@
 use super::costs::{Costs, SORT_NS};
 use super::{Segments, Windows};
 use crate::kernels::{GroupKernels, Kernels};
-use crate::options::{MOST_COPIES, Options, Overrides, WIDEST_WINDOW};
+use crate::options::{MAX_COPIES, MAX_WINDOW_BITS, Options, Overrides};
 use ff::PrimeField;
 use proofrack_plugin_api::curve::{Curve, Point};
 use proofrack_plugin_api::{Error, Query, Result};
@@ -13,16 +13,16 @@ const EXPECTED_WIDE_SHARE: f64 = 0.5;
 /// The proofs that an open-ended key is taken to serve.
 const MANY_PROOFS: u64 = 10_000;
 /// A larger table must save this share of its MSM's time, or the memory is better left to other keys.
-const LEAST_GAIN: f64 = 0.01;
+const MIN_GAIN: f64 = 0.01;
 /// An entry keeps one bit for its sign.
-const MOST_TABLE_POINTS: usize = 1 << 31;
+const MAX_TABLE_POINTS: usize = 1 << 31;
 
 /// The sort's counters for bins, and the alignment of each buffer.
 const SMALL_SCRATCH_BYTES: usize = 48 << 10;
 
 /// What is known of an MSM when its key loads.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct MsmShape {
     /// The points of each query.
     pub points: usize,
     /// The queries that share the sort.
@@ -35,15 +35,16 @@ pub struct Shape {
     pub wide_share: f64,
     /// How many threads of `accumulate` the device runs at once.
     pub wave_threads: usize,
-    /// The same for `accumulate_affine`.
+    /// How many threads of `accumulate_affine` it runs at once.
     pub affine_wave_threads: usize,
     pub overrides: Overrides,
 }
 
-impl Shape {
-    /// That of some queries of a key, with that many points in each.
+impl MsmShape {
+    /// The shape of an MSM over some queries of a key, with that many points in each.
     pub fn of<C: Curve>(kernels: &Kernels, queries: &[Query], points: usize, options: &Options) -> Self {
-        let (in_g2, is_dense) = (queries == [Query::BG2], queries == [Query::H]);
+        let in_g2 = queries == [Query::BG2];
+        let is_dense = queries == [Query::H];
         let GroupKernels { accumulate, accumulate_affine, .. } = kernels.group(in_g2);
         Self {
             points,
@@ -60,14 +61,14 @@ impl Shape {
     }
 
     /// The layout with the fewest copies that the options allow.
-    pub fn smallest_layout(&self) -> Result<Layout> {
+    pub fn smallest_layout(&self) -> Result<MsmLayout> {
         let too_large =
             || Error::unsupported(format!("an MSM of {} points needs indices past 32 bits", self.points));
         self.layout(self.overrides.copies.unwrap_or(1)).ok_or_else(too_large)
     }
 
-    /// The bytes of a bucket's sum.
-    pub fn sum_bytes(&self) -> usize {
+    /// The bytes of a point in XYZZ coordinates.
+    pub fn xyzz_bytes(&self) -> usize {
         2 * self.point_bytes
     }
 
@@ -75,26 +76,27 @@ impl Shape {
     pub fn proof_ns(&self, windows: Windows, wide: usize) -> f64 {
         let entries = wide * windows.digits();
         let reduce_ns = windows.reachable_buckets() as f64 * self.costs.bucket;
-        let sum_ns = self.accumulate_ns(entries, self.segments(entries)) + reduce_ns;
-        entries as f64 * SORT_NS + self.queries as f64 * sum_ns
+        let msm_ns = self.accumulate_ns(entries, self.segments(entries)) + reduce_ns;
+        entries as f64 * SORT_NS + self.queries as f64 * msm_ns
     }
 
     /// The windows that a table allows, narrowest first.
-    fn choices(&self, copies: u32) -> impl Iterator<Item = Windows> {
-        let widths = self.overrides.window.map_or(1..=WIDEST_WINDOW, |width| width..=width);
+    fn window_choices(&self, copies: u32) -> impl Iterator<Item = Windows> {
+        let widths = self.overrides.window.map_or(1..=MAX_WINDOW_BITS, |width| width..=width);
         widths.map(move |width| Windows::new(self.scalar_bits, copies, width))
     }
 
-    fn fastest(&self, choices: impl Iterator<Item = Windows>, wide: usize) -> Option<Windows> {
-        choices.min_by(|&a, &b| self.proof_ns(a, wide).total_cmp(&self.proof_ns(b, wide)))
+    fn fastest(&self, window_choices: impl Iterator<Item = Windows>, wide: usize) -> Option<Windows> {
+        window_choices.min_by(|&a, &b| self.proof_ns(a, wide).total_cmp(&self.proof_ns(b, wide)))
     }
 
     /// The layout with that many copies, if its indices fit 32 bits.
-    pub fn layout(&self, copies: u32) -> Option<Layout> {
-        let countable = |windows: &Windows| self.points * windows.digits() < u32::MAX as usize;
-        let full = self.fastest(self.choices(copies).filter(countable), self.points)?;
-        let narrower = || self.choices(copies).filter(|windows| windows.bucket_bits <= full.bucket_bits);
-        (self.points * copies as usize <= MOST_TABLE_POINTS).then_some(Layout {
+    pub fn layout(&self, copies: u32) -> Option<MsmLayout> {
+        let fits_u32 = |windows: &Windows| self.points * windows.digits() < u32::MAX as usize;
+        let full = self.fastest(self.window_choices(copies).filter(fits_u32), self.points)?;
+        let narrower =
+            || self.window_choices(copies).filter(|windows| windows.bucket_bits <= full.bucket_bits);
+        (self.points * copies as usize <= MAX_TABLE_POINTS).then_some(MsmLayout {
             shape: *self,
             full,
             entries: self.points * full.digits(),
@@ -104,29 +106,34 @@ impl Shape {
     }
 }
 
-/// An MSM's table, and the room in its scratch memory.
+/// An MSM's table, and the capacity of its scratch memory.
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    pub shape: Shape,
+pub struct MsmLayout {
+    pub shape: MsmShape,
     /// The windows for a proof in which every scalar is wide.
     pub full: Windows,
+    /// The most entries to sort: one for each digit of each scalar.
     pub entries: usize,
+    /// The most buckets.
     pub buckets: usize,
+    /// The most rows and columns in the grids of buckets.
     pub lines: usize,
 }
 
-impl Layout {
+impl MsmLayout {
     /// The fastest windows that fit, for a proof with that many wide scalars.
     pub fn windows(&self, wide: usize) -> Windows {
         let entries = |windows: &Windows| wide * windows.digits() + (self.shape.points - wide);
         let fits = |windows: &Windows| {
             windows.bucket_bits <= self.full.bucket_bits && entries(windows) <= self.entries
         };
-        self.shape.fastest(self.shape.choices(self.full.copies).filter(fits), wide).unwrap_or(self.full)
+        self.shape
+            .fastest(self.shape.window_choices(self.full.copies).filter(fits), wide)
+            .unwrap_or(self.full)
     }
 
-    /// The segments for a proof's entries. The faster form can flip back and forth as they grow, so the
-    /// affine one is only taken where there is room for its slots.
+    /// The segments for a proof's entries. Which coordinates are faster can change more than once as the entries
+    /// grow, so affine ones are only taken where the layout has memory for their slots.
     pub fn segments(&self, entries: usize) -> Segments {
         match self.shape.segments(self.entries).slots {
             Some(_) => self.shape.segments(entries),
@@ -134,12 +141,12 @@ impl Layout {
         }
     }
 
-    /// The most pieces that any proof makes.
+    /// The most partial sums that any proof makes.
     pub fn partials(&self) -> usize {
         self.buckets + self.segments(self.entries).count().max(self.shape.xyzz_segments(self.entries).count())
     }
 
-    /// The room for digits between the two sorts, or for the transposed entries with their two rows more.
+    /// The memory for digits between the two sorts, which then holds the transposed entries and their two extra rows.
     pub fn digit_bytes(&self) -> usize {
         4 * self.entries + 4 * self.entries.max(2 * self.segments(self.entries).count())
     }
@@ -151,17 +158,17 @@ impl Layout {
     }
 
     fn table_bytes(&self) -> u64 {
-        let Shape { points, queries, point_bytes, .. } = self.shape;
+        let MsmShape { points, queries, point_bytes, .. } = self.shape;
         (points * queries * point_bytes * self.full.copies as usize) as u64
     }
 
-    /// The most that a [`Summer`](super::Summer) takes.
+    /// The most memory that an [`MsmScratch`](super::MsmScratch) takes.
     pub fn scratch_bytes(&self) -> usize {
         let sort = 4 * self.entries + self.digit_bytes() + 9 * self.buckets + SMALL_SCRATCH_BYTES;
-        sort + self.shape.sum_bytes() * (self.partials() + self.lines) + self.slot_bytes()
+        sort + self.shape.xyzz_bytes() * (self.partials() + self.lines) + self.slot_bytes()
     }
 
-    /// Its tables and its scratch memory.
+    /// The bytes of its tables and its scratch memory.
     pub fn bytes(&self) -> u64 {
         self.table_bytes() + self.scratch_bytes() as u64
     }
@@ -176,38 +183,46 @@ impl Layout {
     }
 }
 
-/// Lays out a key's MSMs in `room` bytes, of which `optional_room` at most go to tables that only
+/// Lays out a key's MSMs in `budget` bytes, of which `table_budget` at most go to tables that only
 /// make proofs faster. It grows whichever table saves most time for each byte, until none pays.
-pub fn plan(shapes: &[Shape], proofs: Option<u64>, room: u64, optional_room: u64) -> Result<Vec<Layout>> {
-    let mut layouts: Vec<Layout> = shapes.iter().map(Shape::smallest_layout).collect::<Result<_>>()?;
-    let total = |layouts: &[Layout]| layouts.iter().map(Layout::bytes).sum::<u64>();
+pub fn plan(
+    shapes: &[MsmShape],
+    proofs: Option<u64>,
+    budget: u64,
+    table_budget: u64,
+) -> Result<Vec<MsmLayout>> {
+    let mut layouts: Vec<MsmLayout> = shapes.iter().map(MsmShape::smallest_layout).collect::<Result<_>>()?;
+    let total = |layouts: &[MsmLayout]| layouts.iter().map(MsmLayout::bytes).sum::<u64>();
     let needed = total(&layouts);
-    if needed > room {
-        let (needed, room) = (needed.div_ceil(1 << 20), room >> 20);
+    if needed > budget {
+        let (needed, budget) = (needed.div_ceil(1 << 20), budget >> 20);
         return Err(Error::out_of_memory(format!(
-            "the key's points need {needed} MiB of the device, and {room} are left"
+            "the key's points need {needed} MiB of the device, and {budget} are left"
         )));
     }
-    let (limit, proofs) = (room.min(needed.saturating_add(optional_room)), proofs.unwrap_or(MANY_PROOFS));
+    let limit = budget.min(needed.saturating_add(table_budget));
+    let proofs = proofs.unwrap_or(MANY_PROOFS);
     loop {
         let spare = limit - total(&layouts);
-        let growths =
-            layouts.iter().enumerate().filter_map(|(index, now)| Some((index, growth(now, proofs, spare)?)));
-        match growths.max_by(|(_, (_, a)), (_, (_, b))| a.total_cmp(b)) {
+        let candidates = layouts
+            .iter()
+            .enumerate()
+            .filter_map(|(index, now)| Some((index, best_larger_layout(now, proofs, spare)?)));
+        match candidates.max_by(|(_, (_, a)), (_, (_, b))| a.total_cmp(b)) {
             Some((index, (layout, _))) => layouts[index] = layout,
             None => return Ok(layouts),
         }
     }
 }
 
-/// The larger table that saves most for each byte, with that rate.
-fn growth(now: &Layout, proofs: u64, spare: u64) -> Option<(Layout, f64)> {
-    let copies = now.full.copies + 1..=now.shape.overrides.copies.unwrap_or(MOST_COPIES);
+/// The layout with a larger table that saves most time for each added byte, and those nanoseconds a byte.
+fn best_larger_layout(now: &MsmLayout, proofs: u64, spare: u64) -> Option<(MsmLayout, f64)> {
+    let copies = now.full.copies + 1..=now.shape.overrides.copies.unwrap_or(MAX_COPIES);
     let before = now.amortised_ns(proofs);
     copies
         .filter_map(|copies| now.shape.layout(copies))
         .map(|next| (next, before - next.amortised_ns(proofs)))
-        .filter(|(next, gain)| next.bytes() <= now.bytes() + spare && *gain > LEAST_GAIN * before)
+        .filter(|(next, gain)| next.bytes() <= now.bytes() + spare && *gain > MIN_GAIN * before)
         .map(|(next, gain)| (next, gain / (next.table_bytes() - now.table_bytes()) as f64))
         .max_by(|(_, a), (_, b)| a.total_cmp(b))
 }
@@ -218,8 +233,8 @@ pub(crate) mod tests {
 
     const GIB: u64 = 1 << 30;
 
-    pub(crate) fn shape(log_points: u32) -> Shape {
-        Shape {
+    pub(crate) fn shape(log_points: u32) -> MsmShape {
+        MsmShape {
             points: 1 << log_points,
             queries: 1,
             point_bytes: 96,
@@ -233,8 +248,8 @@ pub(crate) mod tests {
         }
     }
 
-    fn copies(shape: Shape, proofs: Option<u64>, room: u64) -> u32 {
-        plan(&[shape], proofs, room, room).unwrap()[0].full.copies
+    fn copies(shape: MsmShape, proofs: Option<u64>, budget: u64) -> u32 {
+        plan(&[shape], proofs, budget, budget).unwrap()[0].full.copies
     }
 
     #[test]
@@ -244,10 +259,10 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn a_plan_stays_within_its_room_or_says_what_it_needs() {
-        for room in [10, 11, 12, 20, 40].map(|gib| gib * GIB) {
-            let layouts = plan(&[shape(24), shape(22)], None, room, u64::MAX).unwrap();
-            assert!(layouts.iter().map(Layout::bytes).sum::<u64>() <= room);
+    fn a_plan_stays_within_its_budget_or_says_what_it_needs() {
+        for budget in [10, 11, 12, 20, 40].map(|gib| gib * GIB) {
+            let layouts = plan(&[shape(24), shape(22)], None, budget, u64::MAX).unwrap();
+            assert!(layouts.iter().map(MsmLayout::bytes).sum::<u64>() <= budget);
         }
         let refusal = plan(&[shape(24)], None, GIB, GIB).unwrap_err().to_string();
         assert!(refusal.contains("MiB of the device, and 1024 are left"), "{refusal}");
@@ -255,8 +270,10 @@ pub(crate) mod tests {
 
     #[test]
     fn overrides_replace_the_model() {
-        let shape =
-            Shape { overrides: Overrides { copies: Some(3), window: Some(17), form: None }, ..shape(20) };
+        let shape = MsmShape {
+            overrides: Overrides { copies: Some(3), window: Some(17), coordinates: None },
+            ..shape(20)
+        };
         let layout = plan(&[shape], Some(1), GIB, 0).unwrap()[0];
         assert_eq!(
             layout.windows(5),
@@ -284,11 +301,12 @@ pub(crate) mod tests {
     #[test]
     fn a_smaller_proof_fits_even_where_the_faster_form_flips_back() {
         let costs = Costs { add: 0.52, affine_add: 0.39, invert: 0.7, merge: 0.7, bucket: 2.1, double: 0.42 };
-        let shape = Shape { costs, wave_threads: 108 * 384, affine_wave_threads: 108 * 256, ..shape(18) };
-        let (base, is_affine) = (shape.layout(1).unwrap(), |entries| shape.segments(entries).slots.is_some());
+        let shape = MsmShape { costs, wave_threads: 108 * 384, affine_wave_threads: 108 * 256, ..shape(18) };
+        let base = shape.layout(1).unwrap();
+        let is_affine = |entries| shape.segments(entries).slots.is_some();
         let sizes = || (100_000..5_000_000).step_by(1000);
         assert!(sizes().any(|entries| is_affine(entries - 1000) && !is_affine(entries)));
-        for layout in sizes().map(|entries| Layout { entries, ..base }) {
+        for layout in sizes().map(|entries| MsmLayout { entries, ..base }) {
             for segments in (0..40).map(|fewer| layout.segments(layout.entries - 1000 * fewer)) {
                 assert!(layout.buckets + segments.count() <= layout.partials());
                 assert!(segments.slots.is_none() || segments.count() * 160 <= layout.slot_bytes());

@@ -1,21 +1,21 @@
-//! How a sorted list of entries is cut into segments, and in which form they are summed.
+//! How a sorted list of entries is cut into segments, and in which coordinates they are added up.
 
-use super::Shape;
+use super::MsmShape;
 use crate::driver::BLOCK_STEP;
-use crate::options::Form;
+use crate::options::Coordinates;
 
-/// A shorter segment costs more to join than its thread saves.
-const SHORTEST_SEGMENT: usize = 12;
-/// A longer one keeps more urgent streams waiting for its block to end.
-const LONGEST_SEGMENT: usize = 512;
+/// A shorter segment costs more to merge than its thread saves.
+const MIN_SEGMENT_LENGTH: usize = 12;
+/// A longer one keeps streams of higher priority waiting for its block to end.
+const MAX_SEGMENT_LENGTH: usize = 512;
 /// More slots would save under 1%, and take gigabytes.
-const MOST_SLOTS: usize = 96;
+const MAX_SLOTS: usize = 96;
 
 /// The threads of an accumulation.
 #[derive(Clone, Copy, Debug)]
 pub struct Segments {
     pub threads: usize,
-    /// In affine form, the segments of each thread. In XYZZ form it has one.
+    /// For affine accumulation, the segments of each thread. `None` is XYZZ accumulation, with one for each thread.
     pub slots: Option<usize>,
 }
 
@@ -26,32 +26,32 @@ impl Segments {
     }
 }
 
-impl Shape {
-    /// The faster way to sum that many entries. Each form has more segments for more entries.
+impl MsmShape {
+    /// The faster way to accumulate that many entries. In either coordinates, more entries never get fewer segments.
     pub(super) fn segments(&self, entries: usize) -> Segments {
         let (xyzz, affine) = (self.xyzz_segments(entries), self.affine_segments(entries));
-        match self.overrides.form {
-            Some(Form::Affine) => affine,
+        match self.overrides.coordinates {
+            Some(Coordinates::Affine) => affine,
             None if self.accumulate_ns(entries, affine) < self.accumulate_ns(entries, xyzz) => affine,
             _ => xyzz,
         }
     }
 
-    /// Whole waves, so that none ends with idle processors.
+    /// Whole waves, so that none ends with idle SMs.
     pub(super) fn xyzz_segments(&self, entries: usize) -> Segments {
-        let waves = entries.div_ceil(LONGEST_SEGMENT).next_multiple_of(self.wave_threads);
-        let threads = waves.min(entries / SHORTEST_SEGMENT).max(1).next_multiple_of(BLOCK_STEP);
+        let waves = entries.div_ceil(MAX_SEGMENT_LENGTH).next_multiple_of(self.wave_threads);
+        let threads = waves.min(entries / MIN_SEGMENT_LENGTH).max(1).next_multiple_of(BLOCK_STEP);
         Segments { threads, slots: None }
     }
 
-    /// One wave, with the slots at which inversions and joins take equally long.
+    /// One wave, with the slots at which inversions and merges take equally long.
     fn affine_segments(&self, entries: usize) -> Segments {
         let threads = self.affine_wave_threads;
         let best = (entries as f64 / threads as f64 * self.costs.invert / self.costs.merge).sqrt();
-        Segments { threads, slots: Some((best.ceil() as usize).clamp(1, MOST_SLOTS)) }
+        Segments { threads, slots: Some((best.ceil() as usize).clamp(1, MAX_SLOTS)) }
     }
 
-    /// The time to sum one query's entries, and to join the pieces.
+    /// The time to accumulate one query's entries, and to merge the partial sums.
     pub(super) fn accumulate_ns(&self, entries: usize, segments: Segments) -> f64 {
         let costs = self.costs;
         let add = segments.slots.map_or(costs.add, |slots| costs.affine_add + costs.invert / slots as f64);

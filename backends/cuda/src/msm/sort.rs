@@ -1,6 +1,6 @@
 //! Queues the sort of an MSM's digits: into bins, and then into buckets.
 
-use super::{Layout, Segments, Windows};
+use super::{MsmLayout, Segments, Windows};
 use crate::args::{
     BinArgs, BucketArgs, Buckets, OnesArgs, RankedSet, ScanArgs, TransposeArgs, TransposedEntries,
 };
@@ -9,6 +9,7 @@ use crate::gpu::{Allocate, SCALAR_BYTES};
 use crate::kernels::ScalarKernels;
 use crate::wires::DeviceWitness;
 use proofrack_plugin_api::Result;
+use std::ops::Range;
 
 /// The counters that one thread of the scan takes, as in `msm/scan.cuh`.
 const SCAN_ITEMS: usize = 8;
@@ -16,31 +17,58 @@ const SCAN_ITEMS: usize = 8;
 const TILE_DIGITS: usize = 8192;
 /// As in `msm/tile.cuh`.
 const TILE_KEYS: usize = 4096;
-/// The counters start with the spare word and those of the bins, so that one call clears them all.
+/// The counters start with `SortedDigits::zeroed_word` and the bins' counters, so that one call clears them all.
 const WORDS_BEFORE_BUCKETS: usize = 32 + TILE_KEYS;
 
 /// The scalars of one proof.
 #[derive(Clone, Copy)]
-pub enum Scalars<'a> {
-    /// This many, one for each point.
-    Dense(Address, usize),
-    /// This many of a witness's first values.
-    Head(&'a DeviceWitness, usize),
-    /// One for each wire, but for such a head.
-    Wires(&'a DeviceWitness, usize),
+pub enum MsmScalars<'a> {
+    /// One for each of the table's first `count` points.
+    Dense { values: Address, count: usize },
+    /// The first `head` wide values of a witness.
+    Head { witness: &'a DeviceWitness, head: usize },
+    /// The rest of a witness: its ones, and its wide values from `head` on.
+    Wires { witness: &'a DeviceWitness, head: usize },
+}
+
+/// The scalars that are cut into digits: all but the wires that are 0 or 1.
+struct WideScalars {
+    values: Address,
+    /// The wire of each value, or null where value i belongs to point i.
+    wires: Address,
+    count: usize,
+}
+
+impl MsmScalars<'_> {
+    fn wide(self) -> WideScalars {
+        let of_witness = |witness: &DeviceWitness, range: Range<usize>| WideScalars {
+            values: witness.args().values.plus(SCALAR_BYTES * range.start),
+            wires: witness.wide_wires().plus(4 * range.start),
+            count: range.len(),
+        };
+        match self {
+            Self::Dense { values, count } => WideScalars { values, wires: Address::default(), count },
+            Self::Head { witness, head } => of_witness(witness, 0..head),
+            Self::Wires { witness, head } => of_witness(witness, head..witness.wide_count),
+        }
+    }
+
+    fn one_count(self) -> usize {
+        if let Self::Wires { witness, .. } = self { witness.one_count } else { 0 }
+    }
 }
 
 /// A sort that has been queued.
 #[derive(Clone, Copy)]
-pub struct Sorted {
+pub struct SortedDigits {
     /// How it cut the scalars.
     pub windows: Windows,
     pub(super) buckets: Buckets,
     pub(super) segments: Segments,
     /// Transposed, for the affine form.
     pub(super) entries: Address,
-    /// A word that the sort leaves at 0.
-    pub(super) spare_word: Address,
+    /// A word that the sort leaves at 0, for the reduction to use as a flag.
+    pub(super) zeroed_word: Address,
 }
 
 /// The scratch memory of a sort.
@@ -54,14 +82,14 @@ pub(super) struct Sorter {
     entries: Buffer,
 }
 
-/// log₂ of the buckets in a bin. Both sorts then have about as many keys, and so as long runs.
+/// log₂ of the buckets in a bin. Both sorts then have about equally many keys, so both write long runs.
 fn bin_bits(buckets: usize) -> u32 {
     let bits = buckets.next_power_of_two().ilog2();
     (bits / 2).max(bits.saturating_sub(TILE_KEYS.ilog2()))
 }
 
 impl Sorter {
-    pub(super) fn new(kernels: &ScalarKernels, layout: &Layout, allocate: Allocate<'_>) -> Result<Self> {
+    pub(super) fn new(kernels: &ScalarKernels, layout: &MsmLayout, allocate: Allocate<'_>) -> Result<Self> {
         let tile = SCAN_ITEMS * kernels.scan_tiles.block_threads;
         Ok(Self {
             counters: allocate(4 * (WORDS_BEFORE_BUCKETS + layout.buckets))?,
@@ -74,33 +102,29 @@ impl Sorter {
     }
 
     /// # Safety
-    /// As for [`Summer::sort`](super::Summer::sort), with the layout that this was made for.
+    /// As for [`MsmScratch::sort`](super::MsmScratch::sort), with the layout that this was made for.
     pub(super) unsafe fn sort(
         &self,
         kernels: &ScalarKernels,
         stream: &Stream,
-        layout: &Layout,
+        layout: &MsmLayout,
         members: RankedSet,
-        scalars: Scalars<'_>,
-    ) -> Result<Sorted> {
+        scalars: MsmScalars<'_>,
+    ) -> Result<SortedDigits> {
         let points = layout.shape.points;
-        let (values, wires, count, ones) = match scalars {
-            Scalars::Dense(values, count) => (values, Address::default(), count, 0),
-            Scalars::Head(witness, head) => (witness.args().values, witness.wide_wires(), head, 0),
-            Scalars::Wires(witness, head) => {
-                let (values, wires) =
-                    (witness.args().values.plus(SCALAR_BYTES * head), witness.wide_wires().plus(4 * head));
-                (values, wires, witness.wide_count - head, witness.one_count)
-            }
-        };
+        let WideScalars { values, wires, count } = scalars.wide();
         let windows = layout.windows(count.min(points));
-        let (buckets, digit_limit) = (windows.buckets(), count.min(points) * windows.digits());
-        let (bin_bits, tile_scalars) = (bin_bits(buckets), TILE_DIGITS / windows.digits());
-        let (bins, spare_word) = (buckets.div_ceil(1 << bin_bits), self.counters.address());
-        let (counters, digits, entries) =
-            (spare_word.plus(4 * WORDS_BEFORE_BUCKETS), self.digits.address(), self.entries.address());
+        let digit_limit = count.min(points) * windows.digits();
+        let tile_scalars = TILE_DIGITS / windows.digits();
+        let buckets = windows.buckets();
+        let bin_bits = bin_bits(buckets);
+        let bins = buckets.div_ceil(1 << bin_bits);
+        let zeroed_word = self.counters.address();
+        let counters = zeroed_word.plus(4 * WORDS_BEFORE_BUCKETS);
+        let digits = self.digits.address();
+        let entries = self.entries.address();
         let into_bins = BinArgs {
-            counters: spare_word.plus(4 * (WORDS_BEFORE_BUCKETS - TILE_KEYS)),
+            counters: zeroed_word.plus(4 * (WORDS_BEFORE_BUCKETS - TILE_KEYS)),
             digits,
             scalars: values,
             wires,
@@ -131,7 +155,7 @@ impl Sorter {
             kernels.fill_buckets.launch(stream, bucket_threads, into_buckets)?;
             sort_ones(kernels, stream, scalars, members, counters, entries)?;
         }
-        let segments = layout.segments((digit_limit + ones.min(points)).min(layout.entries));
+        let segments = layout.segments((digit_limit + scalars.one_count().min(points)).min(layout.entries));
         let buckets = Buckets {
             offsets: self.offsets.address(),
             count: buckets as u32,
@@ -143,7 +167,7 @@ impl Sorter {
             unsafe { kernels.transpose_entries.launch(stream, segments.count(), args)? };
         }
         let entries = if segments.slots.is_some() { digits } else { entries };
-        Ok(Sorted { windows, buckets, segments, entries, spare_word })
+        Ok(SortedDigits { windows, buckets, segments, entries, zeroed_word })
     }
 
     /// Turns `count` sizes into offsets, both in place and in `offsets`.
@@ -155,9 +179,13 @@ impl Sorter {
         offsets: &Buffer,
         count: usize,
     ) -> Result<()> {
-        let (offsets, tile_totals) = (offsets.range(0, 4 * (count + 1)), self.tile_totals.address());
-        let (args, threads) =
-            (ScanArgs { counters, offsets, tile_totals, count: count as u32 }, count.div_ceil(SCAN_ITEMS));
+        let args = ScanArgs {
+            counters,
+            offsets: offsets.range(0, 4 * (count + 1)),
+            tile_totals: self.tile_totals.address(),
+            count: count as u32,
+        };
+        let threads = count.div_ceil(SCAN_ITEMS);
         // SAFETY: the caller gives `count` counters, which are no more than the layout's buckets.
         unsafe {
             if threads > kernels.scan_tiles.block_threads {
@@ -168,16 +196,16 @@ impl Sorter {
     }
 }
 
-/// Counts the wires that are 1, or with `entries` places them.
+/// Counts the wires that are 1, or with `entries` writes their entries.
 unsafe fn sort_ones(
     kernels: &ScalarKernels,
     stream: &Stream,
-    scalars: Scalars<'_>,
+    scalars: MsmScalars<'_>,
     members: RankedSet,
     counters: Address,
     entries: Address,
 ) -> Result<()> {
-    let Scalars::Wires(witness, _) = scalars else { return Ok(()) };
+    let MsmScalars::Wires { witness, .. } = scalars else { return Ok(()) };
     let args =
         OnesArgs { counters, entries, ones: witness.args().ones, members, words: witness.words() as u32 };
     // SAFETY: the witness and the members are bitmaps of the same length.

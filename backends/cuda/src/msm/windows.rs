@@ -1,4 +1,4 @@
-//! How scalars are cut into digits, and the host's share of putting the sums back together.
+//! How scalars are cut into digits, and the last step of an MSM, which the host does.
 
 use group::Group;
 use proofrack_plugin_api::curve::Point;
@@ -18,11 +18,11 @@ pub struct Windows {
 impl Windows {
     /// The most points that any windows leave for the host: one for each bit of a scalar, and one
     /// more for each set.
-    const MOST_RESULTS: usize = 2 * 256;
+    const MAX_RESULTS: usize = 2 * 256;
 
-    /// The room for the results of any sum of a key.
-    pub fn most_result_words(key: Key<'_>) -> usize {
-        Self::MOST_RESULTS * key.point_limbs(Query::BG2) / 2 * 3
+    /// The words that the results of any MSM of a key may take.
+    pub fn max_result_words(key: Key<'_>) -> usize {
+        Self::MAX_RESULTS * key.point_limbs(Query::BG2) / 2 * 3
     }
 
     /// The fewest windows of at most `width` bits that cover `scalar_bits` with `copies` copies.
@@ -81,7 +81,8 @@ impl Windows {
 
     /// The MSM's value, by Horner's rule over the output of `sum_bits`.
     pub fn total<P: Point>(&self, results: &[u64]) -> P::Curve {
-        let (limbs, bits) = (P::LIMBS / 2 * 3, self.bucket_bits);
+        let limbs = P::LIMBS / 2 * 3;
+        let bits = self.bucket_bits;
         let add = |sum: &mut P::Curve, set: u32, index: u32| {
             let point = &results[(set * (bits + 1) + index) as usize * limbs..][..limbs];
             if point[limbs / 3 * 2..].iter().any(|&limb| limb != 0) {
@@ -105,19 +106,19 @@ impl Windows {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::options::{MOST_COPIES, WIDEST_WINDOW};
+    use crate::options::{MAX_COPIES, MAX_WINDOW_BITS};
 
     #[test]
     fn windows_cover_the_scalar_evenly_and_within_their_limits() {
         for (copies, width) in
-            (1..=MOST_COPIES).flat_map(|copies| (1..=WIDEST_WINDOW).map(move |w| (copies, w)))
+            (1..=MAX_COPIES).flat_map(|copies| (1..=MAX_WINDOW_BITS).map(move |w| (copies, w)))
         {
             let windows = Windows::new(255, copies, width);
             assert_eq!((0..copies).map(|copy| windows.stride_after(copy)).sum::<u32>(), 255);
             assert_eq!(windows.start(windows.sets), windows.stride);
             let mut widths = (0..windows.sets).map(|set| windows.start(set + 1) - windows.start(set));
             assert!(widths.all(|own| own <= width && (0..=1).contains(&(windows.bucket_bits + 1 - own))));
-            assert!(windows.results() <= Windows::MOST_RESULTS);
+            assert!(windows.results() <= Windows::MAX_RESULTS);
         }
     }
 }

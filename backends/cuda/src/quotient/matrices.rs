@@ -1,10 +1,10 @@
 //! Matrices A and B in blocks of rows, and their products with a witness.
 
 use crate::args::SparseArgs;
-use crate::cargo::{Cargo, Loader};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{SCALAR_BYTES, montgomery_factor};
 use crate::kernels::{ScalarKernels, WARP};
+use crate::key_chunk::{ChunkLoader, KeyChunk};
 use crate::wires::DeviceWitness;
 use proofrack_plugin_api::curve::ScalarField;
 use proofrack_plugin_api::{Key, Matrix, Result};
@@ -14,18 +14,18 @@ use std::ops::Range;
 /// As in `quotient/sparse.cuh`.
 const SHORT_ROW: u64 = 16;
 
-/// A key's matrices, with their dictionary on the device.
+/// A key's matrices, with their dictionary of coefficients on the device.
 pub struct Matrices {
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<RowBlock>,
     plain: Buffer,
     montgomery: Buffer,
     log_domain: u32,
 }
 
 /// Some rows of one matrix.
-pub struct Block {
-    /// Their offsets, their terms' wires and coefficients, and which of them are long.
-    pub cargo: Cargo,
+pub struct RowBlock {
+    /// Four arrays, one after the other: the rows' offsets, their terms' wires and coefficients, and the long rows.
+    pub data: KeyChunk,
     /// 0 for A, and 1 for B.
     matrix: usize,
     rows: Range<usize>,
@@ -35,7 +35,7 @@ pub struct Block {
     outputs: usize,
 }
 
-/// The most that a block takes.
+/// An upper bound on the size of a block.
 pub fn block_bytes(rows: usize, terms: usize) -> usize {
     8 * (rows + 2 + terms) + 4 * terms / SHORT_ROW as usize
 }
@@ -51,24 +51,24 @@ impl Matrices {
         key.matrices().iter().map(|matrix| block_bytes(matrix.rows(), matrix.wires.len())).sum()
     }
 
-    /// Loads them on the current rayon pool, in blocks of at most `most_bytes`, or of one row.
-    pub fn new<F: ScalarField>(loader: &mut Loader<'_>, key: Key<'_>, most_bytes: usize) -> Result<Self> {
+    /// Loads them on the current rayon pool, in blocks of at most `max_bytes`, or of one row.
+    pub fn new<F: ScalarField>(loader: &mut ChunkLoader<'_>, key: Key<'_>, max_bytes: usize) -> Result<Self> {
         let r = montgomery_factor::<F>();
         let in_montgomery_form = |coefficient| Ok((F::from_scalar(coefficient)? * r).to_scalar().limbs);
         let dictionary: Vec<_> =
             key.coefficients().par_iter().map(in_montgomery_form).collect::<Result<_>>()?;
         let mut blocks = Vec::new();
         for (index, matrix) in key.matrices().into_iter().enumerate() {
-            for rows in cut(matrix.row_offsets, most_bytes) {
+            for rows in split_rows(matrix.row_offsets, max_bytes) {
                 let end = if rows.end == matrix.rows() { key.domain() } else { rows.end };
-                blocks.push(Block::new(loader, (index, matrix), end - rows.start, rows)?);
+                blocks.push(RowBlock::new(loader, index, matrix, end - rows.start, rows)?);
             }
         }
-        let plain = loader.errand.upload(key.coefficients())?;
+        let plain = loader.loading.upload(key.coefficients())?;
         Ok(Self {
             blocks,
             plain,
-            montgomery: loader.errand.upload(&dictionary)?,
+            montgomery: loader.loading.upload(&dictionary)?,
             log_domain: key.log_domain(),
         })
     }
@@ -76,18 +76,20 @@ impl Matrices {
     /// Queues one block's share of a = Aw and b = Bw.
     ///
     /// # Safety
-    /// `cargo` must be where the block's is on the device, and `vectors` must be a and b. They and the witness
+    /// `data` must be where the block's data is on the device, and `vectors` must be a and b. They and the witness
     /// must have no other user meanwhile.
     pub unsafe fn multiply(
         &self,
-        (kernels, stream): (&ScalarKernels, &Stream),
-        (block, cargo): (&Block, Address),
+        kernels: &ScalarKernels,
+        stream: &Stream,
+        block: &RowBlock,
+        data: Address,
         witness: &DeviceWitness,
         vectors: [Address; 2],
     ) -> Result<()> {
-        let wires = cargo.plus(8 * (block.rows.len() + 1));
+        let wires = data.plus(8 * (block.rows.len() + 1));
         let args = SparseArgs {
-            row_offsets: cargo,
+            row_offsets: data,
             wires,
             coefficients: wires.plus(4 * block.terms.len()),
             plain: self.plain.address(),
@@ -107,10 +109,11 @@ impl Matrices {
     }
 }
 
-impl Block {
+impl RowBlock {
     fn new(
-        loader: &mut Loader<'_>,
-        (index, matrix): (usize, Matrix<'_>),
+        loader: &mut ChunkLoader<'_>,
+        index: usize,
+        matrix: Matrix<'_>,
         outputs: usize,
         rows: Range<usize>,
     ) -> Result<Self> {
@@ -122,32 +125,36 @@ impl Block {
         let parts: Vec<&[u8]> =
             [bytemuck::cast_slice(offsets)].into_iter().chain(lists.map(bytemuck::cast_slice)).collect();
         let words = parts.iter().map(|part| part.len()).sum::<usize>().div_ceil(8);
-        let cargo = loader.load((words, 8), |first, bytes| {
-            copy_joined(&parts, 8 * first, bytes);
+        let data = loader.load(words, 8, |first, bytes| {
+            copy_concatenated(&parts, 8 * first, bytes);
             Ok(())
         })?;
-        Ok(Self { cargo, matrix: index, rows, terms, long_rows: long_rows.len(), outputs })
+        Ok(Self { data, matrix: index, rows, terms, long_rows: long_rows.len(), outputs })
     }
 }
 
 /// Fills `out` from the concatenation of some parts, as far as that goes.
-fn copy_joined(parts: &[&[u8]], mut skipped: usize, mut out: &mut [u8]) {
+fn copy_concatenated(parts: &[&[u8]], mut skipped: usize, mut out: &mut [u8]) {
     for part in parts {
         let rest = part.get(skipped..).unwrap_or_default();
         let (now, later) = out.split_at_mut(rest.len().min(out.len()));
         now.copy_from_slice(&rest[..now.len()]);
-        (skipped, out) = (skipped.saturating_sub(part.len()), later);
+        skipped = skipped.saturating_sub(part.len());
+        out = later;
     }
 }
 
 /// The rows of each block. There is always one.
-fn cut(offsets: &[u64], most_bytes: usize) -> Vec<Range<usize>> {
-    let (mut blocks, mut start, rows) = (Vec::new(), 0, offsets.len() - 1);
+fn split_rows(offsets: &[u64], max_bytes: usize) -> Vec<Range<usize>> {
+    let rows = offsets.len() - 1;
+    let mut blocks = Vec::new();
+    let mut start = 0;
     while blocks.is_empty() || start < rows {
+        // A binary search for the last row that fits.
         let (mut end, mut beyond) = (rows.min(start + 1), rows + 1);
         while beyond - end > 1 {
             let middle = end.midpoint(beyond);
-            let fits = block_bytes(middle - start, (offsets[middle] - offsets[start]) as usize) <= most_bytes;
+            let fits = block_bytes(middle - start, (offsets[middle] - offsets[start]) as usize) <= max_bytes;
             (end, beyond) = if fits { (middle, beyond) } else { (end, middle) };
         }
         blocks.push(start..end);
@@ -162,16 +169,16 @@ mod tests {
 
     #[test]
     fn blocks_take_all_the_rows_that_fit_and_a_longer_row_alone() {
-        assert_eq!(cut(&[0, 1, 2, 3, 50, 50, 51], block_bytes(2, 2)), [0..2, 2..3, 3..4, 4..6]);
-        assert_eq!(cut(&[0, 1 << 32, 1 << 33, 3 << 32], block_bytes(2, 1 << 33)), [0..2, 2..3]);
-        assert!(cut(&[0], 0).into_iter().eq(Some(0..0)));
+        assert_eq!(split_rows(&[0, 1, 2, 3, 50, 50, 51], block_bytes(2, 2)), [0..2, 2..3, 3..4, 4..6]);
+        assert_eq!(split_rows(&[0, 1 << 32, 1 << 33, 3 << 32], block_bytes(2, 1 << 33)), [0..2, 2..3]);
+        assert!(split_rows(&[0], 0).into_iter().eq(Some(0..0)));
     }
 
     #[test]
-    fn any_range_of_joined_parts_can_be_copied() {
+    fn any_range_of_concatenated_parts_can_be_copied() {
         for (start, end) in (0..=6).flat_map(|start| (start..=6).map(move |end| (start, end))) {
             let mut out = vec![9; end - start];
-            copy_joined(&[&[0, 1], &[], &[2, 3, 4]], start, &mut out);
+            copy_concatenated(&[&[0, 1], &[], &[2, 3, 4]], start, &mut out);
             assert_eq!(out, [0, 1, 2, 3, 4, 9][start..end]);
         }
     }

@@ -4,11 +4,11 @@ mod matrices;
 mod ntt;
 
 pub use matrices::{Matrices, block_bytes};
-pub use ntt::Twiddles;
+pub use ntt::TwiddleTable;
 
 use crate::args::PointwiseArgs;
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::{Errand, SCALAR_BYTES, montgomery_factor};
+use crate::gpu::{LoadContext, SCALAR_BYTES, montgomery_factor};
 use crate::kernels::ScalarKernels;
 use ntt::{Ntt, Transform};
 use proofrack_plugin_api::curve::ScalarField;
@@ -32,12 +32,13 @@ impl Quotient {
 
     /// Works in the start of `memory`.
     pub fn new<F: ScalarField>(
-        errand: &Errand<'_>,
+        loading: &LoadContext<'_>,
         key: Key<'_>,
         memory: &Buffer,
-        twiddles: Twiddles,
+        twiddles: TwiddleTable,
     ) -> Result<Self> {
-        let (shift, log_domain) = (F::from_scalar(&key.coset_shift())?, key.log_domain());
+        let shift = F::from_scalar(&key.coset_shift())?;
+        let log_domain = key.log_domain();
         if shift.square() != F::from_scalar(&key.root_of_unity())? {
             return Err(Error::unsupported(
                 "the coset's shift is not a square root of the domain's generator",
@@ -45,8 +46,8 @@ impl Quotient {
         }
         let monomial = key.quotient_form() == abi::QUOTIENT_MONOMIAL;
         Ok(Self {
-            ntt: Ntt::new(errand, shift, log_domain, twiddles)?,
-            weights: errand.upload(&weights::<F>(log_domain, monomial).map(|w| w.to_scalar().limbs))?,
+            ntt: Ntt::new(loading, shift, log_domain, twiddles)?,
+            weights: loading.upload(&weights::<F>(log_domain, monomial).map(|w| w.to_scalar().limbs))?,
             vectors: memory.part(0, Self::vector_bytes(log_domain)),
             log_domain,
             monomial,
@@ -62,7 +63,7 @@ impl Quotient {
         [self.vector(0), self.vector(1)]
     }
 
-    /// Queues the way from a and b to the scalars of H, and returns where those will be: in place of a.
+    /// Queues computing the scalars of H from a and b, and returns where those will be: in place of a.
     /// The memory of c is not used before this, and that of b and c not after it.
     ///
     /// Write a·b = low + xⁿ·h. Then c is low + h, and as gⁿ = −1, interpolating a·b on the coset gives
@@ -71,24 +72,36 @@ impl Quotient {
     /// # Safety
     /// Whatever uses the vectors must always get the same stream.
     pub unsafe fn divide(&self, kernels: &ScalarKernels, stream: &Stream) -> Result<Address> {
-        let ([a, b, c], domain, on) =
-            ([0, 1, 2].map(|index| self.vector(index)), 1 << self.log_domain, (kernels, stream));
+        let [a, b, c] = [0, 1, 2].map(|index| self.vector(index));
+        let domain = 1 << self.log_domain;
         // SAFETY: every address is a whole vector, and `combine` writes to neither of its inputs.
         unsafe {
             kernels.multiply_pointwise.launch(stream, domain, self.pointwise(a, b, c))?;
-            self.ntt.run(on, Transform::Interpolate, a, 3)?;
-            self.ntt.run(on, Transform::EvaluateOnCoset, a, if self.monomial { 2 } else { 3 })?;
+            self.ntt.run(kernels, stream, Transform::Interpolate, a, 3)?;
+            self.ntt.run(
+                kernels,
+                stream,
+                Transform::EvaluateOnCoset,
+                a,
+                if self.monomial { 2 } else { 3 },
+            )?;
             kernels.multiply_pointwise.launch(stream, domain, self.pointwise(a, b, b))?;
             if self.monomial {
-                self.ntt.run(on, Transform::InterpolateOnCoset, b, 1)?;
+                self.ntt.run(kernels, stream, Transform::InterpolateOnCoset, b, 1)?;
             }
             kernels.combine.launch(stream, domain, self.pointwise(b, c, a)).map(|()| a)
         }
     }
 
     fn pointwise(&self, x: Address, y: Address, out: Address) -> PointwiseArgs {
-        let (weights, reversed) = (self.weights.address(), u32::from(!self.monomial));
-        PointwiseArgs { x, y, out, weights, log_domain: self.log_domain, reversed }
+        PointwiseArgs {
+            x,
+            y,
+            out,
+            weights: self.weights.address(),
+            log_domain: self.log_domain,
+            reversed: u32::from(!self.monomial),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::args::{NttArgs, TwiddleArgs};
 use crate::driver::{Address, Buffer, Stream};
-use crate::gpu::{Errand, SCALAR_BYTES, montgomery_factor};
+use crate::gpu::{LoadContext, SCALAR_BYTES, montgomery_factor};
 use crate::kernels::ScalarKernels;
 use proofrack_plugin_api::Result;
 use proofrack_plugin_api::curve::ScalarField;
@@ -11,8 +11,8 @@ use proofrack_plugin_api::curve::ScalarField;
 const TILE_BITS: u32 = 10;
 /// The most stages in a strided pass. Its tile is then 4 columns wide, a whole cache line.
 const STRIDED_STAGES: u32 = 8;
-/// A short table is this many halvings of the whole, and so many stages pay a product more.
-const SHORTENING: u32 = 5;
+/// log₂ of the full table's length over a short one's. That many stages then take one more product for each butterfly.
+const SHORT_TABLE_SHIFT: u32 = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Transform {
@@ -23,15 +23,17 @@ pub(super) enum Transform {
 
 /// How many twiddles are kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Twiddles {
+pub enum TwiddleTable {
+    /// One for each point of the domain.
     Whole,
+    /// Fewer, and a small second table. Each twiddle is the product of one from each.
     Short,
 }
 
-impl Twiddles {
+impl TwiddleTable {
     /// log₂ of the table's length.
     fn bits(self, log_domain: u32) -> u32 {
-        if self == Self::Short { log_domain.saturating_sub(SHORTENING) } else { log_domain }
+        if self == Self::Short { log_domain.saturating_sub(SHORT_TABLE_SHIFT) } else { log_domain }
     }
 
     /// Their memory, in a field of that many bits.
@@ -48,7 +50,7 @@ fn factor_bytes(scalar_bits: u32) -> usize {
 
 /// Transforms on one domain and its coset.
 pub(super) struct Ntt {
-    kind: Twiddles,
+    kind: TwiddleTable,
     twiddles: Buffer,
     strides: Buffer,
     log_domain: u32,
@@ -56,10 +58,10 @@ pub(super) struct Ntt {
 
 impl Ntt {
     pub(super) fn new<F: ScalarField>(
-        errand: &Errand<'_>,
+        loading: &LoadContext<'_>,
         shift: F,
         log_domain: u32,
-        kind: Twiddles,
+        kind: TwiddleTable,
     ) -> Result<Self> {
         let squares =
             std::iter::successors(Some(shift), |power| Some(power.square())).take(log_domain as usize);
@@ -69,8 +71,8 @@ impl Ntt {
         let (for_strides, for_table) = squares.split_at((log_domain - kind.bits(log_domain)) as usize);
         Ok(Self {
             kind,
-            twiddles: products::<F>(errand, for_table)?,
-            strides: products::<F>(errand, for_strides)?,
+            twiddles: products::<F>(loading, for_table)?,
+            strides: products::<F>(loading, for_strides)?,
             log_domain,
         })
     }
@@ -81,25 +83,32 @@ impl Ntt {
     /// They must lie one after the other at `data`, with no user on another stream.
     pub(super) unsafe fn run(
         &self,
-        (kernels, stream): (&ScalarKernels, &Stream),
+        kernels: &ScalarKernels,
+        stream: &Stream,
         transform: Transform,
         data: Address,
         count: usize,
     ) -> Result<()> {
-        let (forward, log_domain) = (transform == Transform::EvaluateOnCoset, self.log_domain);
+        let forward = transform == Transform::EvaluateOnCoset;
+        let log_domain = self.log_domain;
         let kernel = match (self.kind, forward) {
-            (Twiddles::Whole, true) => &kernels.forward_pass,
-            (Twiddles::Whole, false) => &kernels.inverse_pass,
-            (Twiddles::Short, true) => &kernels.forward_pass_short,
-            (Twiddles::Short, false) => &kernels.inverse_pass_short,
+            (TwiddleTable::Whole, true) => &kernels.forward_pass,
+            (TwiddleTable::Whole, false) => &kernels.inverse_pass,
+            (TwiddleTable::Short, true) => &kernels.forward_pass_short,
+            (TwiddleTable::Short, false) => &kernels.inverse_pass_short,
         };
         let tiles = count << log_domain.saturating_sub(TILE_BITS);
         let run = |(first_stage, stages)| {
-            let (twiddles, strides) = (self.twiddles.address(), self.strides.address());
-            let (on_coset, short_bits) =
-                (u32::from(transform != Transform::Interpolate), self.kind.bits(log_domain));
-            let args =
-                NttArgs { data, twiddles, log_domain, first_stage, stages, on_coset, short_bits, strides };
+            let args = NttArgs {
+                data,
+                twiddles: self.twiddles.address(),
+                log_domain,
+                first_stage,
+                stages,
+                on_coset: u32::from(transform != Transform::Interpolate),
+                short_bits: self.kind.bits(log_domain),
+                strides: self.strides.address(),
+            };
             // SAFETY: the tiles cover `count` vectors, and the tables give a twiddle for each point.
             unsafe { kernel.launch(stream, tiles * kernel.block_threads, args) }
         };
@@ -119,16 +128,16 @@ fn passes(log_domain: u32) -> impl DoubleEndedIterator<Item = (u32, u32)> {
 }
 
 /// The product of each subset of some factors.
-fn products<F: ScalarField>(errand: &Errand<'_>, factors: &[[u64; 4]]) -> Result<Buffer> {
-    let (squares, twiddles) =
-        (errand.upload(factors)?, errand.allocate(factor_bytes(F::NUM_BITS) << factors.len())?);
+fn products<F: ScalarField>(loading: &LoadContext<'_>, factors: &[[u64; 4]]) -> Result<Buffer> {
+    let squares = loading.upload(factors)?;
+    let twiddles = loading.allocate(factor_bytes(F::NUM_BITS) << factors.len())?;
     let args = TwiddleArgs {
         twiddles: twiddles.address(),
         squares: squares.address(),
         log_domain: factors.len() as u32,
     };
     // SAFETY: both buffers have the lengths that `log_domain` gives.
-    unsafe { errand.kernels.scalar.make_twiddles.launch(&errand.stream, 1 << factors.len(), args)? };
+    unsafe { loading.kernels.scalar.make_twiddles.launch(&loading.stream, 1 << factors.len(), args)? };
     Ok(twiddles)
 }
 

@@ -1,4 +1,4 @@
-//! The host's share of a proof: adding up the device's sums.
+//! The host's share of a proof: adding up the results of the device's MSMs.
 
 use crate::msm::Windows;
 use group::{Curve as _, Group, prime::PrimeCurveAffine};
@@ -6,20 +6,20 @@ use proofrack_plugin_api::curve::Curve;
 use proofrack_plugin_api::{Proof, Query};
 
 /// A = α + Σ wᵢ·Aᵢ, B = β + Σ wᵢ·Bᵢ and C = Σ wᵢ·Lᵢ + Σ hⱼ·Hⱼ, so far.
-pub struct Totals<C: Curve> {
+pub struct ProofAssembler<C: Curve> {
     /// A and B end before C does, so they are made affine meanwhile.
     a: C::G1,
     b: C::G2,
     c: <C::G1 as PrimeCurveAffine>::Curve,
 }
 
-impl<C: Curve> Totals<C> {
-    /// Before any sum.
+impl<C: Curve> ProofAssembler<C> {
+    /// Before any MSM.
     pub fn new(alpha: C::G1, beta: C::G2) -> Self {
         Self { a: alpha, b: beta, c: Group::identity() }
     }
 
-    /// Adds what the device left of one sum over a query, or over a part of it.
+    /// Adds the result of an MSM over a query, or over a part of it, from the points that `sum_bits` wrote.
     pub fn add(&mut self, query: Query, windows: Windows, results: &[u64]) {
         match query {
             Query::A => self.a = (windows.total::<C::G1>(results) + self.a).to_affine(),
@@ -28,7 +28,7 @@ impl<C: Curve> Totals<C> {
         }
     }
 
-    /// The proof, once every sum is in.
+    /// The proof, once every MSM is added.
     pub fn proof(&self) -> Proof {
         Proof::new(self.a, self.b, self.c.to_affine())
     }

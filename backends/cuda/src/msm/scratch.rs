@@ -1,8 +1,8 @@
-//! The scratch memory of one sum at a time, and the launches that use it.
+//! The scratch memory of one MSM at a time, and the launches that use it.
 
 use super::segments::Segments;
 use super::sort::Sorter;
-use super::{Layout, Scalars, Sorted};
+use super::{MsmLayout, MsmScalars, SortedDigits};
 use crate::args::{AccumulateArgs, AffineArgs, RankedSet, ReduceArgs, TransposedEntries};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::Allocate;
@@ -13,30 +13,30 @@ use proofrack_plugin_api::Result;
 /// As in `msm/reduce.cuh`.
 const SERIAL_PARTIALS: u32 = 16;
 
-/// Sums any table that has no more points than its layout.
-pub struct Summer {
-    layout: Layout,
+/// Runs an MSM over any table that has no more points than its layout.
+pub struct MsmScratch {
+    layout: MsmLayout,
     sorter: Sorter,
     partials: Buffer,
     lines: Buffer,
     slots: Buffer,
 }
 
-impl Summer {
-    /// Takes at most [`Layout::scratch_bytes`].
-    pub fn new(kernels: &Kernels, layout: Layout, allocate: Allocate<'_>) -> Result<Self> {
-        let sum_bytes = layout.shape.sum_bytes();
+impl MsmScratch {
+    /// Takes at most [`MsmLayout::scratch_bytes`].
+    pub fn new(kernels: &Kernels, layout: MsmLayout, allocate: Allocate<'_>) -> Result<Self> {
+        let xyzz_bytes = layout.shape.xyzz_bytes();
         Ok(Self {
             sorter: Sorter::new(&kernels.scalar, &layout, allocate)?,
-            partials: allocate(sum_bytes * layout.partials())?,
-            lines: allocate(sum_bytes * layout.lines)?,
+            partials: allocate(xyzz_bytes * layout.partials())?,
+            lines: allocate(xyzz_bytes * layout.lines)?,
             slots: allocate(layout.slot_bytes())?,
             layout,
         })
     }
 
-    /// What it was made for.
-    pub fn layout(&self) -> &Layout {
+    /// The layout that it was allocated for.
+    pub fn layout(&self) -> &MsmLayout {
         &self.layout
     }
 
@@ -50,14 +50,14 @@ impl Summer {
         kernels: &Kernels,
         stream: &Stream,
         members: Option<&WireSet>,
-        scalars: Scalars<'_>,
-    ) -> Result<Sorted> {
+        scalars: MsmScalars<'_>,
+    ) -> Result<SortedDigits> {
         let members = members.map_or(RankedSet::default(), WireSet::args);
         // SAFETY: the caller's promise.
         unsafe { self.sorter.sort(&kernels.scalar, stream, &self.layout, members, scalars) }
     }
 
-    /// Queues filling the buckets from a table.
+    /// Queues adding a table's points into the buckets' partial sums.
     ///
     /// # Safety
     /// As for `sort`, with the result of its latest call and a table that its entries index.
@@ -65,12 +65,13 @@ impl Summer {
         &self,
         kernels: &Kernels,
         stream: &Stream,
-        sorted: Sorted,
+        sorted: SortedDigits,
         points: Address,
     ) -> Result<()> {
-        let Sorted { buckets, entries, segments: Segments { threads, slots }, .. } = sorted;
-        let (kernels, partials) = (self.group(kernels), self.partials.address());
-        // SAFETY: the caller's promise, and the layout has room for the pieces and slots.
+        let SortedDigits { buckets, entries, segments: Segments { threads, slots }, .. } = sorted;
+        let kernels = self.group(kernels);
+        let partials = self.partials.address();
+        // SAFETY: the caller's promise, and the layout has room for the partial sums and the slots.
         unsafe {
             match slots {
                 None => kernels.accumulate.launch(
@@ -79,9 +80,8 @@ impl Summer {
                     AccumulateArgs { buckets, entries, points, partials },
                 ),
                 Some(_) => {
-                    let (entries, slots) =
-                        (TransposedEntries { buckets, rows: entries }, self.slots.address());
-                    let args = AffineArgs { entries, points, partials, slots };
+                    let entries = TransposedEntries { buckets, rows: entries };
+                    let args = AffineArgs { entries, points, partials, slots: self.slots.address() };
                     kernels.accumulate_affine.launch(stream, threads, args)
                 }
             }
@@ -96,21 +96,20 @@ impl Summer {
         &self,
         kernels: &Kernels,
         stream: &Stream,
-        sorted: Sorted,
+        sorted: SortedDigits,
         results: Address,
     ) -> Result<()> {
-        let (Sorted { windows, buckets, spare_word: needs_tree, .. }, kernels) =
-            (sorted, self.group(kernels));
-        let (partials, lines, sets) = (self.partials.address(), self.lines.address(), windows.sets);
+        let SortedDigits { windows, buckets, zeroed_word, .. } = sorted;
+        let kernels = self.group(kernels);
         let affine = sorted.segments.slots.is_some();
         let (row_bits, column_bits) = windows.grid();
         let args = ReduceArgs {
             buckets,
-            partials,
-            needs_tree,
-            lines,
+            partials: self.partials.address(),
+            needs_tree: zeroed_word,
+            lines: self.lines.address(),
             results,
-            sets,
+            sets: windows.sets,
             row_bits,
             column_bits,
             level: 0,
@@ -121,7 +120,7 @@ impl Summer {
         // SAFETY: the layout chose windows whose lines fit the scratch memory.
         unsafe {
             kernels.merge_few.launch(stream, buckets.segments.min(buckets.count) as usize, args)?;
-            // Runs take longer than the levels that they replace, unless segments far outnumber threads.
+            // This is slower than the levels of the tree that it replaces, unless segments far outnumber threads.
             if affine {
                 kernels.merge_groups.launch(
                     stream,

@@ -1,19 +1,19 @@
 //! The size of a kernel's blocks, and their shared memory.
 
-/// A warp for each of a processor's four schedulers.
+/// A warp for each of an SM's four schedulers.
 pub const BLOCK_STEP: usize = 128;
 
-/// The bytes of `dynamic_shared` memory that a kernel needs.
+/// The dynamic shared memory that a kernel needs.
 #[derive(Clone, Copy, Debug)]
-pub enum Shared {
+pub enum SharedMemory {
     /// For each block, whose size is the one that the kernel's source states.
     Block(usize),
     /// For each thread. A block may have any multiple of [`BLOCK_STEP`] threads, up to the stated number.
     Thread(usize),
 }
 
-impl Shared {
-    /// Those of a block.
+impl SharedMemory {
+    /// The bytes for a block of that many threads.
     pub fn bytes(self, threads: usize) -> usize {
         match self {
             Self::Block(bytes) => bytes,
@@ -29,10 +29,10 @@ impl Shared {
         }
     }
 
-    /// The most threads whose memory fits in `room` bytes. If no block fits, it is the smallest.
-    pub fn largest_block(self, stated: usize, room: usize) -> usize {
+    /// The most threads whose memory fits in `limit` bytes. If no block fits, it is the smallest.
+    pub fn largest_block(self, stated: usize, limit: usize) -> usize {
         let smallest = self.smallest_block(stated);
-        let fitting = (smallest..=stated).step_by(BLOCK_STEP).filter(|&threads| self.bytes(threads) <= room);
+        let fitting = (smallest..=stated).step_by(BLOCK_STEP).filter(|&threads| self.bytes(threads) <= limit);
         fitting.max().unwrap_or(smallest)
     }
 }
@@ -43,8 +43,9 @@ mod tests {
 
     #[test]
     fn a_block_shrinks_to_its_cards_shared_memory_only_if_the_kernel_allows_it() {
-        let blocks = |shared: Shared| [227, 163, 99, 48].map(|kib| shared.largest_block(384, kib << 10));
-        assert_eq!(blocks(Shared::Thread(504)), [384, 256, 128, 128]);
-        assert_eq!(blocks(Shared::Block(96 << 10)), [384; 4]);
+        let blocks =
+            |shared: SharedMemory| [227, 163, 99, 48].map(|kib| shared.largest_block(384, kib << 10));
+        assert_eq!(blocks(SharedMemory::Thread(504)), [384, 256, 128, 128]);
+        assert_eq!(blocks(SharedMemory::Block(96 << 10)), [384; 4]);
     }
 }
