@@ -140,11 +140,9 @@ mod tests {
 
     /// The files differ between curves only in constants, so the smaller curve stands for both.
     #[test]
+    #[ignore = "it needs NVRTC: run `make kernels`"]
     fn nvrtc_compiles_the_kernels() {
-        let Ok(nvrtc) = Nvrtc::find(13) else {
-            assert!(env::var_os("PROOFRACK_TEST_NO_SKIP").is_none(), "no NVRTC: set CUDA_HOME");
-            return writeln!(io::stderr(), "SKIPPED NVRTC: there is none, and CUDA_HOME names none").unwrap();
-        };
+        let nvrtc = Nvrtc::find(13).unwrap();
         for unit in crate::kernels::UNITS.iter().filter(|unit| unit.name.starts_with("bn254")) {
             assert!(nvrtc.compile(unit.source, 80).unwrap().starts_with(b"\x7fELF"), "{}", unit.name);
         }
