@@ -64,6 +64,8 @@ impl Options {
             let size = |least: u64| {
                 let size =
                     value.parse::<ByteSize>().ok().map(|size| size.as_u64()).filter(|&bytes| bytes >= least);
+                // A fraction of a byte is a unit that was forgotten.
+                let size = size.filter(|_| !value.parse().is_ok_and(|bytes: f64| bytes.fract() != 0.0));
                 size.map(Some).ok_or_else(|| refuse("a size such as \"16 GiB\"".into()))
             };
             match name.as_str() {

@@ -31,7 +31,7 @@ pub fn read_token(path: &Path) -> Result<String> {
     let source = Source::open(path)?;
     let token = source.text("a token")?.trim().to_owned();
     if token.len() < MIN_TOKEN_BYTES || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        let rule = format!("a token is one json_name of at least {MIN_TOKEN_BYTES} ASCII characters");
+        let rule = format!("a token is one word of at least {MIN_TOKEN_BYTES} ASCII characters");
         return Err(source.error(rule).into());
     }
     Ok(token)

@@ -77,8 +77,7 @@ impl Upload {
         if let Purpose::NewJob(NewJob { key: Some(key), .. }) = &self.purpose
             && bytes > Witness::largest_message(key.file().wires()) as u64
         {
-            let message =
-                format!("the witness has {bytes} bytes, too many for the key's {} wires", key.file().wires());
+            let message = format!("the witness is too large for the key's {} wires", key.file().wires());
             return Err(ServiceError::new(ServiceErrorKind::TooLarge, message));
         }
         self.reservation.resize(bytes)

@@ -55,21 +55,27 @@ fn a_keys_stored_digests_never_change() {
     let prover = dir.prover(KEY);
     let files = prover.config().key_files("k".as_ref()).unwrap();
     let keys = [prover.open_key(files.clone(), None), prover.open_key_for_circuits(files)];
-    assert_eq!(keys.map(|key| hex::encode(key.unwrap().digest())), ["FARM_DIGEST", "CACHE_DIGEST"]);
+    assert_eq!(
+        keys.map(|key| hex::encode(key.unwrap().digest())),
+        [
+            "4874642012998c91628748a9bae94cf5b352524a5eb631b5eb78eb74631f3580",
+            "9435fe67038a578bc87274fad0a4d4ec74b9da196f2e187b2a5275d33d8ef097"
+        ]
+    );
 }
 
 #[test]
 fn a_lack_of_descriptors_is_never_taken_for_bad_input() {
     let (dir, mut kinds) = (Workdir::new(), Vec::new());
-    for limit in (4..=16).chain([64]) {
+    for limit in (4..=24).chain([64]) {
         let script =
             format!("ulimit -n {limit} && exec {:?} {PROVE} --backend cpu --json", built("proofrack"));
         let output = execute(dir.command("sh".as_ref(), "-c").arg(script));
-        assert!(matches!(output.code, Some(0 | 3)), "{limit}: {output:#?}");
-        kinds.push(output.json()["error"]["kind"].take());
+        // With descriptors that it inherits, the lowest limits leave the dynamic loader none.
+        if output.code != Some(127) {
+            kinds.push((output.json()["error"]["kind"].as_str().map(String::from), output.code));
+        }
     }
-    assert!(
-        kinds[..6].iter().all(|kind| kind == "out_of_memory") && kinds.last().unwrap().is_null(),
-        "{kinds:?}"
-    );
+    kinds.dedup();
+    assert_eq!(kinds, [(Some("out_of_memory".into()), Some(3)), (None, Some(0))]);
 }

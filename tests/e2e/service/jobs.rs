@@ -15,10 +15,7 @@ fn a_job_ends_with_its_proof_its_fallbacks_and_its_phases() {
     assert_eq!([&job["backend"], &job["priority"], &job["attempts"][0]["backend"]], ["cpu", "high", "liar"]);
     assert_eq!(causes(&job), ["wrong_proof"]);
     let phases = job["phases"].as_array().unwrap();
-    assert_eq!(
-        [&phases[0]["name"], &phases.last().unwrap()["name"]],
-        ["receive witness", "blind and verify"]
-    );
+    assert_eq!([&phases[0]["name"], &phases.last().unwrap()["name"]], ["receive input", "blind and verify"]);
     let path = format!("/v1/jobs/{}", job["id"].as_str().unwrap());
     assert!(reply.head.contains(&format!("location: {path}\r\n")));
     assert_eq!(service.get(&path), job);

@@ -132,7 +132,7 @@ fn a_witness_is_in_memory_only_while_its_job_lasts_and_never_in_a_file() {
     let mut files: Vec<_> =
         fs::read_dir(service.dir.path("")).unwrap().map(|it| it.unwrap().file_name()).collect();
     files.sort();
-    assert_eq!(files, ["c.r1cs", "k.params", "log", "config.toml", "w.wtns"]);
+    assert_eq!(files, ["c.r1cs", "config.toml", "k.params", "log", "w.wtns"]);
 }
 
 #[test]
@@ -190,8 +190,8 @@ fn a_body_is_bounded_by_its_key_and_takes_room_only_as_it_arrives() {
     let service = TestService::start(&honest("cpu"));
     service
         .request("POST /v1/jobs?key=k", &["Content-Length: 1000000000"], &[])
-        .refuses(413, "too many for the key's");
-    let _stalled = service.connect().send("POST /v1/jobs?key=k", &["Content-Length: 60000"], &[0; 100]);
+        .refuses(413, "too large for the key's");
+    let _stalled = service.connect().send("POST /v1/jobs?key=k", &["Content-Length: 4000"], &[0; 100]);
     eventually(|| service.get("/v1/jobs")["queue"]["bytes"] == 100);
 }
 

@@ -12,7 +12,7 @@ use proofrack_plugin_api::{FixedBase, Proof as Unblinded};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
-/// A permit from the queue, with the worker's socket that it entitles to.
+/// A permit from the queue, and the socket of the worker that it is for.
 pub(crate) struct WorkerCall {
     /// It is freed before the permit, whose return starts the next job.
     pub(crate) slot: Slot,

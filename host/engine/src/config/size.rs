@@ -12,6 +12,8 @@ impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(deserializer)?;
         let bytes = match &value {
+            // A fraction of a byte is a unit that was forgotten.
+            Value::String(text) if text.trim().parse().is_ok_and(|bytes: f64| bytes.fract() != 0.0) => None,
             Value::String(text) => text.trim().parse::<ByteSize>().ok().map(|size| size.0),
             other => other.as_integer().and_then(|bytes| bytes.try_into().ok()),
         };

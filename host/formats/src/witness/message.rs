@@ -24,7 +24,7 @@ impl Witness {
 
     /// The most bytes that a witness of so many wires has in either form, with room for a file's other sections.
     pub fn largest_message(wires: usize) -> usize {
-        (64 << 10) + 2 * wires.div_ceil(64) * 8 + wires * SCALAR_BYTES
+        (4 << 10) + 2 * wires.div_ceil(64) * 8 + wires * SCALAR_BYTES
     }
 
     /// Checks and takes a witness in either form. Its shared memory is overwritten when it is dropped.

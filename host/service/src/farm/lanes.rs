@@ -1,6 +1,6 @@
 //! Polls the lanes for jobs, and keeps each lane's time for its next poll.
 //!
-//! A standing pull on every lane could bring more jobs than there is room for, and in any submission. So a
+//! A standing pull on every lane could bring more jobs than there is room for, and in any order. So a
 //! node asks one lane at a time for one job, and a wakeup tells it when an empty lane is worth asking again.
 
 use super::streams::{Farm, Lane};
