@@ -2,9 +2,8 @@
 
 use crate::{Error, Result, json};
 use serde::Serialize;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -67,9 +66,9 @@ impl Output {
         };
         let folder = destination.parent().filter(|folder| folder.is_dir());
         let folder = folder.ok_or_else(|| io::Error::other("its folder does not exist"))?;
-        let mut builder = tempfile::Builder::new();
+        // `tempfile_in` would hide the number of the system's error.
         let mut file =
-            builder.prefix(".proofrack").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            tempfile::Builder::new().prefix(".proofrack").make_in(folder, |path| File::create_new(path))?;
         if !self.bytes.is_empty() {
             file.write_all(&self.bytes)?;
             file.as_file().sync_data()?;
