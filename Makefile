@@ -67,7 +67,7 @@ define install-into
 	install -D -m 755 -t "$(1)/bin" "$(RELEASE)/proofrack"
 	install -D -m 755 -t "$(1)/lib/proofrack" $(PLUGINS:%="$(RELEASE)/libproofrack_%.so")
 	install -D -m 644 -t "$(1)/share/proofrack" config/*
-	install -D -m 644 -t "$(1)/share/doc/proofrack" README.md LICENSE-APACHE LICENSE-MIT
+	install -D -m 644 -t "$(1)/share/doc/proofrack" README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md LICENSE-APACHE LICENSE-MIT
 	install -D -m 644 -t "$(1)/include" plugin-api/include/proofrack.h
 	install -D -m 644 -t "$(1)/share/proofrack/example-c" $(addprefix backends/example-c/,Makefile README.md *.[ch])
 	cp -R docs "$(1)/share/doc/proofrack"
