@@ -26,7 +26,7 @@ GIB = 1 << 30
 RESIDENT_MS, STREAMED_MS, SECTOR_S, HOST_GIB, BUDGET_GIB = 1200, 3500, 60, 32, 16
 
 
-class Rig:
+class Workdir:
     """A folder with the sector, and a config for each check."""
 
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
@@ -44,25 +44,25 @@ class Rig:
         return answer
 
 
-def setup(rig: Rig) -> Json:
-    if any(rig.args.keys.glob("*.params")):
-        return {"passed": True, "kept": str(rig.args.keys)}
-    made = rig.run("setup", "--filecoin", json.loads(rig.input.read_text())["registered_proof"])
+def setup(workdir: Workdir) -> Json:
+    if any(workdir.args.keys.glob("*.params")):
+        return {"passed": True, "kept": str(workdir.args.keys)}
+    made = workdir.run("setup", "--filecoin", json.loads(workdir.input.read_text())["registered_proof"])
     return {"passed": True, "constraints": made["constraints"], "key_gib": round(Path(made["key"]).stat().st_size / GIB, 2)}
 
 
-def partition(rig: Rig, target_ms: int, options: str = "") -> Json:
-    result = rig.run("bench", "--filecoin", rig.input, "--runs", "3", options=options)["results"][0]
+def partition(workdir: Workdir, target_ms: int, options: str = "") -> Json:
+    result = workdir.run("bench", "--filecoin", workdir.input, "--runs", "3", options=options)["results"][0]
     phases = {phase["name"]: phase["median_ms"] for phase in result.pop("phases")}
     return {"passed": result["median_ms"] <= target_ms, **result, "phases_ms": phases}
 
 
-def resident(rig: Rig) -> Json:
-    return partition(rig, RESIDENT_MS)
+def resident(workdir: Workdir) -> Json:
+    return partition(workdir, RESIDENT_MS)
 
 
-def streamed(rig: Rig) -> Json:
-    result = partition(rig, STREAMED_MS, f"memory = '{BUDGET_GIB} GiB'")
+def streamed(workdir: Workdir) -> Json:
+    result = partition(workdir, STREAMED_MS, f"memory = '{BUDGET_GIB} GiB'")
     result["passed"] &= result["peak_device_bytes"] <= BUDGET_GIB * GIB
     return result
 
@@ -74,16 +74,16 @@ def peak_bytes(process: int) -> int:
     return 1024 * int(status.partition("VmHWM:")[2].split()[0]) + sum(peak_bytes(int(child)) for child in children)
 
 
-def sector(rig: Rig) -> Json:
+def sector(workdir: Workdir) -> Json:
     """Two sectors through the service. The first loads the key, and the second is timed."""
-    with subprocess.Popen(rig.command("serve", "--listen", "127.0.0.1:0"), stdout=subprocess.PIPE) as service:
+    with subprocess.Popen(workdir.command("serve", "--listen", "127.0.0.1:0"), stdout=subprocess.PIPE) as service:
         try:
             assert service.stdout
-            address, proof = json.loads(service.stdout.readline())["listening"], rig.folder / "sector.proof"
+            address, proof = json.loads(service.stdout.readline())["listening"], workdir.folder / "sector.proof"
             seconds: list[float] = []
             for _ in range(2):
                 start = time.monotonic()
-                job = rig.run("filecoin", "submit", "--server", address, "--input", rig.input, "--proof", proof)
+                job = workdir.run("filecoin", "submit", "--server", address, "--input", workdir.input, "--proof", proof)
                 seconds.append(round(time.monotonic() - start, 1))
             host_gib = round(peak_bytes(service.pid) / GIB, 2)
         finally:
@@ -111,11 +111,11 @@ def main() -> int:
     args, passed = parser.parse_args(), True
     os.environ["FIL_PROOFS_PARAMETER_CACHE"] = str(args.keys.resolve())
     with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(args, Path(folder))
+        workdir = Workdir(args, Path(folder))
         for check in [setup, *(checks[name] for name in args.only.split(","))]:
             start = time.monotonic()
             try:
-                result = check(rig)
+                result = check(workdir)
             except (OSError, ValueError, subprocess.CalledProcessError) as error:
                 result = {"passed": False, "error": str(error)}
             print(check.__name__, json.dumps({**result, "seconds": round(time.monotonic() - start)}), flush=True)

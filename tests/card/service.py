@@ -32,7 +32,7 @@ CLIENTS = 8
 TARGET_MS = 2.0
 
 
-class Rig:
+class Service:
     """A folder with a config whose one backend runs main.so."""
 
     def __init__(self, args: argparse.Namespace, folder: Path, library: Path) -> None:
@@ -131,40 +131,40 @@ def wait_for(jobs: list[Json], more: int) -> None:
 
 
 def swap(args: argparse.Namespace, folder: Path) -> Json:
-    rig, first = Rig(args, folder, args.build / args.plugin), (args.build / args.plugin).read_bytes()
+    service, first = Service(args, folder, args.build / args.plugin), (args.build / args.plugin).read_bytes()
     builds = [args.second.read_bytes() if args.second else first + b"\0", first]
     swaps: list[Json] = []
 
     def swap_in_turn(jobs: list[Json]) -> None:
         for build in builds * 2:
             wait_for(jobs, 20)
-            rig.install(build)
+            service.install(build)
             start = time.monotonic()
-            change = rig.call("POST", "/v1/reload")["backends"][0]
-            digest = rig.call("GET", "/v1/backends")["backends"][0]["library"]["sha256"]
+            change = service.call("POST", "/v1/reload")["backends"][0]
+            digest = service.call("GET", "/v1/backends")["backends"][0]["library"]["sha256"]
             swaps.append({**change, "seconds": round(time.monotonic() - start, 2), "sha256": digest[:12]})
         wait_for(jobs, 20)
 
-    with rig.serving():
-        result = rig.tally(rig.under_load(swap_in_turn))
+    with service.serving():
+        result = service.tally(service.under_load(swap_in_turn))
     result["passed"] &= not result["causes"] and all(change["change"] == "swapped" for change in swaps)
     return {**result, "swaps": swaps}
 
 
 def poison(args: argparse.Namespace, folder: Path) -> Json:
     """The real plugin, in which each process's 20th proof follows a kernel with an illegal access."""
-    rig = Rig(args, folder, args.build / "libfaulty_plugin.so")
-    with rig.serving(FAULTY_WRAP=str(args.build / args.plugin)):
-        result = rig.tally(rig.under_load(lambda jobs: wait_for(jobs, 60)))
-        starts = rig.call("GET", "/v1/backends")["backends"][0]["workers"][0]["starts"]
+    service = Service(args, folder, args.build / "libfaulty_plugin.so")
+    with service.serving(FAULTY_WRAP=str(args.build / args.plugin)):
+        result = service.tally(service.under_load(lambda jobs: wait_for(jobs, 60)))
+        starts = service.call("GET", "/v1/backends")["backends"][0]["workers"][0]["starts"]
     result["passed"] &= starts >= 3 and "device_lost" in result["causes"]
     return {**result, "worker_starts": starts}
 
 
-def timed_proofs(rig: Rig, count: int) -> Iterator[tuple[bytes, float]]:
+def timed_proofs(service: Service, count: int) -> Iterator[tuple[bytes, float]]:
     """From the first byte sent to the last received, on a bare socket: http.client would add its own time."""
-    head = f"POST /v1/jobs?key=k&wait=true HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(rig.witness)}\r\n\r\n"
-    request, (host, port) = head.encode() + rig.witness, rig.address.split(":")
+    head = f"POST /v1/jobs?key=k&wait=true HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(service.witness)}\r\n\r\n"
+    request, (host, port) = head.encode() + service.witness, service.address.split(":")
     with socket.create_connection((host, int(port))) as kept:
         kept.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for _ in range(count):
@@ -181,16 +181,16 @@ def timed_proofs(rig: Rig, count: int) -> Iterator[tuple[bytes, float]]:
 
 def overhead(args: argparse.Namespace, folder: Path) -> Json:
     """One job at a time on a kept connection: the client's clock, against the engine's part and against `bench`."""
-    rig, trips, added = Rig(args, folder, args.build / args.plugin), [], []
-    with rig.serving():
+    service, trips, added = Service(args, folder, args.build / args.plugin), [], []
+    with service.serving():
         jobs = []
-        for reply, trip_ms in timed_proofs(rig, args.runs + 5):
+        for reply, trip_ms in timed_proofs(service, args.runs + 5):
             jobs.append(json.loads(reply))
             trips.append(trip_ms)
             host = {phase["name"]: phase for phase in jobs[-1]["phases"] if phase["lane"] == "host"}
             first, last = host["wait for worker"], host["blind and verify"]
             added.append(trips[-1] - (last["start_ms"] + last["duration_ms"] - first["start_ms"]))
-    bench = rig.command("bench", "--key", "k", "--witness", args.job / "witness.wtns", "--runs", str(args.runs))
+    bench = service.command("bench", "--key", "k", "--witness", args.job / "witness.wtns", "--runs", str(args.runs))
     bench_ms = json.loads(subprocess.check_output(bench))["results"][0]["median_ms"]
     trip_ms, added_ms = statistics.median(trips[5:]), statistics.median(added[5:])
     phases = {

@@ -1,8 +1,8 @@
-//! A run, from the process that never loads the plugin.
+//! Runs the cases in worker processes. This process never loads the plugin.
 
-use crate::protocol::{Order, Reply};
+use crate::protocol::{LoadedLibrary, WorkerReply, WorkerRequest};
 use crate::worker::Worker;
-use crate::{Case, CaseReport, Failure, PluginReport, Report, Scope, Status};
+use crate::{Case, CaseFailure, CaseReport, Report, Scope, Status};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -24,61 +24,54 @@ pub struct Request {
     pub scope: Scope,
     /// The cases to run, as [`Case::matches`] reads them. With none, all run.
     pub cases: Vec<String>,
-    /// The longest that one trial, or starting the plugin, may take.
+    /// The longest that one trial (a step of a case), or starting the plugin, may take.
     pub timeout: Option<Duration>,
 }
 
 /// Why no case could run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The library is no plugin, or the request names something that it does not have.
+    #[error("{0}")]
     BadInput(String),
     /// The plugin cannot start on this machine.
+    #[error("{0}")]
     Unavailable(String),
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::BadInput(message) | Self::Unavailable(message)) = self;
-        f.write_str(message)
-    }
-}
-
-impl std::error::Error for Error {}
-
 /// Runs the cases in a process that `worker` makes, which calls [`serve`](crate::serve). After a failure
-/// the next case gets a new process. `on_trial` hears of each case and what it is about to try.
+/// the next case gets a new process. `on_trial` is called with the case's name before each trial.
 pub fn certify(
     request: &Request,
     worker: &dyn Fn() -> Command,
     on_trial: &dyn Fn(&str, &str),
 ) -> Result<Report, Error> {
-    let mut run = Run { request, worker, visible: None };
-    let mut first = run.load()?;
-    let unknown = |pattern: &&String| !first.cases.iter().any(|name| Case::matches(name, pattern));
+    let mut certifier = Certifier { request, worker, visible_device: None };
+    let (mut worker, mut library) = certifier.load()?;
+    let unknown = |pattern: &&String| !library.cases.iter().any(|name| Case::matches(name, pattern));
     if let Some(pattern) = request.cases.iter().find(unknown) {
-        let all = first.cases.join(", ");
+        let all = library.cases.join(", ");
         return Err(Error::BadInput(format!("this plugin has no case `{pattern}`; it has {all}")));
     }
-    if let Some(device) = request.device.filter(|_| !first.chooses_devices) {
-        run.visible = Some(visible_name(device)?);
-        first = run.load()?;
+    if let Some(device) = request.device.filter(|_| !library.chooses_devices) {
+        certifier.visible_device = Some(visible_name(device)?);
+        (worker, library) = certifier.load()?;
     }
-    let Loaded { worker, plugin, mut cases, .. } = first;
+    let LoadedLibrary { plugin, mut cases, .. } = library;
     cases.retain(|name| request.cases.is_empty() || request.cases.iter().any(|it| Case::matches(name, it)));
 
-    let mut warm = Some(run.open(worker)?);
+    let mut idle_worker = Some(certifier.open(worker)?);
     let report = |name: String| {
         let mut trial = String::from("starting the plugin");
-        let mut note = |next: String| {
+        let mut set_trial = |next: String| {
             on_trial(&name, &next);
             trial = next;
         };
-        let ran = run.case(&mut warm, &name, &mut note);
+        let ran = certifier.run_case(&mut idle_worker, &name, &mut set_trial);
         ran.unwrap_or_else(|message| CaseReport {
             name,
             status: Status::Failed,
-            failure: Some(Failure { trial, wrong: Vec::new(), message }),
+            failure: Some(CaseFailure { trial, wrong: Vec::new(), message }),
             refusals: Vec::new(),
             speed: None,
         })
@@ -93,23 +86,16 @@ fn visible_name(device: u32) -> Result<String, Error> {
     visible.split(',').nth(device as usize).map(String::from).ok_or_else(hidden)
 }
 
-struct Run<'a> {
+struct Certifier<'a> {
     request: &'a Request,
     worker: &'a dyn Fn() -> Command,
-    /// The one device that a plugin is shown, if it cannot choose.
-    visible: Option<String>,
+    /// The worker's `CUDA_VISIBLE_DEVICES`, for a plugin that cannot choose a device itself.
+    visible_device: Option<String>,
 }
 
-struct Loaded {
-    worker: Worker,
-    plugin: PluginReport,
-    chooses_devices: bool,
-    cases: Vec<String>,
-}
+const UNEXPECTED_REPLY: &str = "the worker sent an unexpected reply";
 
-const OUT_OF_TURN: &str = "the worker answered out of turn";
-
-impl Run<'_> {
+impl Certifier<'_> {
     /// The default limits are the engine's, so a plugin that passes does not time out there.
     fn start_timeout(&self) -> Duration {
         self.request.timeout.unwrap_or(Duration::from_secs(300))
@@ -124,55 +110,56 @@ impl Run<'_> {
         format!("{}: {message}", self.request.library.display())
     }
 
-    fn load(&self) -> Result<Loaded, Error> {
+    /// Sends one of the two requests that start the plugin. `step` names it, should the worker die or hang.
+    fn start(&self, worker: &mut Worker, request: &WorkerRequest, step: &str) -> Result<WorkerReply, Error> {
+        let reply = worker.request(request, self.start_timeout());
+        reply.map_err(|reason| Error::Unavailable(self.about_library(format_args!("{step}, {reason}"))))
+    }
+
+    fn load(&self) -> Result<(Worker, LoadedLibrary), Error> {
         let mut command = (self.worker)();
-        command.envs(self.visible.as_ref().map(|device| (VISIBLE_DEVICES, device)));
+        command.envs(self.visible_device.as_ref().map(|device| (VISIBLE_DEVICES, device)));
         let mut worker = Worker::start(command)
             .map_err(|cause| Error::Unavailable(format!("cannot start a worker: {cause}")))?;
-        match worker.ask(&Order::Load { library: self.request.library.clone().into() }, self.start_timeout())
-        {
-            Ok(Reply::Loaded { plugin, chooses_devices, cases }) => {
-                Ok(Loaded { worker, plugin, chooses_devices, cases })
-            }
-            Ok(Reply::Refused { message, .. }) => Err(Error::BadInput(message)),
-            Ok(_) => Err(Error::Unavailable(OUT_OF_TURN.into())),
-            Err(fate) => Err(Error::Unavailable(self.about_library(format_args!("while it loaded, {fate}")))),
+        let load = WorkerRequest::Load { library: self.request.library.clone().into() };
+        match self.start(&mut worker, &load, "while it loaded")? {
+            WorkerReply::Loaded(library) => Ok((worker, library)),
+            WorkerReply::Refused { message, .. } => Err(Error::BadInput(message)),
+            _ => Err(Error::Unavailable(UNEXPECTED_REPLY.into())),
         }
     }
 
     fn open(&self, mut worker: Worker) -> Result<Worker, Error> {
-        let devices = self.request.device.map(|device| if self.visible.is_some() { 0 } else { device });
-        let order =
-            Order::Open { devices: devices.into_iter().collect(), options: self.request.options.clone() };
-        match worker.ask(&order, self.start_timeout()) {
-            Ok(Reply::Opened) => Ok(worker),
-            Ok(Reply::Refused { bad_input: true, message }) => {
-                Err(Error::BadInput(self.about_library(message)))
+        let device = self.request.device.map(|device| if self.visible_device.is_some() { 0 } else { device });
+        let open = WorkerRequest::Open { device, options: self.request.options.clone() };
+        match self.start(&mut worker, &open, "in `open`")? {
+            WorkerReply::Opened => Ok(worker),
+            WorkerReply::Refused { bad_input, message } => {
+                let error = if bad_input { Error::BadInput } else { Error::Unavailable };
+                Err(error(self.about_library(message)))
             }
-            Ok(Reply::Refused { message, .. }) => Err(Error::Unavailable(self.about_library(message))),
-            Ok(_) => Err(Error::Unavailable(OUT_OF_TURN.into())),
-            Err(fate) => Err(Error::Unavailable(self.about_library(format_args!("in `open`, {fate}")))),
+            _ => Err(Error::Unavailable(UNEXPECTED_REPLY.into())),
         }
     }
 
-    /// Runs one case, and leaves its worker in `warm` unless it failed.
-    fn case(
+    /// Runs one case. Its worker is kept in `idle_worker` for the next case, unless the case failed.
+    fn run_case(
         &self,
-        warm: &mut Option<Worker>,
+        idle_worker: &mut Option<Worker>,
         name: &str,
-        note: &mut dyn FnMut(String),
+        set_trial: &mut dyn FnMut(String),
     ) -> Result<CaseReport, String> {
-        let fresh = || self.load().and_then(|loaded| self.open(loaded.worker));
-        let mut worker = warm.take().map_or_else(fresh, Ok).map_err(|error| error.to_string())?;
-        note("making the keys".into());
-        let mut reply =
-            worker.ask(&Order::Run { case: name.into(), scope: self.request.scope }, self.trial_timeout())?;
-        while let Reply::Trying(trial) = reply {
-            note(trial);
+        let fresh = || self.load().and_then(|(worker, _)| self.open(worker));
+        let mut worker = idle_worker.take().map_or_else(fresh, Ok).map_err(|error| error.to_string())?;
+        set_trial("making the keys".into());
+        let run = WorkerRequest::Run { case: name.into(), scope: self.request.scope };
+        let mut reply = worker.request(&run, self.trial_timeout())?;
+        while let WorkerReply::Trying(trial) = reply {
+            set_trial(trial);
             reply = worker.next(self.trial_timeout())?;
         }
-        let Reply::Ran(report) = reply else { return Err(OUT_OF_TURN.into()) };
-        *warm = (report.status != Status::Failed).then_some(worker);
+        let WorkerReply::Ran(report) = reply else { return Err(UNEXPECTED_REPLY.into()) };
+        *idle_worker = (report.status != Status::Failed).then_some(worker);
         Ok(report)
     }
 }

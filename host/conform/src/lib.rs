@@ -5,16 +5,16 @@
 
 pub mod oracle;
 
+mod case_run;
 mod cases;
 mod certify;
-mod exam;
 mod protocol;
 mod report;
 mod serve;
 mod worker;
 
-pub use cases::{Case, Family, Recipe};
+pub use case_run::{Scope, TestedBackend};
+pub use cases::{Case, VectorSet, VectorSpec};
 pub use certify::{Error, Request, certify};
-pub use exam::{Scope, Subject};
-pub use report::{CaseReport, Failure, PluginReport, Refusal, Report, Speed, Status};
+pub use report::{CaseFailure, CaseReport, PluginReport, RefusedKey, Report, Speed, Status};
 pub use serve::serve;

@@ -1,4 +1,4 @@
-//! What passes between the command and its worker: one line of JSON for each message.
+//! The messages between the command and its worker. Each is one line of JSON.
 
 use crate::{CaseReport, PluginReport, Scope};
 use serde::de::DeserializeOwned;
@@ -9,28 +9,31 @@ use std::io::{self, BufRead, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Order {
+pub(crate) enum WorkerRequest {
     Load { library: OsString },
-    Open { devices: Vec<u32>, options: BTreeMap<String, String> },
+    Open { device: Option<u32>, options: BTreeMap<String, String> },
     Run { case: String, scope: Scope },
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Reply {
-    Loaded {
-        plugin: PluginReport,
-        chooses_devices: bool,
-        cases: Vec<String>,
-    },
+pub(crate) enum WorkerReply {
+    Loaded(LoadedLibrary),
     Opened,
     /// The library did not load, or the backend did not open.
     Refused {
         bad_input: bool,
         message: String,
     },
-    /// Comes any number of times before `Ran`.
+    /// A trial begins. The worker sends any number of these before `Ran`.
     Trying(String),
     Ran(CaseReport),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LoadedLibrary {
+    pub(crate) plugin: PluginReport,
+    pub(crate) chooses_devices: bool,
+    pub(crate) cases: Vec<String>,
 }
 
 pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {

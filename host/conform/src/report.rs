@@ -82,9 +82,9 @@ pub struct CaseReport {
     /// How it ended.
     pub status: Status,
     /// Why it failed.
-    pub failure: Option<Failure>,
+    pub failure: Option<CaseFailure>,
     /// The keys that the plugin refused.
-    pub refusals: Vec<Refusal>,
+    pub refusals: Vec<RefusedKey>,
     /// What it measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub speed: Option<Speed>,
@@ -92,7 +92,7 @@ pub struct CaseReport {
 
 /// The first thing that went wrong in a case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct CaseFailure {
     /// What was being tried.
     pub trial: String,
     /// Which of `"A"`, `"B"` and `"C"` were wrong. It is empty when there was no proof to compare.
@@ -101,9 +101,9 @@ pub struct Failure {
     pub message: String,
 }
 
-/// A key that the plugin left to another backend.
+/// A key that the plugin refused as unsupported or as too large for its memory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Refusal {
+pub struct RefusedKey {
     /// What was being tried.
     pub trial: String,
     /// The plugin's reason.

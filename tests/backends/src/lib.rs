@@ -1,16 +1,16 @@
 //! Circuits, keys and reference provers for testing backends. The README says how to run the tests.
 
+mod backend_list;
+mod chosen;
 mod packed_key;
 mod reference;
-mod roster;
 mod sapling;
-mod subject;
 
+pub use chosen::{ChosenBackend, all_backends, fast_backends};
 pub use packed_key::pack_key;
-pub use proofrack_conform::oracle::{Basis, Points, TestKey, seeded};
-pub use reference::Reference;
+pub use proofrack_conform::oracle::{Basis, PointPattern, TestKey, seeded};
+pub use reference::BellpersonKey;
 pub use sapling::Sapling;
-pub use subject::{Subject, all_backends, fast_backends};
 
 use proofrack_conform::oracle;
 

@@ -11,7 +11,7 @@ use proofrack_plugin_api::{Proof, abi};
 use std::sync::Arc;
 
 /// A key that bellperson can prove with.
-pub struct Reference(pub Parameters<Bls12>);
+pub struct BellpersonKey(pub Parameters<Bls12>);
 
 fn decode<P: Point>(limbs: &[u64]) -> Arc<Vec<P>> {
     Arc::new(limbs.chunks(P::LIMBS).map(P::from_limbs).collect())
@@ -21,7 +21,7 @@ fn encode<P: Point>(points: &[P]) -> Vec<u64> {
     points.iter().flat_map(P::to_limbs).collect()
 }
 
-impl Reference {
+impl BellpersonKey {
     /// The points of a key that has no verifying key.
     pub fn of(key: &TestKey) -> Self {
         let KeyPoints { g1, g2, queries: [h, l, a, b_g1, b_g2], .. } = key.points();
@@ -63,9 +63,9 @@ impl Reference {
 
     /// Panics unless bellperson's proof verifies, and each backend gives exactly that proof.
     #[track_caller]
-    pub fn assert_matched(&self, backends: &[crate::Subject], instance: &Instance, case: &str) {
+    pub fn assert_matched(&self, backends: &[crate::ChosenBackend], instance: &Instance, case: &str) {
         let (key, proof) = (self.test_key(instance), self.proof(instance));
         assert!(self.verifies(&proof, instance), "{case}");
-        backends.iter().for_each(|subject| subject.assert_proof(&key, instance, &proof, case));
+        backends.iter().for_each(|tested| tested.assert_proof(&key, instance, &proof, case));
     }
 }

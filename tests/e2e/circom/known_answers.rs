@@ -31,7 +31,7 @@ impl KeySource for Zkey {
 }
 
 fn check_each_backend() {
-    for (subject, fixture) in all_backends().iter().flat_map(|subject| FIXTURES.map(|name| (subject, name))) {
+    for (tested, fixture) in all_backends().iter().flat_map(|tested| FIXTURES.map(|name| (tested, name))) {
         let open = |name| Source::open(&fixtures().join("circom").join(fixture).join(name)).unwrap();
         let (file, witness) = (ProvingKey::open(open("circuit.zkey")), Wtns::open(open("witness.wtns")));
         let (file, witness) = (file.unwrap(), witness.unwrap().read().unwrap());
@@ -41,11 +41,11 @@ fn check_each_backend() {
 
         let circuit = file.read_circuit(None).unwrap();
         // Tables take the emulator minutes, and `tests/backends` covers them there.
-        let key = Arc::new(Zkey { file, circuit, expected_proofs: subject.slow.then_some(1) });
-        let loaded = subject.backend().load_key(key, &Call::default());
+        let key = Arc::new(Zkey { file, circuit, expected_proofs: tested.slow.then_some(1) });
+        let loaded = tested.backend().load_key(key, &Call::default());
         let proof = loaded.and_then(|key| key.prove(witness.view(), &Call::default())).unwrap();
-        assert!(Some(proof) == expected, "{}, {fixture}", subject.name);
-        println!("{}, {fixture}: equal", subject.name);
+        assert!(Some(proof) == expected, "{}, {fixture}", tested.name);
+        println!("{}, {fixture}: equal", tested.name);
     }
 }
 

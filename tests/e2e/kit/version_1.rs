@@ -6,7 +6,7 @@ use abi_stable::StableAbi;
 use abi_stable::abi_stability::abi_checking::check_layout_compatibility;
 use blstrs::{G1Affine, G2Affine, Scalar as Fr};
 use group::Curve;
-use proofrack_backend_tests::{Basis, Instance, Points, SyntheticKey, seeded};
+use proofrack_backend_tests::{Basis, Instance, PointPattern, SyntheticKey, seeded};
 use proofrack_loader::{Call, Plugin, Settings};
 use proofrack_plugin_api::curve::Point;
 use proofrack_plugin_api::{Query, extension};
@@ -62,7 +62,7 @@ fn todays_plugin_runs_in_a_c_host_on_the_frozen_header() {
 #[test]
 fn a_rust_plugin_with_the_frozen_layout_runs_in_todays_host() {
     let instance = Instance::random(1, 3, &mut seeded(1));
-    let key = SyntheticKey::new(&instance, Basis::BELLPERSON, Points::Distinct, &mut seeded(1)).key;
+    let key = SyntheticKey::new(&instance, Basis::BELLPERSON, PointPattern::Distinct, &mut seeded(1)).key;
     // SAFETY: it is this project's plugin.
     let plugin = unsafe { Plugin::load(&built("libversion_1_plugin.so")) }.unwrap();
     let backend = plugin.open(&Settings::default()).unwrap();

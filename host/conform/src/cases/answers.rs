@@ -1,48 +1,48 @@
-//! Known answers, byte for byte.
+//! Compares a plugin's proofs with the oracle's, byte for byte.
 
-use super::{Family, Recipe, Trial};
-use crate::exam::{Checked, Exam, Halt};
+use super::{TestVector, VectorSet, VectorSpec};
+use crate::case_run::{CaseError, CaseResult, CaseRun};
 use proofrack_groth16::on_curve;
 use proofrack_loader::Call;
 use proofrack_plugin_api::curve::Curve;
 use rayon::prelude::*;
 
-pub(super) fn check(exam: &Exam<'_>, family: Family) -> Checked {
-    exam.begin("making the keys");
-    let trials = on_curve!(exam.curve, C => prepare::<C>(exam, family));
+pub(super) fn check(run: &CaseRun<'_>, set: VectorSet) -> CaseResult {
+    run.begin_trial("making the keys");
+    let vectors = on_curve!(run.curve, C => build::<C>(run, set));
     let mut proved = false;
-    for trial in &trials {
-        proved |= attempt(exam, trial)?;
+    for vector in &vectors {
+        proved |= prove_all(run, vector)?;
     }
-    match family {
+    match set {
         _ if proved => Ok(()),
-        _ if trials.is_empty() => Err(Halt::Skipped),
-        Family::Circuits | Family::Monomial | Family::CosetLagrange => {
-            Err(exam.failure("the plugin refused every ordinary key of a kind that it declares"))
+        _ if vectors.is_empty() => Err(CaseError::Skipped),
+        VectorSet::Circuits | VectorSet::Monomial | VectorSet::CosetLagrange => {
+            Err(run.failure("the plugin refused every ordinary key of a kind that it declares"))
         }
-        _ => Err(Halt::Unsupported),
+        _ => Err(CaseError::Unsupported),
     }
 }
 
-fn prepare<C: Curve>(exam: &Exam<'_>, family: Family) -> Vec<Trial> {
-    let recipes = family.recipes(exam.scope, &exam.forms());
-    recipes.into_par_iter().with_max_len(1).map(Recipe::prepare::<C>).collect()
+fn build<C: Curve>(run: &CaseRun<'_>, set: VectorSet) -> Vec<TestVector> {
+    let specs = set.specs(run.scope, &run.forms());
+    specs.into_par_iter().with_max_len(1).map(VectorSpec::build::<C>).collect()
 }
 
-/// Whether the plugin proved it, and did not refuse.
-fn attempt(exam: &Exam<'_>, trial: &Trial) -> Checked<bool> {
-    exam.begin(&trial.name);
-    let key = match exam.subject.backend.load_key(exam.source(trial), &Call::default()) {
+/// Checks the proof of each witness. Returns `false` if the plugin refused the key.
+fn prove_all(run: &CaseRun<'_>, vector: &TestVector) -> CaseResult<bool> {
+    run.begin_trial(&vector.name);
+    let key = match run.tested.backend.load_key(run.source(vector), &Call::default()) {
         Ok(key) => key,
-        Err(error) => return exam.refusal("load_key", &error).map(|()| false),
+        Err(error) => return run.record_refusal("load_key", &error).map(|()| false),
     };
-    for (index, answer) in trial.answers.iter().enumerate() {
+    for (index, answer) in vector.answers.iter().enumerate() {
         if index > 0 {
-            exam.begin(format_args!("{}, witness {}", trial.name, index + 1));
+            run.begin_trial(format_args!("{}, witness {}", vector.name, index + 1));
         }
         match key.prove(answer.witness.view(), &Call::default()) {
-            Err(error) => return exam.refusal("prove", &error).map(|()| false),
-            proved => exam.compare(proved, answer)?,
+            Err(error) => return run.record_refusal("prove", &error).map(|()| false),
+            proved => run.compare(proved, answer)?,
         }
     }
     Ok(true)

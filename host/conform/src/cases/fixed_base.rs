@@ -1,6 +1,6 @@
 //! The extension that multiplies one point by many scalars.
 
-use crate::exam::{Checked, Exam, Halt};
+use crate::case_run::{CaseError, CaseResult, CaseRun};
 use crate::oracle::{mixed_values, seeded};
 use ff::{Field, PrimeField};
 use group::Curve as _;
@@ -10,17 +10,17 @@ use proofrack_plugin_api::FixedBase;
 use proofrack_plugin_api::curve::{Curve, Point, ScalarField};
 use rayon::prelude::*;
 
-pub(super) fn multiples(exam: &Exam<'_>) -> Checked {
-    if !exam.subject.backend.description().fixed_base {
-        return Err(Halt::Skipped);
+pub(super) fn multiples(run: &CaseRun<'_>) -> CaseResult {
+    if !run.tested.backend.description().fixed_base {
+        return Err(CaseError::Skipped);
     }
-    on_curve!(exam.curve, C => {
-        in_group::<<C as Curve>::G1>(exam, false)?;
-        in_group::<<C as Curve>::G2>(exam, true)
+    on_curve!(run.curve, C => {
+        in_group::<<C as Curve>::G1>(run, false)?;
+        in_group::<<C as Curve>::G2>(run, true)
     })
 }
 
-fn in_group<P: Point<Scalar: ScalarField>>(exam: &Exam<'_>, in_g2: bool) -> Checked {
+fn in_group<P: Point<Scalar: ScalarField>>(run: &CaseRun<'_>, in_g2: bool) -> CaseResult {
     let (zero, one, rng) = (P::Scalar::ZERO, P::Scalar::ONE, &mut seeded(1));
     let powers_of_two = (0..P::Scalar::NUM_BITS).map(|exponent| one.double().pow_vartime([exponent.into()]));
     let edges =
@@ -31,24 +31,24 @@ fn in_group<P: Point<Scalar: ScalarField>>(exam: &Exam<'_>, in_g2: bool) -> Chec
         ("a point", random, vec![scalar]),
         ("infinity", zero, mixed_values(9, rng)),
     ];
-    trials.extend((!exam.scope.quick).then(|| ("a point", random, mixed_values(5_000, rng))));
+    trials.extend((!run.scope.quick).then(|| ("a point", random, mixed_values(5_000, rng))));
     for (name, logarithm, values) in trials {
-        exam.begin(format_args!("{} multiples of {name} in G{}", values.len(), 1 + u8::from(in_g2)));
+        run.begin_trial(format_args!("{} multiples of {name} in G{}", values.len(), 1 + u8::from(in_g2)));
         let base = (P::generator() * logarithm).to_affine();
         let scalars: Vec<_> = values.iter().map(ScalarField::to_scalar).collect();
         let mut out = vec![1; values.len() * P::LIMBS];
         let task = FixedBase {
-            curve: exam.curve.id(),
+            curve: run.curve.id(),
             in_g2,
             base: &base.to_limbs(),
             scalars: &scalars,
             out: &mut out,
         };
-        let multiplied = exam.subject.backend.fixed_base(task, &Call::default());
-        multiplied.map_err(|error| exam.failed_call("multiply", &error))?;
+        let multiplied = run.tested.backend.fixed_base(task, &Call::default());
+        multiplied.map_err(|error| run.failed_call("multiply", &error))?;
         let is_wrong = |(limbs, value): (&[u64], &P::Scalar)| limbs != (base * value).to_affine().to_limbs();
         if let Some(index) = out.par_chunks(P::LIMBS).zip(&values).position_first(is_wrong) {
-            return Err(exam.failure(format_args!("multiple {index} is wrong")));
+            return Err(run.failure(format_args!("multiple {index} is wrong")));
         }
     }
     Ok(())

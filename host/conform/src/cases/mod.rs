@@ -2,65 +2,64 @@
 
 mod answers;
 mod calls;
-mod family;
+mod description;
 mod fixed_base;
 mod inputs;
 mod keys;
-mod recipe;
 mod soak;
 mod speed;
-mod table;
 mod threads;
+mod vector;
+mod vector_sets;
 
-pub use family::Family;
-pub use recipe::Recipe;
-pub(crate) use recipe::{Answer, Trial};
+pub use vector::VectorSpec;
+pub(crate) use vector::{KnownAnswer, TestVector};
+pub use vector_sets::VectorSet;
 
-use crate::exam::{Checked, Exam, Halt};
-use crate::{CaseReport, PluginReport, Scope, Status, Subject};
+use crate::case_run::{CaseError, CaseResult, CaseRun};
+use crate::{CaseReport, PluginReport, Scope, Status, TestedBackend};
 use proofrack_groth16::CurveKind;
 use proofrack_loader::Description;
-use std::sync::PoisonError;
 
 #[derive(Clone, Copy)]
 enum Check {
-    /// Of the plugin as a whole.
-    Once(fn(&Exam<'_>) -> Checked),
-    /// Known answers, on each curve.
-    Answers(Family),
-    /// Behaviour, on each curve.
-    Calls(fn(&Exam<'_>) -> Checked),
+    /// Runs once, whatever the curves.
+    PluginWide(fn(&CaseRun<'_>) -> CaseResult),
+    /// Compares proofs with the oracle's, on each curve.
+    KnownAnswers(VectorSet),
+    /// Checks another rule of the contract, on each curve.
+    Behaviour(fn(&CaseRun<'_>) -> CaseResult),
 }
 
 const CHECKS: [(&str, Check); 28] = [
-    ("description", Check::Once(table::description)),
-    ("options", Check::Once(table::options)),
-    ("circuits", Check::Answers(Family::Circuits)),
-    ("monomial", Check::Answers(Family::Monomial)),
-    ("coset-lagrange", Check::Answers(Family::CosetLagrange)),
-    ("other-roots", Check::Answers(Family::OtherRoots)),
-    ("shapes", Check::Answers(Family::Shapes)),
-    ("empty-queries", Check::Answers(Family::EmptyQueries)),
-    ("query-wires", Check::Answers(Family::QueryWires)),
-    ("witnesses", Check::Answers(Family::Witnesses)),
-    ("witness-sequence", Check::Answers(Family::Sequence)),
-    ("repeated-points", Check::Answers(Family::RepeatedPoints)),
-    ("opposite-points", Check::Answers(Family::OppositePoints)),
-    ("colliding-sums", Check::Answers(Family::CollidingSums)),
-    ("infinity", Check::Answers(Family::Infinity)),
-    ("fixed-base", Check::Calls(fixed_base::multiples)),
-    ("several-keys", Check::Calls(keys::several_keys)),
-    ("several-backends", Check::Calls(keys::several_backends)),
-    ("unreadable-key", Check::Calls(keys::unreadable_key)),
-    ("concurrent-proofs", Check::Calls(calls::concurrent_proofs)),
-    ("concurrent-loads", Check::Calls(calls::concurrent_loads)),
-    ("batches", Check::Calls(calls::batches)),
-    ("cancellation", Check::Calls(calls::cancellation)),
-    ("spans", Check::Calls(calls::spans)),
-    ("thread-budget", Check::Calls(threads::budget)),
-    ("read-only-inputs", Check::Calls(inputs::read_only)),
-    ("memory-growth", Check::Calls(soak::memory_growth)),
-    ("speed", Check::Calls(speed::beside_cpu)),
+    ("description", Check::PluginWide(description::declarations)),
+    ("options", Check::PluginWide(description::options)),
+    ("circuits", Check::KnownAnswers(VectorSet::Circuits)),
+    ("monomial", Check::KnownAnswers(VectorSet::Monomial)),
+    ("coset-lagrange", Check::KnownAnswers(VectorSet::CosetLagrange)),
+    ("other-roots", Check::KnownAnswers(VectorSet::OtherRoots)),
+    ("shapes", Check::KnownAnswers(VectorSet::Shapes)),
+    ("empty-queries", Check::KnownAnswers(VectorSet::EmptyQueries)),
+    ("query-wires", Check::KnownAnswers(VectorSet::QueryWires)),
+    ("witnesses", Check::KnownAnswers(VectorSet::Witnesses)),
+    ("witness-sequence", Check::KnownAnswers(VectorSet::Sequence)),
+    ("repeated-points", Check::KnownAnswers(VectorSet::RepeatedPoints)),
+    ("opposite-points", Check::KnownAnswers(VectorSet::OppositePoints)),
+    ("colliding-sums", Check::KnownAnswers(VectorSet::CollidingSums)),
+    ("infinity", Check::KnownAnswers(VectorSet::Infinity)),
+    ("fixed-base", Check::Behaviour(fixed_base::multiples)),
+    ("several-keys", Check::Behaviour(keys::several_keys)),
+    ("several-backends", Check::Behaviour(keys::several_backends)),
+    ("unreadable-key", Check::Behaviour(keys::unreadable_key)),
+    ("concurrent-proofs", Check::Behaviour(calls::concurrent_proofs)),
+    ("concurrent-loads", Check::Behaviour(calls::concurrent_loads)),
+    ("batches", Check::Behaviour(calls::batches)),
+    ("cancellation", Check::Behaviour(calls::cancellation)),
+    ("spans", Check::Behaviour(calls::spans)),
+    ("thread-budget", Check::Behaviour(threads::budget)),
+    ("read-only-inputs", Check::Behaviour(inputs::read_only)),
+    ("memory-growth", Check::Behaviour(soak::memory_growth)),
+    ("speed", Check::Behaviour(speed::compare_with_cpu)),
 ];
 
 /// One check, on one curve if it involves one.
@@ -77,11 +76,11 @@ impl Case {
     pub fn all(plugin: &Description) -> Vec<Self> {
         let mut cases = Vec::new();
         let (once, per_curve): (Vec<_>, Vec<_>) =
-            CHECKS.iter().copied().partition(|(_, check)| matches!(check, Check::Once(_)));
+            CHECKS.iter().copied().partition(|(_, check)| matches!(check, Check::PluginWide(_)));
         let curve = CurveKind::ALL[0];
         cases.extend(once.into_iter().map(|(name, check)| Self { name: name.into(), curve, check }));
         let declared = PluginReport::new(plugin);
-        // With no form there is no key to try, which `description` reports.
+        // A plugin that declares no quotient form can load no key. The case `description` reports that.
         for &curve in declared.curves.iter().filter(|_| !declared.quotient_forms.is_empty()) {
             let prefix = serde_json::json!(curve);
             let prefix = prefix.as_str().expect("a curve is written as its name");
@@ -96,29 +95,20 @@ impl Case {
         name == pattern || name.split('/').any(|part| part == pattern)
     }
 
-    /// Runs the case in this process. `on_trial` hears of each thing that it is about to try.
-    pub fn run(&self, subject: &Subject, scope: Scope, on_trial: &(dyn Fn(&str) + Sync)) -> CaseReport {
-        let exam = Exam::new(subject, self.curve, scope, on_trial);
+    /// Runs the case in this process. `on_trial` is called before each step, with its description.
+    pub fn run(&self, tested: &TestedBackend, scope: Scope, on_trial: &(dyn Fn(&str) + Sync)) -> CaseReport {
+        let run = CaseRun::new(tested, self.curve, scope, on_trial);
         let checked = match self.check {
-            Check::Once(check) | Check::Calls(check) => check(&exam),
-            Check::Answers(family) => answers::check(&exam, family),
+            Check::PluginWide(check) | Check::Behaviour(check) => check(&run),
+            Check::KnownAnswers(set) => answers::check(&run, set),
         };
         let (status, failure) = match checked {
             Ok(()) => (Status::Passed, None),
-            Err(Halt::Failed(failure)) => (Status::Failed, Some(failure)),
-            Err(Halt::Skipped) => (Status::Skipped, None),
-            Err(Halt::Unsupported) => (Status::Unsupported, None),
+            Err(CaseError::Failed(failure)) => (Status::Failed, Some(failure)),
+            Err(CaseError::Skipped) => (Status::Skipped, None),
+            Err(CaseError::Unsupported) => (Status::Unsupported, None),
         };
-        let refusals = exam.refusals.into_inner().unwrap_or_else(PoisonError::into_inner);
-        CaseReport { name: self.name.clone(), status, failure, refusals, speed: exam.speed.into_inner() }
-    }
-}
-
-/// Skips a case unless the plugin declares a capability.
-fn needs(exam: &Exam<'_>, capability: u64) -> Checked {
-    if exam.subject.backend.description().capabilities & capability == 0 {
-        Err(Halt::Skipped)
-    } else {
-        Ok(())
+        let refusals = run.refusals.into_inner();
+        CaseReport { name: self.name.clone(), status, failure, refusals, speed: run.speed.into_inner() }
     }
 }

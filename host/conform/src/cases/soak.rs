@@ -1,17 +1,17 @@
-//! Growth over a soak.
+//! Looks for leaks with a soak test: many cycles of loading, proving and dropping.
 //!
 //! Allocators, pools and drivers grow in steps while they warm up, and then stop. A leak does not. So
 //! the soak goes on while anything grows round after round, and fails only if that lasts to its end.
 
-use crate::exam::{Checked, Exam};
+use crate::case_run::{CaseResult, CaseRun};
 use std::fs;
 
-/// The rounds in a row that a gauge must grow in to be suspect.
+/// The rounds in a row that a metric must grow in to suggest a leak.
 const STREAK: usize = 4;
 const MAX_ROUNDS: usize = 24;
 
 /// What is measured, its unit, and the growth in each cycle that still counts as none.
-const GAUGES: [(&str, &str, u64); 5] = [
+const METRICS: [(&str, &str, u64); 5] = [
     ("the heap", "bytes", 2 << 10),
     ("resident memory", "bytes", 64 << 10),
     ("device memory", "bytes", 0),
@@ -19,26 +19,26 @@ const GAUGES: [(&str, &str, u64); 5] = [
     ("the process", "open files", 0),
 ];
 
-type Reading = [u64; GAUGES.len()];
+type Reading = [u64; METRICS.len()];
 
-pub(super) fn memory_growth(exam: &Exam<'_>) -> Checked {
-    let (cycles, min_rounds) = if exam.scope.quick { (2, STREAK) } else { (12, 2 * STREAK) };
-    let trial = exam.ordinary(100, 2);
-    exam.begin("loading a key");
-    let resident = exam.load(&trial)?;
+pub(super) fn memory_growth(run: &CaseRun<'_>) -> CaseResult {
+    let (cycles, min_rounds) = if run.scope.quick { (2, STREAK) } else { (12, 2 * STREAK) };
+    let vector = run.random_vector(100, 2);
+    run.begin_trial("loading a key");
+    let resident = run.load(&vector)?;
     let mut readings = Vec::with_capacity(MAX_ROUNDS + 1);
-    readings.push(read(exam)?);
+    readings.push(read(run)?);
     loop {
         let round = readings.len();
-        exam.begin(format_args!("{} cycles of a load, two proofs and a drop", round * cycles));
+        run.begin_trial(format_args!("{} cycles of a load, two proofs and a drop", round * cycles));
         for _ in 0..cycles {
-            exam.prove(&exam.load(&trial)?, &trial.answers[0])?;
-            exam.prove(&resident, &trial.answers[1])?;
+            run.prove(&run.load(&vector)?, &vector.answers[0])?;
+            run.prove(&resident, &vector.answers[1])?;
         }
-        readings.push(read(exam)?);
+        readings.push(read(run)?);
         match steady_growth(&readings, cycles as u64) {
             None if round >= min_rounds => return Ok(()),
-            Some(growth) if round == MAX_ROUNDS => return Err(exam.failure(growth)),
+            Some(growth) if round == MAX_ROUNDS => return Err(run.failure(growth)),
             _ => {}
         }
     }
@@ -46,15 +46,15 @@ pub(super) fn memory_growth(exam: &Exam<'_>) -> Checked {
 
 fn steady_growth(readings: &[Reading], cycles: u64) -> Option<String> {
     let last = readings.last_chunk::<{ STREAK + 1 }>()?;
-    GAUGES.iter().enumerate().find_map(|(gauge, (name, unit, allowed))| {
-        let least = last.windows(2).map(|pair| pair[1][gauge].saturating_sub(pair[0][gauge])).min()?;
+    METRICS.iter().enumerate().find_map(|(metric, (name, unit, allowed))| {
+        let least = last.windows(2).map(|pair| pair[1][metric].saturating_sub(pair[0][metric])).min()?;
         let each = least.div_ceil(cycles);
         (least > allowed * cycles).then(|| format!("{name} keeps growing, by {each} {unit} in each cycle"))
     })
 }
 
-fn read(exam: &Exam<'_>) -> Checked<Reading> {
-    let device = exam.subject.backend.device_memory().map_err(|error| exam.failed_call("measure", &error))?;
+fn read(run: &CaseRun<'_>) -> CaseResult<Reading> {
+    let device = run.tested.backend.device_memory().map_err(|error| run.failed_call("measure", &error))?;
     let entries = |folder| fs::read_dir(folder).map_or(0, |entries| entries.count() as u64);
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let kib =

@@ -1,9 +1,8 @@
 //! The thread budget.
 //!
-//! It counts the threads that want a core, and not the time that they get, which depends on the load.
+//! The check counts runnable threads, not processor time, which would depend on the machine's load.
 
-use super::needs;
-use crate::exam::{Checked, Exam, Halt};
+use crate::case_run::{CaseError, CaseResult, CaseRun};
 use proofrack_loader::Settings;
 use proofrack_plugin_api::abi;
 use std::fs;
@@ -30,12 +29,12 @@ fn samples() -> impl Iterator<Item = usize> {
     })
 }
 
-pub(super) fn budget(exam: &Exam<'_>) -> Checked {
-    needs(exam, abi::CAPABILITY_THREAD_BUDGET)?;
-    let trial = exam.ordinary(if exam.scope.quick { 1_000 } else { 8_000 }, 1);
-    exam.begin("proving with a budget of one thread");
-    let backend = exam.open(&Settings { threads: Some(1), ..exam.subject.settings.clone() })?;
-    let key = exam.load_into(&backend, exam.source(&trial))?;
+pub(super) fn budget(run: &CaseRun<'_>) -> CaseResult {
+    run.skip_without(abi::CAPABILITY_THREAD_BUDGET)?;
+    let vector = run.random_vector(if run.scope.quick { 1_000 } else { 8_000 }, 1);
+    run.begin_trial("proving with a budget of one thread");
+    let backend = run.open(&Settings { threads: Some(1), ..run.tested.settings.clone() })?;
+    let key = run.load_into(&backend, run.source(&vector))?;
     // Pools that have just worked spin for a while. If they never stop, that counts against the plugin.
     let _ = samples().take(10 * SAMPLES).find(|&busy| busy == 0);
 
@@ -43,12 +42,12 @@ pub(super) fn budget(exam: &Exam<'_>) -> Checked {
     let mut counts = scope(|scope| {
         let sampler = scope.spawn(|| samples().take(SAMPLES).take_while(|_| !ended.load(Relaxed)).collect());
         while !sampler.is_finished() {
-            exam.prove(&key, &trial.answers[0]).inspect_err(|_| ended.store(true, Relaxed))?;
+            run.prove(&key, &vector.answers[0]).inspect_err(|_| ended.store(true, Relaxed))?;
         }
-        Ok::<Vec<usize>, Halt>(sampler.join().expect("sampling cannot panic"))
+        Ok::<Vec<usize>, CaseError>(sampler.join().expect("sampling cannot panic"))
     })?;
     counts.sort_unstable();
     // Two threads are busy for a moment whenever one hands work to the other.
     let usual = counts[SAMPLES / 3];
-    exam.require(usual <= 1, format_args!("it kept {usual} threads busy for most of the time"))
+    run.require(usual <= 1, format_args!("it kept {usual} threads busy for most of the time"))
 }

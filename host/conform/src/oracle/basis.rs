@@ -8,23 +8,23 @@ use proofrack_plugin_api::curve::ScalarField;
 pub struct Basis {
     /// The form.
     pub form: QuotientForm,
-    /// The domain's root of unity is the form's usual one to this odd power. That is bellperson's for
-    /// the monomial form, and snarkjs' for the other.
-    pub twist: u64,
+    /// The domain's root of unity is the usual root to this odd power. The usual root is bellperson's for
+    /// the monomial form, and snarkjs' for the coset-Lagrange form.
+    pub root_exponent: u64,
 }
 
 impl Basis {
-    /// That of a bellperson key.
-    pub const BELLPERSON: Self = Self { form: abi::QUOTIENT_MONOMIAL, twist: 1 };
+    /// The basis of a bellperson key.
+    pub const BELLPERSON: Self = Self { form: abi::QUOTIENT_MONOMIAL, root_exponent: 1 };
 
     /// g, a root of unity of twice the domain's order. Its square is ω.
     pub(super) fn shift<F: ScalarField>(self, domain: usize) -> F {
         let top = if self.form == abi::QUOTIENT_MONOMIAL { F::ROOT_OF_UNITY } else { snarkjs_root() };
-        top.pow_vartime([self.twist << (F::S - 1 - domain.ilog2())])
+        top.pow_vartime([self.root_exponent << (F::S - 1 - domain.ilog2())])
     }
 }
 
-/// The least non-residue, to the odd part of r − 1.
+/// snarkjs' root of unity of the highest order: the least non-residue, to the power of the odd part of r − 1.
 fn snarkjs_root<F: ScalarField>() -> F {
     let limbs = (-F::ONE).to_scalar().limbs;
     let shifted =

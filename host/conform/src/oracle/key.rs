@@ -11,11 +11,11 @@ use std::sync::Arc;
 /// The wires that have a point in each query, in ascending order.
 #[derive(Clone, PartialEq, Eq)]
 pub struct QueryWires {
-    /// Of L.
+    /// The wires of the L query.
     pub l: Vec<usize>,
-    /// Of A.
+    /// The wires of the A query.
     pub a: Vec<usize>,
-    /// Of both B queries.
+    /// The wires of both B queries.
     pub b: Vec<usize>,
 }
 
@@ -33,20 +33,20 @@ pub struct KeyPoints {
 
 /// A key with its circuit.
 #[derive(Clone)]
-pub struct TestKey(Arc<Parts>);
+pub struct TestKey(Arc<KeyData>);
 
-struct Parts {
+struct KeyData {
     points: KeyPoints,
     header: KeyHeader,
     coefficients: Vec<Scalar>,
     /// A and B: row offsets, wires and coefficients.
     matrices: [(Vec<u64>, Vec<u32>, Vec<u32>); 2],
-    /// Of L, A and B.
+    /// The wires of the L, A and B queries.
     bitmaps: [Vec<u64>; 3],
 }
 
-struct Source {
-    parts: Arc<Parts>,
+struct HintedKey {
+    parts: Arc<KeyData>,
     expected_proofs: Option<u64>,
 }
 
@@ -66,7 +66,7 @@ impl TestKey {
             words
         });
         let header = header(&points, instance, basis);
-        Self(Arc::new(Parts { points, header, coefficients: dictionary.values, matrices, bitmaps }))
+        Self(Arc::new(KeyData { points, header, coefficients: dictionary.values, matrices, bitmaps }))
     }
 
     /// Its points.
@@ -76,7 +76,7 @@ impl TestKey {
 
     /// The key, as a backend loads it.
     pub fn source(&self, expected_proofs: Option<u64>) -> Arc<dyn KeySource> {
-        Arc::new(Source { parts: Arc::clone(&self.0), expected_proofs })
+        Arc::new(HintedKey { parts: Arc::clone(&self.0), expected_proofs })
     }
 }
 
@@ -123,9 +123,9 @@ impl Dictionary {
     }
 }
 
-impl KeySource for Source {
+impl KeySource for HintedKey {
     fn view(&self) -> KeyView<'_> {
-        let Parts { header, coefficients, matrices, bitmaps, .. } = &*self.parts;
+        let KeyData { header, coefficients, matrices, bitmaps, .. } = &*self.parts;
         let header = KeyHeader { expected_proofs: self.expected_proofs, ..header.clone() };
         let [a, b] = matrices.each_ref().map(|(row_offsets, wires, coefficients)| Matrix {
             row_offsets,

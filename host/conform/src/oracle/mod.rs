@@ -1,6 +1,6 @@
 //! Circuits, keys and their right proofs, on any curve.
 //!
-//! The oracle knows the logarithm of every point in its keys, so a proof costs it three multiplications.
+//! The oracle knows the discrete logarithm of every point in its keys, so a proof costs it three point multiplications.
 //! It shares no algorithm with any backend.
 
 mod basis;
@@ -12,7 +12,7 @@ mod synthetic;
 pub use basis::Basis;
 pub use instance::{Instance, Row, mixed_values, random_row};
 pub use key::{KeyPoints, QueryWires, TestKey};
-pub use synthetic::{Points, SyntheticKey};
+pub use synthetic::{PointPattern, SyntheticKey};
 
 use proofrack_plugin_api::Proof;
 use rand::SeedableRng;

@@ -6,7 +6,7 @@ use proofrack_plugin_api::curve::ScalarField;
 use std::iter::successors;
 
 /// A transform that is shorter than this does not repay a second thread.
-const PARALLEL: usize = 1 << 10;
+const MIN_PARALLEL_LEN: usize = 1 << 10;
 
 pub(super) fn quotient<F: ScalarField>(instance: &Instance<F>, basis: Basis) -> Vec<F> {
     let (n, shift) = (instance.domain(), basis.shift::<F>(instance.domain()));
@@ -35,13 +35,16 @@ fn evaluate<F: ScalarField>(coefficients: &[F], root: F) -> Vec<F> {
     let half = |parity: usize| {
         evaluate(&coefficients[parity..].iter().copied().step_by(2).collect::<Vec<_>>(), root.square())
     };
-    let (even, odd) =
-        if coefficients.len() < PARALLEL { (half(0), half(1)) } else { rayon::join(|| half(0), || half(1)) };
+    let (even, odd) = if coefficients.len() < MIN_PARALLEL_LEN {
+        (half(0), half(1))
+    } else {
+        rayon::join(|| half(0), || half(1))
+    };
     let powers = successors(Some(F::ONE), |x| Some(*x * root)).take(coefficients.len());
     powers.zip(even.iter().zip(&odd).cycle()).map(|(x, (even, odd))| x * odd + even).collect()
 }
 
 fn interpolate<F: ScalarField>(values: &[F], root: F) -> Vec<F> {
-    let over_size = F::from(values.len() as u64).invert().unwrap();
-    evaluate(values, root.invert().unwrap()).iter().map(|value| over_size * value).collect()
+    let size_inverse = F::from(values.len() as u64).invert().unwrap();
+    evaluate(values, root.invert().unwrap()).iter().map(|value| size_inverse * value).collect()
 }

@@ -14,9 +14,9 @@ use rayon::prelude::*;
 /// The points that one thread draws. It is even, so that opposite points alternate throughout.
 const CHUNK: usize = 1 << 11;
 
-/// What each query holds.
+/// How the points of a query relate to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Points {
+pub enum PointPattern {
     /// Points that all differ.
     Distinct,
     /// P, P, P, …
@@ -39,11 +39,11 @@ pub struct SyntheticKey<C: Curve> {
     wires: QueryWires,
     alpha: C::Scalar,
     beta: C::Scalar,
-    /// Of H, L, A and B.
+    /// The discrete logarithms of the points of H, L, A and B.
     logarithms: [Vec<C::Scalar>; 4],
 }
 
-impl Points {
+impl PointPattern {
     /// The limbs of some points, and their logarithms.
     fn draw<P: Point>(self, count: usize, rng: &mut StdRng) -> (Vec<u64>, Vec<P::Scalar>) {
         let k = P::Scalar::random(&mut *rng);
@@ -100,7 +100,7 @@ fn multiple<P: Point>(k: P::Scalar) -> Vec<u64> {
 
 impl<C: Curve> SyntheticKey<C> {
     /// A key for an instance's circuit, with points for the wires that bellperson's would have.
-    pub fn new(instance: &Instance<C::Scalar>, basis: Basis, points: Points, rng: &mut StdRng) -> Self {
+    pub fn new(instance: &Instance<C::Scalar>, basis: Basis, points: PointPattern, rng: &mut StdRng) -> Self {
         Self::for_wires(instance.query_wires(), instance, basis, points, rng)
     }
 
@@ -109,7 +109,7 @@ impl<C: Curve> SyntheticKey<C> {
         wires: QueryWires,
         instance: &Instance<C::Scalar>,
         basis: Basis,
-        points: Points,
+        points: PointPattern,
         rng: &mut StdRng,
     ) -> Self {
         let h_count = instance.domain() - usize::from(basis.form == abi::QUOTIENT_MONOMIAL);

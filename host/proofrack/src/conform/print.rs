@@ -69,16 +69,9 @@ fn repeat(case: &str, args: &Conform) -> String {
     let mut words = vec![program.to_string_lossy().into_owned(), "conform".into()];
     words.extend([args.library.display().to_string(), "--case".into(), case.into()]);
     words.extend(args.quick.then(|| "--quick".into()));
-    words.extend(args.device.map(|device| format!("--device={device}")));
-    words.extend(args.max_log_domain.map(|size| format!("--max-log-domain={size}")));
-    words.extend(args.timeout_ms.map(|ms| format!("--timeout-ms={ms}")));
+    words.extend(args.device.iter().flat_map(|device| ["--device".into(), device.to_string()]));
+    words.extend(args.max_log_domain.iter().flat_map(|size| ["--max-log-domain".into(), size.to_string()]));
+    words.extend(args.timeout_ms.iter().flat_map(|ms| ["--timeout-ms".into(), ms.to_string()]));
     words.extend(args.option.iter().map(|(name, value)| format!("--option={name}={value}")));
-    words.iter().map(|word| for_shell(word)).collect::<Vec<_>>().join(" ")
-}
-
-fn for_shell(word: &str) -> String {
-    match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=,:+".contains(c)) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
+    shlex::try_join(words.iter().map(String::as_str)).expect("an argument holds no NUL")
 }

@@ -1,4 +1,4 @@
-//! The cases of `proofrack conform`, for each entry of the roster, on each curve that it declares.
+//! The cases of `proofrack conform`, for each backend under test, on each curve that it declares.
 //!
 //! Those that measure the whole process cannot share it with other tests, and are left to the command.
 
@@ -13,9 +13,9 @@ const fn large(max_log_domain: u32) -> Scope {
 const ARITHMETIC: [&str; 4] = ["empty-queries", "query-wires", "colliding-sums", "infinity"];
 
 fn check(case: &str, when_slow: Scope, when_fast: Scope) {
-    for subject in all_backends() {
-        let scope = if subject.slow { when_slow } else { when_fast };
-        subject.assert_conforms(case, scope, !subject.slow || !scope.quick || ARITHMETIC.contains(&case));
+    for tested in all_backends() {
+        let scope = if tested.slow { when_slow } else { when_fast };
+        tested.assert_conforms(case, scope, !tested.slow || !scope.quick || ARITHMETIC.contains(&case));
     }
 }
 
@@ -29,8 +29,8 @@ macro_rules! claims {
         #[test]
         #[cfg_attr(not(slow_tests), ignore = "slow")]
         fn slow_backends_pass_all_of_these_on_bn254_too() {
-            for subject in all_backends().iter().filter(|subject| subject.slow) {
-                $(subject.assert_conforms($case, Scope::QUICK, true);)*
+            for tested in all_backends().iter().filter(|tested| tested.slow) {
+                $(tested.assert_conforms($case, Scope::QUICK, true);)*
             }
         }
     };

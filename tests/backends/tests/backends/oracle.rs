@@ -1,30 +1,30 @@
-//! The oracle against bellperson, on each of its recipes that bellperson can prove.
+//! The oracle against bellperson, on each of the test vectors that bellperson can prove.
 
 use blstrs::{Bls12, Scalar as Fr};
 use ff::Field;
-use proofrack_backend_tests::Reference;
-use proofrack_conform::{Family, Recipe, Scope};
+use proofrack_backend_tests::BellpersonKey;
+use proofrack_conform::{Scope, VectorSet, VectorSpec};
 use proofrack_plugin_api::abi::QUOTIENT_MONOMIAL;
 
 /// bellperson has its own choice of wires, and a coefficient of 0 may change that choice.
-fn suits_bellperson(recipe: &Recipe<Fr>) -> bool {
-    let mut terms = recipe.instance.constraints.iter().flatten().flatten();
-    recipe.wires.is_none() && terms.all(|(_, coefficient)| *coefficient != Fr::ZERO)
+fn suits_bellperson(spec: &VectorSpec<Fr>) -> bool {
+    let mut terms = spec.instance.constraints.iter().flatten().flatten();
+    spec.wires.is_none() && terms.all(|(_, coefficient)| *coefficient != Fr::ZERO)
 }
 
 fn check(scope: Scope) {
-    use Family::*;
+    use VectorSet::*;
     // It refuses infinity in a key, and knows one form and one root of unity.
-    for family in
+    for set in
         [Circuits, Monomial, Shapes, EmptyQueries, Witnesses, RepeatedPoints, OppositePoints, CollidingSums]
     {
-        let mut recipes = family.recipes(scope, &[QUOTIENT_MONOMIAL]);
-        recipes.retain(suits_bellperson);
-        assert!(recipes.len() >= 3, "{family:?}");
-        for recipe in recipes {
-            let key = recipe.key::<Bls12>();
-            let theirs = Reference::of(&key.key).proof(&recipe.instance);
-            assert!(key.oracle_proof(&recipe.instance) == theirs, "{family:?}: {}", recipe.name);
+        let mut specs = set.specs(scope, &[QUOTIENT_MONOMIAL]);
+        specs.retain(suits_bellperson);
+        assert!(specs.len() >= 3, "{set:?}");
+        for spec in specs {
+            let key = spec.key::<Bls12>();
+            let theirs = BellpersonKey::of(&key.key).proof(&spec.instance);
+            assert!(key.oracle_proof(&spec.instance) == theirs, "{set:?}: {}", spec.name);
         }
     }
 }

@@ -1,20 +1,20 @@
 //! Real circuits, on the keys from their ceremony.
 
-use proofrack_backend_tests::{Reference, Sapling, Subject, all_backends, fast_backends};
+use proofrack_backend_tests::{BellpersonKey, ChosenBackend, Sapling, all_backends, fast_backends};
 
-fn check(circuit: Sapling, constraints: usize, backends: &[Subject]) {
+fn check(circuit: Sapling, constraints: usize, backends: &[ChosenBackend]) {
     let instance = circuit.instance();
     assert_eq!(instance.constraints.len(), constraints);
-    Reference(circuit.parameters().unwrap()).assert_matched(backends, &instance, circuit.name());
+    BellpersonKey(circuit.parameters().unwrap()).assert_matched(backends, &instance, circuit.name());
 }
 
 #[test]
 fn output_gives_bellpersons_proof_which_verifies() {
     let (mut backends, mut slow) = (all_backends(), 0);
     // One slow backend is enough here: the others meet the larger circuit below.
-    backends.retain(|subject| {
-        slow += usize::from(subject.slow);
-        !subject.slow || slow == 1
+    backends.retain(|tested| {
+        slow += usize::from(tested.slow);
+        !tested.slow || slow == 1
     });
     check(Sapling::Output, 7_827, &backends);
 }

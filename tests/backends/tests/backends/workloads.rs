@@ -2,7 +2,7 @@
 
 use bellperson::groth16::Parameters;
 use blstrs::Scalar as Fr;
-use proofrack_backend_tests::{Instance, Reference, Subject, all_backends, fast_backends};
+use proofrack_backend_tests::{BellpersonKey, ChosenBackend, Instance, all_backends, fast_backends};
 use proofrack_circuits::{R1csView, Trapdoor, Workload, write_test_key};
 use proofrack_loader::Call;
 use proofrack_plugin_api::Matrix;
@@ -21,18 +21,18 @@ fn instance(r1cs: R1csView<'_>, workload: Workload) -> Instance {
     Instance { inputs: r1cs.inputs, values: workload.witness().view().expand().unwrap(), constraints }
 }
 
-fn check(backends: &[Subject], name: &str) {
+fn check(backends: &[ChosenBackend], name: &str) {
     let workload: Workload = name.parse().unwrap();
     let r1cs = workload.r1cs();
     let instance = instance(r1cs.view(), workload);
-    for maker in backends.iter().filter(|subject| subject.backend().description().fixed_base) {
+    for maker in backends.iter().filter(|tested| tested.backend().description().fixed_base) {
         let file = tempfile::tempfile().unwrap();
         let trapdoor = Trapdoor::from_seed(1);
         write_test_key(r1cs.view(), &trapdoor, &file, |task| {
             maker.backend().fixed_base(task, &Call::default())
         })
         .unwrap();
-        let key = Reference(Parameters::read(BufReader::new(file), false).unwrap());
+        let key = BellpersonKey(Parameters::read(BufReader::new(file), false).unwrap());
         key.assert_matched(backends, &instance, &format!("{name}, with {}'s key", maker.name));
     }
 }

@@ -5,8 +5,8 @@
 //! | `once` | A path. Only the call that creates that file misbehaves |
 //! | `every` | Only one proof in this many misbehaves, and not the first |
 //! | `path` | The file of the faults that need one |
-//! | `room` | It keeps an account of a device with room for this many keys |
-//! | `batch` | It takes batches of this size, and their proofs pass no gate |
+//! | `room` | It reports the memory of a device with room for this many keys |
+//! | `batch` | It takes batches of this size. The fault `gate` does not hold them back |
 //! | `in_batch` | What goes wrong in a batch: `abort`, `wrong-last-proof`, or `hang` |
 //!
 //! With the variable `FAULTY_CANCELLABLE`, it declares cancellation. With `FAULTY_ZKEYS_ON`, a mask of
@@ -32,12 +32,12 @@ use std::sync::{Arc, Barrier, LazyLock};
 use std::time::Duration;
 
 /// A status that [`prove`] turns into success. The safe trait cannot succeed without a proof.
-const STATUS_PRETEND: abi::Status = 1000;
+const STATUS_FAKE_SUCCESS: abi::Status = 1000;
 
 const KEY_BYTES: u64 = 1 << 20;
 
 struct Faulty {
-    honest: CpuBackend,
+    cpu: CpuBackend,
     fault: String,
     once: Option<String>,
     every: u64,
@@ -65,8 +65,8 @@ impl Faulty {
         Arc::strong_count(&self.keys) as u64 - 1
     }
 
-    /// Lets one proof through each time that the file appears.
-    fn wait_at_gate(&self, call: Call<'_>) -> Result<()> {
+    /// The fault `gate`: a proof waits until the file at `path` appears, and deletes it.
+    fn wait_for_gate_file(&self, call: Call<'_>) -> Result<()> {
         while std::fs::remove_file(&self.path).is_err() {
             if std::env::var_os("FAULTY_CANCELLABLE").is_some() {
                 call.check_stop()?;
@@ -123,7 +123,7 @@ impl Backend for Faulty {
             _ => {}
         }
         Ok(Self {
-            honest: CpuBackend::open(settings)?,
+            cpu: CpuBackend::open(settings)?,
             fault,
             once,
             every: every.unwrap_or(1),
@@ -147,28 +147,28 @@ impl Backend for Faulty {
             _ if self.room == Some(self.keys()) => return Err(Error::out_of_memory("the device is full")),
             _ => None,
         };
-        Ok((self.honest.load_key(key, call)?, Arc::clone(&self.keys), device))
+        Ok((self.cpu.load_key(key, call)?, Arc::clone(&self.keys), device))
     }
 
     fn prove(&self, (key, ..): &Self::Key<'_>, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
         let fault = self.fault();
         match fault {
             "panic" => panic!("a bucket overflowed"),
-            // SAFETY: it is not, on purpose: no page is mapped at this address.
+            // SAFETY: none, on purpose: no page is mapped at this address.
             "segfault" => unsafe { std::ptr::dangling_mut::<u64>().write_volatile(1) },
             "hang" => hang(),
             "out-of-memory" => return Err(Error::out_of_memory("the device is full")),
             "device-lost" => return Err(Error::new(abi::STATUS_DEVICE_LOST, "an illegal address")),
-            "write-nothing" => return Err(Error::new(STATUS_PRETEND, "")),
+            "write-nothing" => return Err(Error::new(STATUS_FAKE_SUCCESS, "")),
             "write-to-witness" => overwrite(witness, false),
             "unprotect-witness" => overwrite(witness, true),
             "markup" => return Err(Error::failed("<img src=x onerror=alert(1)>\"} 1\n")),
-            "gate" => self.wait_at_gate(call)?,
+            "gate" => self.wait_for_gate_file(call)?,
             "chatter" => println!("kernel launched"),
             "wait-for-another" => drop(self.pair.wait()),
             _ => {}
         }
-        let mut proof = self.honest.prove(key, witness, call)?;
+        let mut proof = self.cpu.prove(key, witness, call)?;
         match fault {
             "wrong-proof" => proof.c = shifted::<G1Affine>(&proof.c, Group::generator()),
             "exchange-a-and-c" => std::mem::swap(&mut proof.a, &mut proof.c),
@@ -192,7 +192,7 @@ impl Backend for Faulty {
         call: Call<'_>,
     ) -> Result<Vec<Proof>> {
         assert!((2..=self.batch as usize).contains(&batch.len()), "the host broke the contract");
-        let mut proofs = self.honest.prove_batch(key, batch, call)?;
+        let mut proofs = self.cpu.prove_batch(key, batch, call)?;
         match (self.in_batch.as_str(), proofs.last_mut()) {
             ("abort", _) => std::process::abort(),
             ("hang", _) => hang(),
@@ -218,7 +218,7 @@ fn hang() -> ! {
 /// Changes the first value that is neither 0 nor 1.
 fn overwrite(witness: Witness<'_>, unprotect: bool) {
     let value = witness.values().as_ptr().cast::<u64>().cast_mut();
-    // SAFETY: it is not, on purpose: the witness is read-only.
+    // SAFETY: none, on purpose: the witness is read-only.
     unsafe {
         if unprotect {
             let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
@@ -261,7 +261,7 @@ unsafe extern "C" fn prove(
     let inner = proofrack_plugin_api::table::<Faulty>().prove.expect("the table is complete");
     // SAFETY: the arguments are the host's own.
     match unsafe { inner(backend, key, witness, call, proof, message) } {
-        STATUS_PRETEND => abi::STATUS_OK,
+        STATUS_FAKE_SUCCESS => abi::STATUS_OK,
         status => status,
     }
 }

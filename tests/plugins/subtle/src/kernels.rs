@@ -7,11 +7,11 @@ use proofrack_kit::api::{Call, Error, Result, Scalar, Settings, abi};
 use proofrack_kit::{Bases, Kernels, msm, ntt};
 use std::ffi::CStr;
 
-pub(crate) struct Flawed {
+pub(crate) struct FaultyKernels {
     pub(crate) fault: String,
 }
 
-impl Kernels for Flawed {
+impl Kernels for FaultyKernels {
     type Curve = Bls12;
 
     const NAME: &'static CStr = c"subtle";

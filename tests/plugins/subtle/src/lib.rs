@@ -5,7 +5,7 @@
 mod kernels;
 
 use blstrs::Bls12;
-use kernels::Flawed;
+use kernels::FaultyKernels;
 use proofrack_kit::api::{
     Backend, Call, Description, Error, Key, PackedWitness, Proof, Query, Result, Settings, Witness, abi,
     export_plugin,
@@ -20,7 +20,7 @@ use std::time::Duration;
 export_plugin!(Subtle);
 
 struct Subtle {
-    kit: Kit<Flawed>,
+    kit: Kit<FaultyKernels>,
     /// One staging buffer for all calls.
     staged: Mutex<PackedWitness>,
     proofs: AtomicU32,
@@ -36,7 +36,7 @@ impl Backend for Subtle {
     type Key<'host> = KitKey<'host, Bls12>;
 
     const DESCRIPTION: Description =
-        Description { quotient_forms: abi::QUOTIENT_MONOMIAL, ..Kit::<Flawed>::DESCRIPTION };
+        Description { quotient_forms: abi::QUOTIENT_MONOMIAL, ..Kit::<FaultyKernels>::DESCRIPTION };
 
     fn open(settings: Settings) -> Result<Self> {
         Ok(Self { kit: Kit::open(settings)?, staged: Mutex::default(), proofs: AtomicU32::new(0) })
@@ -80,11 +80,11 @@ impl Backend for Subtle {
                 word.write_volatile(word.read_volatile());
             },
             "ignores-stop" => {
-                let deaf = abi::Call { should_stop: never, ..*call.as_abi() };
+                let without_stop = abi::Call { should_stop: never, ..*call.as_abi() };
                 // SAFETY: it is the host's context, but for a function that is always valid.
-                return self.kit.prove(key, witness, unsafe { Call::from_abi(&deaf) });
+                return self.kit.prove(key, witness, unsafe { Call::from_abi(&without_stop) });
             }
-            "ignores-budget" => return beside_spinning_threads(|| self.kit.prove(key, witness, call)),
+            "ignores-budget" => return while_threads_spin(|| self.kit.prove(key, witness, call)),
             _ => {}
         }
         self.kit.prove(key, witness, call)
@@ -95,7 +95,7 @@ extern "C" fn never(_: *const abi::HostContext) -> u32 {
     0
 }
 
-fn beside_spinning_threads<T>(work: impl FnOnce() -> T) -> T {
+fn while_threads_spin<T>(work: impl FnOnce() -> T) -> T {
     let done = AtomicBool::new(false);
     thread::scope(|scope| {
         for _ in 0..2 {

@@ -1,46 +1,40 @@
 //! Keys that the CUDA backend takes in chunks, seen through the emulator's counters and schedules.
 
 use blstrs::Scalar;
-use proofrack_backend_tests::{Basis, Instance, Points, SyntheticKey, seeded};
+use parking_lot::MutexGuard;
+use proofrack_backend_tests::{Basis, Instance, PointPattern, SyntheticKey, seeded};
 use proofrack_conform::oracle::{mixed_values, random_row};
-use proofrack_conform::{Case, Scope, Status, Subject};
+use proofrack_conform::{Case, Scope, Status, TestedBackend};
 use proofrack_emulator::{Emulator, Schedule};
 use proofrack_loader::{Backend, Call, LoadedKey, Plugin, Settings};
 use proofrack_plugin_api::{Proof, Result, abi};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const STREAMED: [(&str, &str); 2] = [("chunk", "64"), ("resident", "0")];
 
-/// The emulator's state belongs to the process, so these tests have it one at a time.
-struct Rig {
-    emulator: &'static Emulator,
+/// The CUDA plugin on the emulator, with a circuit and its key.
+struct Setup {
     plugin: Plugin,
     key: SyntheticKey,
     /// One circuit, with different values.
     instances: Vec<Instance>,
-    _turn: MutexGuard<'static, ()>,
+    emulator: MutexGuard<'static, &'static Emulator>,
 }
 
-impl Rig {
+impl Setup {
     /// The circuit has short and long rows, and the last chunk of its wires is not full.
     fn new(wires: usize, rows: usize, form: abi::QuotientForm) -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        let (_turn, rng) = (TURN.lock().unwrap_or_else(PoisonError::into_inner), &mut seeded(wires));
+        let ((emulator, plugin), rng) = (crate::lock_emulator(), &mut seeded(wires));
         let mut instance = Instance::new(2, mixed_values(wires - 1, rng));
         for row in 0..rows {
             let terms = if row % 20 == 7 { 90 } else { row % 9 };
             instance.constrain(random_row(terms, wires, rng), random_row(row % 3, wires, rng));
         }
-        let key = SyntheticKey::new(&instance, Basis { form, twist: 1 }, Points::Distinct, rng);
+        let key = SyntheticKey::new(&instance, Basis { form, root_exponent: 1 }, PointPattern::Distinct, rng);
         let with_values = |_| {
             let values = [vec![Scalar::from(1)], mixed_values(instance.values.len() - 1, rng)].concat();
             Instance { values, ..instance.clone() }
         };
-        let library = std::env::current_exe().unwrap().with_file_name("libproofrack_cuda.so");
-        // SAFETY: it is this project's plugin.
-        let (plugin, emulator) = (unsafe { Plugin::load(&library) }.unwrap(), proofrack_emulator::install());
-        emulator.set_schedule(Schedule::AtOnce);
-        Self { emulator, plugin, key, instances: (0..3).map(with_values).collect(), _turn }
+        Self { emulator, plugin, key, instances: (0..3).map(with_values).collect() }
     }
 
     fn small() -> Self {
@@ -77,34 +71,34 @@ fn a_streamed_batch_is_right_however_late_the_device_runs_its_work() {
     for (schedule, form) in
         [(Schedule::Late, abi::QUOTIENT_MONOMIAL), (Schedule::CopiesFirst, abi::QUOTIENT_COSET_LAGRANGE)]
     {
-        let rig = Rig::new(140, 100, form);
-        rig.emulator.set_schedule(schedule);
-        let key = rig.load(&rig.open(&STREAMED)).unwrap();
-        rig.assert_proves(&key, 2);
-        rig.assert_proves(&key, 1);
-        rig.assert_proves(&rig.load(&rig.open(&[])).unwrap(), 1);
+        let setup = Setup::new(140, 100, form);
+        setup.emulator.set_schedule(schedule);
+        let key = setup.load(&setup.open(&STREAMED)).unwrap();
+        setup.assert_proves(&key, 2);
+        setup.assert_proves(&key, 1);
+        setup.assert_proves(&setup.load(&setup.open(&[])).unwrap(), 1);
     }
 }
 
 #[test]
 fn a_batch_shares_one_pass_over_the_points_of_the_wires_and_allocates_nothing() {
-    let rig = Rig::small();
-    let key = rig.load(&rig.open(&STREAMED)).unwrap();
-    let (allocations, wires) = (rig.emulator.allocations_made(), rig.instances[0].query_wires());
-    let (one, three) = (rig.assert_proves(&key, 1), rig.assert_proves(&key, 3));
+    let setup = Setup::small();
+    let key = setup.load(&setup.open(&STREAMED)).unwrap();
+    let (allocations, wires) = (setup.emulator.allocations_made(), setup.instances[0].query_wires());
+    let (one, three) = (setup.assert_proves(&key, 1), setup.assert_proves(&key, 3));
     let shared = 96 * (wires.a.len() + wires.l.len() + 2 * wires.b.len()) as u64;
     // A batch sends a chunk's part of each witness once for each query, and not once in all.
     assert!(one > shared && three < shared + 3 * (one - shared + 2 * 32 * 140), "{one}, {three}, {shared}");
     assert!(three < 3 * one - shared);
-    assert_eq!(rig.emulator.allocations_made(), allocations);
+    assert_eq!(setup.emulator.allocations_made(), allocations);
 }
 
 #[test]
 fn what_is_resident_is_not_sent_again_and_the_matrices_and_wires_stay_first() {
-    let rig = Rig::small();
+    let setup = Setup::small();
     let sent = ["0", "30 KiB", "54 KiB", "1 MiB"].map(|resident| {
-        let key = rig.load(&rig.open(&[("chunk", "64"), ("resident", resident)])).unwrap();
-        (rig.assert_proves(&key, 1), key.batch_size())
+        let key = setup.load(&setup.open(&[("chunk", "64"), ("resident", resident)])).unwrap();
+        (setup.assert_proves(&key, 1), key.batch_size())
     });
     assert!(sent.is_sorted_by(|more, less| more.0 > less.0) && sent[3].0 < 2 * 40 * 140, "{sent:?}");
     assert_eq!(sent.map(|(_, batch_size)| batch_size > 1), [true, true, false, false], "{sent:?}");
@@ -112,49 +106,49 @@ fn what_is_resident_is_not_sent_again_and_the_matrices_and_wires_stay_first() {
 
 #[test]
 fn a_key_that_cannot_fit_is_refused_untouched_with_an_amount_that_then_suffices() {
-    let rig = Rig::new(20_000, 30, abi::QUOTIENT_MONOMIAL);
-    let (backend, allocations) = (rig.open(&[("memory", "1 MiB")]), rig.emulator.allocations_made());
-    let error = rig.load(&backend).err().unwrap();
-    assert_eq!((error.status(), rig.emulator.allocations_made()), (abi::STATUS_OUT_OF_MEMORY, allocations));
+    let setup = Setup::new(20_000, 30, abi::QUOTIENT_MONOMIAL);
+    let (backend, allocations) = (setup.open(&[("memory", "1 MiB")]), setup.emulator.allocations_made());
+    let error = setup.load(&backend).err().unwrap();
+    assert_eq!((error.status(), setup.emulator.allocations_made()), (abi::STATUS_OUT_OF_MEMORY, allocations));
     let needed: u64 = error.to_string().split(' ').nth(3).unwrap().parse().unwrap();
-    let backend = rig.open(&[("memory", &format!("{needed} MiB"))]);
-    let key = rig.load(&backend).unwrap();
-    rig.assert_proves(&key, 1);
+    let backend = setup.open(&[("memory", &format!("{needed} MiB"))]);
+    let key = setup.load(&backend).unwrap();
+    setup.assert_proves(&key, 1);
     assert!(key.batch_size() > 1 && backend.device_memory().unwrap().unwrap().peak_bytes <= needed << 20);
 
-    let with_tables = rig.open(&[("memory", &format!("{needed} MiB")), ("witness_copies", "2")]);
-    assert!(rig.load(&with_tables).err().unwrap().to_string().ends_with("ask for fewer copies"));
+    let with_tables = setup.open(&[("memory", &format!("{needed} MiB")), ("witness_copies", "2")]);
+    assert!(setup.load(&with_tables).err().unwrap().to_string().ends_with("ask for fewer copies"));
 
-    let error = rig.load(&rig.open(&[("resident", "0"), ("host_memory", "1 MiB")])).err().unwrap();
+    let error = setup.load(&setup.open(&[("resident", "0"), ("host_memory", "1 MiB")])).err().unwrap();
     assert!(error.to_string().contains("MiB of the host's memory to stream from, and 1 are left"), "{error}");
 }
 
 #[test]
 fn each_failed_allocation_is_out_of_memory_and_leaks_nothing() {
-    let rig = Rig::small();
-    let backend = rig.open(&[("chunk", "64"), ("resident", "30 KiB")]);
-    drop(rig.load(&backend).unwrap());
-    let (live, made) = (rig.emulator.live_objects(), rig.emulator.allocations_made());
-    drop(rig.load(&backend).unwrap());
-    for spared in 0..rig.emulator.allocations_made() - made {
-        rig.emulator.fail_allocation_after(spared);
-        assert_eq!(rig.load(&backend).err().map(|error| error.status()), Some(abi::STATUS_OUT_OF_MEMORY));
-        assert_eq!(rig.emulator.live_objects(), live, "allocation {spared} leaks");
+    let setup = Setup::small();
+    let backend = setup.open(&[("chunk", "64"), ("resident", "30 KiB")]);
+    drop(setup.load(&backend).unwrap());
+    let (live, made) = (setup.emulator.live_objects(), setup.emulator.allocations_made());
+    drop(setup.load(&backend).unwrap());
+    for spared in 0..setup.emulator.allocations_made() - made {
+        setup.emulator.fail_allocation_after(spared);
+        assert_eq!(setup.load(&backend).err().map(|error| error.status()), Some(abi::STATUS_OUT_OF_MEMORY));
+        assert_eq!(setup.emulator.live_objects(), live, "allocation {spared} leaks");
     }
 }
 
 #[test]
 fn streamed_keys_pass_the_cases_that_chunks_could_fail() {
-    let (rig, settings) = (Rig::small(), Rig::settings(&[("chunk", "128"), ("resident", "0")]));
-    rig.emulator.set_schedule(Schedule::Late);
-    let (plugin, backend) = (rig.plugin.clone(), rig.plugin.open(&settings).unwrap());
-    let subject = Subject { plugin, settings, backend, hints: vec![None], cpu: None };
+    let (setup, settings) = (Setup::small(), Setup::settings(&[("chunk", "128"), ("resident", "0")]));
+    setup.emulator.set_schedule(Schedule::Late);
+    let (plugin, backend) = (setup.plugin.clone(), setup.plugin.open(&settings).unwrap());
+    let tested = TestedBackend { plugin, settings, backend, hints: vec![None], cpu: None };
     let chosen =
         ["bls12-381/empty-queries", "bls12-381/cancellation", "bls12-381/unreadable-key", "bn254/batches"];
-    let mut cases = Case::all(subject.backend.description());
+    let mut cases = Case::all(tested.backend.description());
     cases.retain(|case| chosen.contains(&case.name.as_str()));
     assert_eq!(cases.len(), chosen.len());
-    for report in cases.iter().map(|case| case.run(&subject, Scope::QUICK, &|_| ())) {
+    for report in cases.iter().map(|case| case.run(&tested, Scope::QUICK, &|_| ())) {
         assert!(report.status == Status::Passed && report.refusals.is_empty(), "{report:#?}");
     }
 }

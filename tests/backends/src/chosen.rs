@@ -1,40 +1,40 @@
 //! A backend under test, opened from its shared library.
 
-use crate::roster::{Entry, roster};
+use crate::backend_list::{BackendEntry, backend_list};
 use crate::{Instance, TestKey};
 use proofrack_conform::oracle::wrong_points;
-use proofrack_conform::{Case, Scope, Status};
+use proofrack_conform::{Case, Scope, Status, TestedBackend};
 use proofrack_loader::{Backend, Call, Plugin, Settings};
 use proofrack_plugin_api::Proof;
 use std::env;
 use std::path::PathBuf;
 
-/// A backend under test.
-pub struct Subject {
-    /// Its name in the roster.
+/// An entry of the list that this run has chosen, opened.
+pub struct ChosenBackend {
+    /// Its name in `PROOFRACK_TEST_BACKENDS`.
     pub name: &'static str,
     /// Whether large cases take it too long for a default run.
     pub slow: bool,
-    open: proofrack_conform::Subject,
+    open: TestedBackend,
 }
 
 /// Opens every chosen backend.
-pub fn all_backends() -> Vec<Subject> {
-    chosen().iter().map(Subject::open).collect()
+pub fn all_backends() -> Vec<ChosenBackend> {
+    chosen().iter().map(ChosenBackend::open).collect()
 }
 
 /// Opens the chosen backends that are fast enough for large cases.
-pub fn fast_backends() -> Vec<Subject> {
-    chosen().iter().filter(|entry| !entry.slow).map(Subject::open).collect()
+pub fn fast_backends() -> Vec<ChosenBackend> {
+    chosen().iter().filter(|entry| !entry.slow).map(ChosenBackend::open).collect()
 }
 
-fn chosen() -> Vec<Entry> {
+fn chosen() -> Vec<BackendEntry> {
     let Ok(names) = env::var("PROOFRACK_TEST_BACKENDS") else {
-        return roster().into_iter().filter(|entry| !entry.only_when_named).collect();
+        return backend_list().into_iter().filter(|entry| !entry.only_when_named).collect();
     };
     let find = |name: &str| {
-        let entry = roster().into_iter().find(|entry| entry.name == name);
-        entry.unwrap_or_else(|| panic!("PROOFRACK_TEST_BACKENDS: the roster has no `{name}`"))
+        let entry = backend_list().into_iter().find(|entry| entry.name == name);
+        entry.unwrap_or_else(|| panic!("PROOFRACK_TEST_BACKENDS: there is no backend `{name}`"))
     };
     names.split(',').map(find).collect()
 }
@@ -44,23 +44,23 @@ fn plugin_folder() -> PathBuf {
     env::var_os("PROOFRACK_TEST_PLUGINS").map_or_else(own, PathBuf::from)
 }
 
-impl Subject {
-    fn open(entry: &Entry) -> Self {
-        let Entry { name, expected_proofs, slow, .. } = *entry;
+impl ChosenBackend {
+    fn open(entry: &BackendEntry) -> Self {
+        let BackendEntry { name, expected_proofs, slow, .. } = *entry;
         if entry.emulated {
             proofrack_emulator::install();
         }
-        // SAFETY: the roster lists only this project's plugins.
+        // SAFETY: `backend_list` names only this project's plugins.
         let plugin = unsafe { Plugin::load(&plugin_folder().join(entry.library)) };
         let plugin = plugin.unwrap_or_else(|error| panic!("{name}: {error}"));
         let options = entry.options.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let settings = Settings { options, ..Settings::default() };
         let backend = plugin.open(&settings).unwrap_or_else(|error| panic!("{name}: {error}"));
         let hints = vec![expected_proofs];
-        Self { name, slow, open: proofrack_conform::Subject { plugin, settings, backend, hints, cpu: None } }
+        Self { name, slow, open: TestedBackend { plugin, settings, backend, hints, cpu: None } }
     }
 
-    /// The library, opened with the roster's options.
+    /// The library, opened with the options of its entry.
     pub fn backend(&self) -> &Backend {
         &self.open.backend
     }

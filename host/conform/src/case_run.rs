@@ -1,9 +1,10 @@
-//! A backend under test, and the steps that every case takes with it.
+//! The backend under test, and the calls and comparisons that every case makes with it.
 
-use crate::cases::{Answer, Recipe, Trial};
+use crate::cases::{KnownAnswer, TestVector, VectorSpec};
 use crate::oracle::wrong_points;
 use crate::report::FORMS;
-use crate::{Failure, Refusal, Speed};
+use crate::{CaseFailure, RefusedKey, Speed};
+use parking_lot::Mutex;
 use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_loader::{Backend, Call, KeySource, LoadedKey, Plugin, Settings};
 use proofrack_plugin_api::abi::{self, QuotientForm};
@@ -11,9 +12,9 @@ use proofrack_plugin_api::{Error, Proof};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
-/// How much a run tries.
+/// How thorough a run is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scope {
     /// Leaves out the large keys, and shortens what repeats.
@@ -30,53 +31,54 @@ impl Scope {
 }
 
 /// A backend under test, in this process.
-pub struct Subject {
+pub struct TestedBackend {
     /// Its library.
     pub plugin: Plugin,
     /// What it was opened with.
     pub settings: Settings,
     /// The open backend.
     pub backend: Backend,
-    /// The hints of how many proofs to expect, which a case's keys get in turn. There is at least one.
+    /// Values for a key's `expected_proofs`. The keys of a case cycle through them, so there must be at least one.
     pub hints: Vec<Option<u64>>,
     /// The backend that its speed is compared with.
     pub cpu: Option<Plugin>,
 }
 
 /// Why a case ends early.
-pub(crate) enum Halt {
-    Failed(Failure),
+pub(crate) enum CaseError {
+    Failed(CaseFailure),
     /// There is nothing to try.
     Skipped,
     /// The plugin refused all that there was to try.
     Unsupported,
 }
 
-pub(crate) type Checked<T = ()> = Result<T, Halt>;
+pub(crate) type CaseResult<T = ()> = Result<T, CaseError>;
 
-/// One run of one case.
-pub(crate) struct Exam<'a> {
-    pub(crate) subject: &'a Subject,
+/// The state of one case while it runs.
+pub(crate) struct CaseRun<'a> {
+    pub(crate) tested: &'a TestedBackend,
     pub(crate) curve: CurveKind,
-    /// Its size is one that the plugin declares.
+    /// Limited to the largest domain that the plugin declares.
     pub(crate) scope: Scope,
-    pub(crate) refusals: Mutex<Vec<Refusal>>,
+    pub(crate) refusals: Mutex<Vec<RefusedKey>>,
     pub(crate) speed: OnceLock<Speed>,
     on_trial: &'a (dyn Fn(&str) + Sync),
+    /// The description of the current step.
     trial: Mutex<String>,
     loads: AtomicUsize,
 }
 
-impl<'a> Exam<'a> {
+impl<'a> CaseRun<'a> {
     pub(crate) fn new(
-        subject: &'a Subject,
+        tested: &'a TestedBackend,
         curve: CurveKind,
         scope: Scope,
         on_trial: &'a (dyn Fn(&str) + Sync),
     ) -> Self {
-        let max_log_domain = scope.max_log_domain.min(subject.backend.description().max_log_domain).max(1);
+        let max_log_domain = scope.max_log_domain.min(tested.backend.description().max_log_domain).max(1);
         Self {
-            subject,
+            tested,
             curve,
             scope: Scope { max_log_domain, ..scope },
             refusals: Mutex::default(),
@@ -87,78 +89,85 @@ impl<'a> Exam<'a> {
         }
     }
 
-    /// Says what comes next, so that a failure, a crash or a hang can be laid to it.
-    pub(crate) fn begin(&self, trial: impl Display) {
+    /// Names the next step, so that a failure, a crash or a hang can be attributed to it.
+    pub(crate) fn begin_trial(&self, trial: impl Display) {
         let trial = trial.to_string();
         (self.on_trial)(&trial);
-        *self.trial.lock().unwrap_or_else(PoisonError::into_inner) = trial;
+        *self.trial.lock() = trial;
     }
 
     fn trial(&self) -> String {
-        self.trial.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.trial.lock().clone()
     }
 
-    pub(crate) fn failure(&self, message: impl Display) -> Halt {
-        Halt::Failed(Failure { trial: self.trial(), wrong: Vec::new(), message: message.to_string() })
+    pub(crate) fn failure(&self, message: impl Display) -> CaseError {
+        let message = message.to_string();
+        CaseError::Failed(CaseFailure { trial: self.trial(), wrong: Vec::new(), message })
     }
 
-    pub(crate) fn require(&self, holds: bool, otherwise: impl Display) -> Checked {
+    pub(crate) fn require(&self, holds: bool, otherwise: impl Display) -> CaseResult {
         if holds { Ok(()) } else { Err(self.failure(otherwise)) }
     }
 
-    /// A call that should have succeeded did not.
-    pub(crate) fn failed_call(&self, function: &str, error: &Error) -> Halt {
+    /// The failure for a plugin function that should have succeeded.
+    pub(crate) fn failed_call(&self, function: &str, error: &Error) -> CaseError {
         self.failure(format_args!("`{function}` returned {}: {error}", status_name(error.status())))
     }
 
-    /// Notes an error that only passes a key on to another backend. Any other is a failure.
-    pub(crate) fn refusal(&self, function: &str, error: &Error) -> Checked {
+    /// Records `UNSUPPORTED` or `OUT_OF_MEMORY`, with which a plugin may refuse a key. Any other status fails the case.
+    pub(crate) fn record_refusal(&self, function: &str, error: &Error) -> CaseResult {
         if !matches!(error.status(), abi::STATUS_UNSUPPORTED | abi::STATUS_OUT_OF_MEMORY) {
             return Err(self.failed_call(function, error));
         }
-        let refusal = Refusal { trial: self.trial(), message: error.to_string() };
-        self.refusals.lock().unwrap_or_else(PoisonError::into_inner).push(refusal);
+        let refusal = RefusedKey { trial: self.trial(), message: error.to_string() };
+        self.refusals.lock().push(refusal);
         Ok(())
+    }
+
+    /// Skips the case unless the plugin declares a capability.
+    pub(crate) fn skip_without(&self, capability: u64) -> CaseResult {
+        let is_declared = self.tested.backend.description().capabilities & capability != 0;
+        if is_declared { Ok(()) } else { Err(CaseError::Skipped) }
     }
 
     /// The plugin's quotient forms.
     pub(crate) fn forms(&self) -> Vec<QuotientForm> {
-        let declared = self.subject.backend.description().quotient_forms;
+        let declared = self.tested.backend.description().quotient_forms;
         FORMS.iter().map(|(form, _)| *form).filter(|form| declared & form != 0).collect()
     }
 
-    /// An ordinary key, of fewer constraints if the size limit asks for it, with several witnesses.
-    pub(crate) fn ordinary(&self, constraints: usize, witnesses: usize) -> Trial {
+    /// A random circuit with its key and witnesses. It has fewer constraints if the size limit requires that.
+    pub(crate) fn random_vector(&self, constraints: usize, witnesses: usize) -> TestVector {
         let constraints = constraints.min((1 << self.scope.max_log_domain) - 1);
         let forms = self.forms();
         let form = forms[constraints % forms.len()];
-        on_curve!(self.curve, C => Recipe::ordinary(constraints, witnesses, form).prepare::<C>())
+        on_curve!(self.curve, C => VectorSpec::random(constraints, witnesses, form).build::<C>())
     }
 
-    /// A trial's key, with the next hint.
-    pub(crate) fn source(&self, trial: &Trial) -> Arc<dyn KeySource> {
-        let hints = &self.subject.hints;
-        trial.key.source(hints[self.loads.fetch_add(1, Relaxed) % hints.len()])
+    /// A vector's key, with the next of the `expected_proofs` hints.
+    pub(crate) fn source(&self, vector: &TestVector) -> Arc<dyn KeySource> {
+        let hints = &self.tested.hints;
+        vector.key.source(hints[self.loads.fetch_add(1, Relaxed) % hints.len()])
     }
 
-    pub(crate) fn open(&self, settings: &Settings) -> Checked<Backend> {
-        self.subject.plugin.open(settings).map_err(|error| self.failed_call("open", &error))
+    pub(crate) fn open(&self, settings: &Settings) -> CaseResult<Backend> {
+        self.tested.plugin.open(settings).map_err(|error| self.failed_call("open", &error))
     }
 
-    pub(crate) fn load(&self, trial: &Trial) -> Checked<LoadedKey> {
-        self.load_into(&self.subject.backend, self.source(trial))
+    pub(crate) fn load(&self, vector: &TestVector) -> CaseResult<LoadedKey> {
+        self.load_into(&self.tested.backend, self.source(vector))
     }
 
-    pub(crate) fn load_into(&self, backend: &Backend, source: Arc<dyn KeySource>) -> Checked<LoadedKey> {
+    pub(crate) fn load_into(&self, backend: &Backend, source: Arc<dyn KeySource>) -> CaseResult<LoadedKey> {
         backend.load_key(source, &Call::default()).map_err(|error| self.failed_call("load_key", &error))
     }
 
-    /// Requires the right proof.
-    pub(crate) fn prove(&self, key: &LoadedKey, answer: &Answer) -> Checked {
+    /// Proves a witness, and fails the case unless the proof is the known answer.
+    pub(crate) fn prove(&self, key: &LoadedKey, answer: &KnownAnswer) -> CaseResult {
         self.compare(key.prove(answer.witness.view(), &Call::default()), answer)
     }
 
-    pub(crate) fn compare(&self, proved: Result<Proof, Error>, answer: &Answer) -> Checked {
+    pub(crate) fn compare(&self, proved: Result<Proof, Error>, answer: &KnownAnswer) -> CaseResult {
         let proof = proved.map_err(|error| self.failed_call("prove", &error))?;
         let wrong = wrong_points(&proof, &answer.proof);
         let message = match wrong[..] {
@@ -168,7 +177,7 @@ impl<'a> Exam<'a> {
             _ => "A, B and C are wrong".into(),
         };
         let wrong = wrong.into_iter().map(String::from).collect();
-        Err(Halt::Failed(Failure { trial: self.trial(), wrong, message }))
+        Err(CaseError::Failed(CaseFailure { trial: self.trial(), wrong, message }))
     }
 }
 

@@ -1,17 +1,17 @@
 //! The circuits, keys and witnesses that have known answers.
 
-use super::Recipe;
+use super::VectorSpec;
 use crate::Scope;
-use crate::oracle::{Basis, Instance, Points, QueryWires, mixed_values, random_row, seeded};
+use crate::oracle::{Basis, Instance, PointPattern, QueryWires, mixed_values, random_row, seeded};
 use proofrack_plugin_api::abi::{self, QuotientForm};
 use proofrack_plugin_api::curve::ScalarField;
 use rand::Rng;
 use rand::rngs::StdRng;
 use rayon::prelude::*;
 
-/// Recipes that look for one kind of mistake.
+/// Test vectors that look for one kind of mistake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
+pub enum VectorSet {
     /// Random circuits, from one constraint up.
     Circuits,
     /// Each domain, with a monomial H query.
@@ -40,17 +40,17 @@ pub enum Family {
     Infinity,
 }
 
-impl Family {
-    /// The recipes within a scope. They take the quotient forms in turn.
-    pub fn recipes<F: ScalarField>(self, scope: Scope, forms: &[QuotientForm]) -> Vec<Recipe<F>> {
+impl VectorSet {
+    /// The set's vectors that fit a scope. They cycle through the quotient forms.
+    pub fn specs<F: ScalarField>(self, scope: Scope, forms: &[QuotientForm]) -> Vec<VectorSpec<F>> {
         let sizes =
             |small: usize, large: usize| [small, large].into_iter().take(if scope.quick { 1 } else { 2 });
         let colliding = |points| sizes(201, 5_001).flat_map(move |wires| collisions(wires, points));
         let each_domain = |form| match forms.contains(&form) {
-            true => domains(scope.max_log_domain, Basis { form, twist: 1 }),
+            true => domains(scope.max_log_domain, Basis { form, root_exponent: 1 }),
             false => Vec::new(),
         };
-        let mut recipes = match self {
+        let mut specs = match self {
             Self::Monomial => return each_domain(abi::QUOTIENT_MONOMIAL),
             Self::CosetLagrange => return each_domain(abi::QUOTIENT_COSET_LAGRANGE),
             Self::OtherRoots => other_roots(scope),
@@ -60,16 +60,16 @@ impl Family {
             Self::QueryWires => query_wires(),
             Self::Witnesses => sizes(300, 10_000).flat_map(skewed).collect(),
             Self::Sequence => vec![sequence()],
-            Self::RepeatedPoints => colliding(Points::Repeated).collect(),
-            Self::OppositePoints => colliding(Points::Opposite).collect(),
-            Self::CollidingSums => colliding(Points::FewMultiples).collect(),
-            Self::Infinity => {
-                colliding(Points::SomeInfinite).chain(collisions(41, Points::AllInfinite)).collect()
-            }
+            Self::RepeatedPoints => colliding(PointPattern::Repeated).collect(),
+            Self::OppositePoints => colliding(PointPattern::Opposite).collect(),
+            Self::CollidingSums => colliding(PointPattern::FewMultiples).collect(),
+            Self::Infinity => colliding(PointPattern::SomeInfinite)
+                .chain(collisions(41, PointPattern::AllInfinite))
+                .collect(),
         };
-        recipes.retain(|recipe| recipe.instance.domain() <= 1 << scope.max_log_domain);
-        recipes.iter_mut().zip(forms.iter().cycle()).for_each(|(recipe, &form)| recipe.basis.form = form);
-        recipes
+        specs.retain(|spec| spec.instance.domain() <= 1 << scope.max_log_domain);
+        specs.iter_mut().zip(forms.iter().cycle()).for_each(|(spec, &form)| spec.basis.form = form);
+        specs
     }
 }
 
@@ -81,35 +81,37 @@ fn constrained<F: ScalarField>(inputs: usize, wires: usize, constraints: usize) 
     unconstrained(inputs, wires).with_random_constraints(constraints, &mut seeded(constraints))
 }
 
-fn circuits<F: ScalarField>(scope: Scope) -> Vec<Recipe<F>> {
+fn circuits<F: ScalarField>(scope: Scope) -> Vec<VectorSpec<F>> {
     let tiny = (1..=12).map(|constraints| (1 + (constraints - 1) % 3, constraints));
     // These just fill a domain, or just overflow it.
     let edges = [(2, 30), (2, 31), (1, 127), (1, 128), (3, 509), (3, 510)];
     let large = [(5, 3_000), (9, 20_000)].into_iter().filter(|_| !scope.quick);
-    let recipe = |(inputs, constraints)| {
+    let spec = |(inputs, constraints)| {
         let instance = Instance::random(inputs, constraints, &mut seeded(constraints));
-        Recipe::new(format_args!("{constraints} constraints, {inputs} inputs"), instance)
+        VectorSpec::new(format_args!("{constraints} constraints, {inputs} inputs"), instance)
     };
-    tiny.chain(edges).chain(large).map(recipe).collect()
+    tiny.chain(edges).chain(large).map(spec).collect()
 }
 
 /// Few wires, so that the time goes to the quotient.
-fn full_domain<F: ScalarField>(log_domain: u32, basis: Basis) -> Recipe<F> {
+fn full_domain<F: ScalarField>(log_domain: u32, basis: Basis) -> VectorSpec<F> {
     let instance = constrained(1, 21, (1 << log_domain) - 1);
-    Recipe { basis, ..Recipe::new(format_args!("a domain of 2^{log_domain}"), instance) }
+    VectorSpec { basis, ..VectorSpec::new(format_args!("a domain of 2^{log_domain}"), instance) }
 }
 
-fn domains<F: ScalarField>(max_log_domain: u32, basis: Basis) -> Vec<Recipe<F>> {
+fn domains<F: ScalarField>(max_log_domain: u32, basis: Basis) -> Vec<VectorSpec<F>> {
     (1..=max_log_domain).into_par_iter().map(|log_domain| full_domain(log_domain, basis)).collect()
 }
 
-/// A power of 11 changes every root from the order 4 up.
-fn other_roots<F: ScalarField>(scope: Scope) -> Vec<Recipe<F>> {
+/// The 11th power of a root of unity of order 4 or more is a different root of the same order.
+fn other_roots<F: ScalarField>(scope: Scope) -> Vec<VectorSpec<F>> {
     let sizes = [1, 2, 3, 4, 7, 8, 10, 11, 13, 14].into_iter().filter(|&size| size <= scope.max_log_domain);
-    sizes.map(|log_domain| full_domain(log_domain, Basis { twist: 11, ..Basis::BELLPERSON })).collect()
+    sizes
+        .map(|log_domain| full_domain(log_domain, Basis { root_exponent: 11, ..Basis::BELLPERSON }))
+        .collect()
 }
 
-fn shapes<F: ScalarField>() -> Vec<Recipe<F>> {
+fn shapes<F: ScalarField>() -> Vec<VectorSpec<F>> {
     let (mut long, mut redundant, rng) = (unconstrained(2, 1_100), constrained(2, 9, 6), &mut seeded(1));
     for (a, b) in [(1_100, 1), (0, 0), (31, 32), (33, 0), (0, 64), (1, 1), (257, 1_025), (2, 129)] {
         long.constrain(random_row(a, 1_100, rng), random_row(b, 1_100, rng));
@@ -118,40 +120,44 @@ fn shapes<F: ScalarField>() -> Vec<Recipe<F>> {
     redundant.constrain(every_wire.repeat(2), [every_wire.repeat(3), vec![(0, F::ZERO)]].concat());
     // Wires may end anywhere in a word of a bitmap.
     let ends = [(1, 63), (1, 64), (1, 65), (64, 128), (65, 129), (130, 140)].map(|(inputs, wires)| {
-        Recipe::new(format_args!("{inputs} inputs, {wires} wires"), constrained(inputs, wires, 60))
+        VectorSpec::new(format_args!("{inputs} inputs, {wires} wires"), constrained(inputs, wires, 60))
     });
     let others = [
-        Recipe::new("empty and very long rows", long),
-        Recipe::new("a wire twice in a row, and a coefficient of 0", redundant),
-        Recipe::new("mostly unused wires", constrained(3, 700, 4)),
-        Recipe::new("far more rows than wires", constrained(2, 4, 400)),
+        VectorSpec::new("empty and very long rows", long),
+        VectorSpec::new("a wire twice in a row, and a coefficient of 0", redundant),
+        VectorSpec::new("mostly unused wires", constrained(3, 700, 4)),
+        VectorSpec::new("far more rows than wires", constrained(2, 4, 400)),
     ];
     ends.into_iter().chain(others).collect()
 }
 
-fn empty_queries<F: ScalarField>() -> Vec<Recipe<F>> {
+fn empty_queries<F: ScalarField>() -> Vec<VectorSpec<F>> {
     let (mut no_b, mut no_terms) = (unconstrained(2, 9), unconstrained(1, 3));
     no_b.constrain(random_row(5, 9, &mut seeded(1)), vec![]);
     no_terms.constrain(vec![], vec![]);
     let none = Some(QueryWires { l: vec![], a: vec![], b: vec![] });
     vec![
-        Recipe::new("no private wires", constrained(4, 4, 5)),
-        Recipe::new("only the constant", constrained(1, 1, 1)),
-        Recipe::new("no terms in B", no_b),
-        Recipe::new("no terms at all", no_terms),
-        Recipe { wires: none, ..Recipe::new("no points but those of H", constrained(2, 9, 5)) },
+        VectorSpec::new("no private wires", constrained(4, 4, 5)),
+        VectorSpec::new("only the constant", constrained(1, 1, 1)),
+        VectorSpec::new("no terms in B", no_b),
+        VectorSpec::new("no terms at all", no_terms),
+        VectorSpec { wires: none, ..VectorSpec::new("no points but those of H", constrained(2, 9, 5)) },
     ]
 }
 
-fn query_wires<F: ScalarField>() -> Vec<Recipe<F>> {
+fn query_wires<F: ScalarField>() -> Vec<VectorSpec<F>> {
     let (inputs, wires, rng) = (3, 200, &mut seeded(1));
-    let mut recipe = |name, share| {
+    let mut spec = |name, share| {
         let [l, a, b] = [inputs, 0, 0].map(|first| (first..wires).filter(|_| rng.gen_bool(share)).collect());
-        Recipe { wires: Some(QueryWires { l, a, b }), ..Recipe::new(name, constrained(inputs, wires, 40)) }
+        VectorSpec {
+            wires: Some(QueryWires { l, a, b }),
+            ..VectorSpec::new(name, constrained(inputs, wires, 40))
+        }
     };
-    vec![recipe("a point for half of the wires", 0.5), recipe("a point for every wire", 1.0)]
+    vec![spec("a point for half of the wires", 0.5), spec("a point for every wire", 1.0)]
 }
 
+/// A distribution of witness values, with its name.
 type Skew<F> = (&'static str, fn(&mut StdRng) -> F);
 
 fn skews<F: ScalarField>() -> [Skew<F>; 9] {
@@ -169,38 +175,38 @@ fn skews<F: ScalarField>() -> [Skew<F>; 9] {
     ]
 }
 
-fn skewed<F: ScalarField>(wires: usize) -> [Recipe<F>; 9] {
+fn skewed<F: ScalarField>(wires: usize) -> [VectorSpec<F>; 9] {
     skews().map(|(name, value)| {
         let rng = &mut seeded(wires);
         let values = (1..wires).map(|_| value(rng)).collect();
         let mut instance = Instance::new(2, values).with_random_constraints(50, rng);
         instance.constrain(random_row(wires * 3 / 4, wires, rng), random_row(wires / 2, wires, rng));
-        Recipe::new(format_args!("{wires} wires, {name}"), instance)
+        VectorSpec::new(format_args!("{wires} wires, {name}"), instance)
     })
 }
 
-/// A full witness between the others leaves behind whatever a backend might fail to clear.
-fn sequence<F: ScalarField>() -> Recipe<F> {
+/// Full-width witnesses alternate with skewed ones, to expose buffers that a backend fails to clear between proofs.
+fn sequence<F: ScalarField>() -> VectorSpec<F> {
     let rng = &mut seeded(1);
     let instance = Instance::random(2, 120, rng);
     let count = instance.values.len() - 1;
     let pair = |(_, value): &Skew<F>| [(0..count).map(|_| value(rng)).collect(), mixed_values(count, rng)];
     let later_values = skews()[..5].iter().flat_map(pair).collect();
-    Recipe { later_values, ..Recipe::new("skewed and full witnesses in turn", instance) }
+    VectorSpec { later_values, ..VectorSpec::new("skewed and full witnesses in turn", instance) }
 }
 
 /// Equal values put all of a query's points in one bucket, or in the sum of the wires that are 1.
-fn collisions<F: ScalarField>(wires: usize, points: Points) -> [Recipe<F>; 3] {
+fn collisions<F: ScalarField>(wires: usize, points: PointPattern) -> [VectorSpec<F>; 3] {
     let rng = &mut seeded(wires);
     let witnesses = [
         ("all one", vec![F::ONE; wires - 1]),
         ("all equal", vec![F::DELTA; wires - 1]),
         ("mixed", mixed_values(wires - 1, rng)),
     ];
-    let only = if points == Points::AllInfinite { "only infinity, " } else { "" };
+    let only = if points == PointPattern::AllInfinite { "only infinity, " } else { "" };
     witnesses.map(|(name, values)| {
         let mut instance = Instance::new(1, values).with_random_constraints(wires / 4, rng);
         instance.constrain(random_row(wires, wires, rng), random_row(wires, wires, rng));
-        Recipe { points, ..Recipe::new(format_args!("{only}{wires} wires, {name}"), instance) }
+        VectorSpec { points, ..VectorSpec::new(format_args!("{only}{wires} wires, {name}"), instance) }
     })
 }

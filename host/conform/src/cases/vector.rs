@@ -1,14 +1,14 @@
-//! From a circuit and its witnesses to a key and its right proofs.
+//! Test vectors: a key, some witnesses, and the proofs that the oracle computes for them.
 
-use crate::oracle::{Basis, Instance, Points, QueryWires, SyntheticKey, TestKey, mixed_values, seeded};
+use crate::oracle::{Basis, Instance, PointPattern, QueryWires, SyntheticKey, TestKey, mixed_values, seeded};
 use crate::report::FORMS;
 use proofrack_plugin_api::abi::QuotientForm;
 use proofrack_plugin_api::curve::{Curve, ScalarField};
 use proofrack_plugin_api::{PackedWitness, Proof};
 use std::fmt::Display;
 
-/// What to try, before its key is made.
-pub struct Recipe<F> {
+/// The description of a test vector, from which its key and proofs are made.
+pub struct VectorSpec<F> {
     /// What is special about it.
     pub name: String,
     /// The circuit, with the first witness.
@@ -18,35 +18,35 @@ pub struct Recipe<F> {
     /// The form and the domain.
     pub basis: Basis,
     /// What the queries hold.
-    pub points: Points,
-    /// The wires that have points, unless they are those of bellperson's key.
+    pub points: PointPattern,
+    /// The wires that have points in each query. `None` means the wires that bellperson's key would have.
     pub wires: Option<QueryWires>,
 }
 
-/// A key, and what it must prove.
-pub(crate) struct Trial {
+/// A key, and the proof that it must give for each witness.
+pub(crate) struct TestVector {
     pub(crate) name: String,
     pub(crate) key: TestKey,
-    pub(crate) answers: Vec<Answer>,
+    pub(crate) answers: Vec<KnownAnswer>,
 }
 
-pub(crate) struct Answer {
+pub(crate) struct KnownAnswer {
     pub(crate) witness: PackedWitness,
     pub(crate) proof: Proof,
 }
 
-impl<F: ScalarField> Recipe<F> {
+impl<F: ScalarField> VectorSpec<F> {
     pub(crate) fn new(name: impl Display, instance: Instance<F>) -> Self {
-        let (basis, points) = (Basis::BELLPERSON, Points::Distinct);
+        let (basis, points) = (Basis::BELLPERSON, PointPattern::Distinct);
         Self { name: name.to_string(), instance, later_values: Vec::new(), basis, points, wires: None }
     }
 
     /// A random circuit with `witnesses` different witnesses.
-    pub(crate) fn ordinary(constraints: usize, witnesses: usize, form: QuotientForm) -> Self {
+    pub(crate) fn random(constraints: usize, witnesses: usize, form: QuotientForm) -> Self {
         let rng = &mut seeded(constraints);
         let instance = Instance::random(1, constraints, rng);
         let later_values = (1..witnesses).map(|_| mixed_values(instance.values.len() - 1, rng)).collect();
-        let basis = Basis { form, twist: 1 };
+        let basis = Basis { form, root_exponent: 1 };
         Self { later_values, basis, ..Self::new(format_args!("{constraints} constraints"), instance) }
     }
 
@@ -57,10 +57,10 @@ impl<F: ScalarField> Recipe<F> {
         SyntheticKey::for_wires(wires, &self.instance, self.basis, self.points, rng)
     }
 
-    pub(crate) fn prepare<C: Curve<Scalar = F>>(self) -> Trial {
+    pub(crate) fn build<C: Curve<Scalar = F>>(self) -> TestVector {
         let key = self.key::<C>();
         let Self { name, mut instance, later_values, basis, .. } = self;
-        let answer = |instance: &Instance<F>| Answer {
+        let answer = |instance: &Instance<F>| KnownAnswer {
             witness: instance.witness(),
             proof: key.oracle_proof(instance),
         };
@@ -70,6 +70,6 @@ impl<F: ScalarField> Recipe<F> {
             answers.push(answer(&instance));
         }
         let form = FORMS.iter().find(|(form, _)| *form == basis.form).map_or("", |(_, name)| name);
-        Trial { name: format!("{name}, {form}"), key: key.key, answers }
+        TestVector { name: format!("{name}, {form}"), key: key.key, answers }
     }
 }

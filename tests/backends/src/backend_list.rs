@@ -1,6 +1,6 @@
 //! The backends under test.
 
-pub(crate) struct Entry {
+pub(crate) struct BackendEntry {
     /// Selects it in `PROOFRACK_TEST_BACKENDS`, and names it in a failure.
     pub(crate) name: &'static str,
     /// A file in the folder of plugins.
@@ -8,7 +8,7 @@ pub(crate) struct Entry {
     pub(crate) options: &'static [(&'static str, &'static str)],
     /// The hint that each key is loaded with.
     pub(crate) expected_proofs: Option<u64>,
-    /// Gets the large cases only under `--include-ignored`.
+    /// Gets the large cases only in the slow tests.
     pub(crate) slow: bool,
     /// It needs a GPU, or more time than a default run has.
     pub(crate) only_when_named: bool,
@@ -16,8 +16,8 @@ pub(crate) struct Entry {
     pub(crate) emulated: bool,
 }
 
-pub(crate) fn roster() -> Vec<Entry> {
-    let plain = |name, library| Entry {
+pub(crate) fn backend_list() -> Vec<BackendEntry> {
+    let plain = |name, library| BackendEntry {
         name,
         library,
         options: &[],
@@ -26,9 +26,10 @@ pub(crate) fn roster() -> Vec<Entry> {
         only_when_named: false,
         emulated: false,
     };
-    let card = |name| Entry { only_when_named: true, ..plain(name, "libproofrack_cuda.so") };
-    let emulated = |name| Entry { slow: true, emulated: true, ..plain(name, "libproofrack_cuda.so") };
-    // Tables with several sets of buckets, windows of uneven width, the other way to fill buckets, and a head start.
+    let card = |name| BackendEntry { only_when_named: true, ..plain(name, "libproofrack_cuda.so") };
+    let emulated = |name| BackendEntry { slow: true, emulated: true, ..plain(name, "libproofrack_cuda.so") };
+    // Tables with several sets of buckets, windows of uneven width, affine accumulation,
+    // and an MSM that starts during the upload.
     let options = &[
         ("quotient_copies", "2"),
         ("quotient_window", "7"),
@@ -40,13 +41,13 @@ pub(crate) fn roster() -> Vec<Entry> {
     let streamed = &[("chunk", "512"), ("resident", "20 KiB")];
     vec![
         plain("cpu", "libproofrack_cpu.so"),
-        Entry { expected_proofs: Some(1), ..emulated("emulated-once") },
-        Entry { options, ..emulated("emulated-tables") },
+        BackendEntry { expected_proofs: Some(1), ..emulated("emulated-once") },
+        BackendEntry { options, ..emulated("emulated-tables") },
         card("cuda"),
-        Entry { options: streamed, ..card("cuda-streamed") },
-        Entry { options: &[("chunk", "4096")], ..card("cuda-chunked") },
-        Entry { options: streamed, only_when_named: true, ..emulated("emulated-streamed") },
-        Entry { expected_proofs: Some(1), ..card("cuda-once") },
-        Entry { options, ..card("cuda-tables") },
+        BackendEntry { options: streamed, ..card("cuda-streamed") },
+        BackendEntry { options: &[("chunk", "4096")], ..card("cuda-chunked") },
+        BackendEntry { options: streamed, only_when_named: true, ..emulated("emulated-streamed") },
+        BackendEntry { expected_proofs: Some(1), ..card("cuda-once") },
+        BackendEntry { options, ..card("cuda-tables") },
     ]
 }
