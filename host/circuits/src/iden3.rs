@@ -10,7 +10,7 @@ const SCALAR_BYTES: usize = 32;
 /// Writes a circuit as an `.r1cs` file. Every public wire is listed as an input, and labels are wires.
 pub fn write_r1cs(r1cs: R1csView<'_>, out: impl Write) -> io::Result<()> {
     let R1csView { inputs, wires, constraints, .. } = r1cs;
-    let mut out = Container::start(out, b"r1cs", 1, 3)?;
+    let mut out = ContainerWriter::start(out, b"r1cs", 1, 3)?;
 
     out.section(1, 4 + SCALAR_BYTES + 4 * 4 + 8 + 4)?;
     out.field(r1cs.curve)?;
@@ -44,7 +44,7 @@ pub fn write_wtns(witness: Witness<'_>, out: impl Write) -> io::Result<()> {
 
 /// Writes a witness as a `.wtns` file.
 pub fn write_wtns_on(curve: CurveKind, witness: Witness<'_>, out: impl Write) -> io::Result<()> {
-    let mut out = Container::start(out, b"wtns", 2, 2)?;
+    let mut out = ContainerWriter::start(out, b"wtns", 2, 2)?;
     out.section(1, 4 + SCALAR_BYTES + 4)?;
     out.field(curve)?;
     out.u32(witness.wires())?;
@@ -54,9 +54,9 @@ pub fn write_wtns_on(curve: CurveKind, witness: Witness<'_>, out: impl Write) ->
 }
 
 /// The framing that both formats share. Everything in it is little-endian.
-struct Container<W: Write>(BufWriter<W>);
+struct ContainerWriter<W: Write>(BufWriter<W>);
 
-impl<W: Write> Container<W> {
+impl<W: Write> ContainerWriter<W> {
     fn start(out: W, magic: &[u8; 4], version: usize, sections: usize) -> io::Result<Self> {
         let mut out = Self(BufWriter::with_capacity(1 << 20, out));
         out.0.write_all(magic)?;

@@ -1,7 +1,7 @@
 //! Runs a circuit for its constraints.
 
-use crate::r1cs::{R1cs, Rows};
-use crate::witness::{Wires, plain};
+use crate::r1cs::{R1cs, SparseMatrix};
+use crate::witness::{Assignment, to_integer};
 use bellperson::{Circuit, ConstraintSystem, Index, LinearCombination, SynthesisError, Variable};
 use blstrs::Scalar as Fr;
 use foldhash::HashMap;
@@ -27,26 +27,26 @@ pub(crate) fn record_on<C: Pairing>(circuit: impl Circuit<C::Scalar>) -> Result<
 
 /// As [`record`] and [`synthesize`](crate::synthesize), in one run of the circuit.
 pub fn record_with_witness(circuit: impl Circuit<Fr>) -> Result<(R1cs, PackedWitness), SynthesisError> {
-    let mut recorder = Recorder::new(Some(Wires::with_one()));
+    let mut recorder = Recorder::new(Some(Assignment::with_one()));
     circuit.synthesize(&mut recorder)?;
     let witness = recorder.values.take().unwrap_or_default().finish();
     Ok((recorder.finish(CurveKind::Bls12_381)?, witness))
 }
 
-/// Inputs come first but may be allocated last. So until the end, private wire i is called i here, and
-/// input i is called !i.
+/// A constraint system that keeps the matrices. Inputs are numbered first but may be allocated last, so until
+/// `finish`, private wire i is stored as i, and input i as its bitwise complement, !i.
 ///
-/// It is not extensible, as bellperson's key generator is not: the key follows the plain order.
+/// Like bellperson's key generator it is not extensible, so that wires are numbered as in the key.
 struct Recorder {
     inputs: usize,
     private: usize,
     dictionary: HashMap<Scalar, u32>,
-    matrices: [Rows; 3],
-    values: Option<Wires>,
+    matrices: [SparseMatrix; 3],
+    values: Option<Assignment>,
 }
 
 impl Recorder {
-    fn new(values: Option<Wires>) -> Self {
+    fn new(values: Option<Assignment>) -> Self {
         Self { inputs: 1, private: 0, dictionary: HashMap::default(), matrices: Default::default(), values }
     }
 
@@ -54,7 +54,7 @@ impl Recorder {
         let rows = &mut self.matrices[matrix];
         for (variable, coefficient) in row.iter().filter(|(_, coefficient)| **coefficient != F::ZERO) {
             let next = self.dictionary.len() as u32;
-            rows.coefficients.push(*self.dictionary.entry(plain(*coefficient)).or_insert(next));
+            rows.coefficients.push(*self.dictionary.entry(to_integer(*coefficient)).or_insert(next));
             rows.wires.push(match variable.get_unchecked() {
                 Index::Input(index) => !(index as u32),
                 Index::Aux(index) => index as u32,
@@ -85,7 +85,7 @@ impl<S: ScalarField> ConstraintSystem<S> for Recorder {
         F: FnOnce() -> Result<S, SynthesisError>,
     {
         if let Some(values) = &mut self.values {
-            values.private.push(plain(value()?));
+            values.private.push(to_integer(value()?));
         }
         self.private += 1;
         Ok(Variable::new_unchecked(Index::Aux(self.private - 1)))
@@ -96,7 +96,7 @@ impl<S: ScalarField> ConstraintSystem<S> for Recorder {
         F: FnOnce() -> Result<S, SynthesisError>,
     {
         if let Some(values) = &mut self.values {
-            values.inputs.push(plain(value()?));
+            values.inputs.push(to_integer(value()?));
         }
         self.inputs += 1;
         Ok(Variable::new_unchecked(Index::Input(self.inputs - 1)))

@@ -6,7 +6,8 @@ mod qap;
 mod zkey;
 
 use crate::R1csView;
-use file::KeyFile;
+use file::KeyWriter;
+use proofrack_groth16::on_curve;
 use proofrack_plugin_api::curve::ScalarField;
 use proofrack_plugin_api::{self as api, FixedBase};
 use rand::rngs::OsRng;
@@ -19,7 +20,7 @@ use std::io;
 /// The most scalars in one multiplication: enough to fill a GPU, in two buffers of 400 MB at most.
 const BATCH: usize = 1 << 21;
 
-/// The secrets behind a key. Whoever knows them can forge proofs, so such a key is no ceremony's.
+/// The secrets behind a key. Whoever knows them can forge proofs, so such a key is only for tests.
 pub struct Trapdoor(ChaCha12Rng);
 
 #[derive(Clone, Copy)]
@@ -50,13 +51,13 @@ impl Trapdoor {
 }
 
 impl<F: ScalarField> Secrets<F> {
-    /// The circuit at τ, with the column of C replaced by the scalars of IC and then those of L.
-    fn evaluate(&self, r1cs: R1csView<'_>, generator: F) -> Result<qap::AtPoint<F>, SetupError> {
+    /// The QAP's polynomials at τ, with the column of C replaced by the scalars of IC and then those of L.
+    fn evaluate(&self, r1cs: R1csView<'_>, generator: F) -> Result<qap::Evaluation<F>, SetupError> {
         let mut at_tau = qap::evaluate(r1cs, self.tau, generator)?;
-        let ([a, b, c], [over_gamma, over_delta]) =
+        let ([a, b, c], [gamma_inverse, delta_inverse]) =
             (&mut at_tau.columns, [self.gamma, self.delta].map(inverse));
         c.par_iter_mut().enumerate().for_each(|(wire, c)| {
-            let divisor = if wire < r1cs.inputs { over_gamma } else { over_delta };
+            let divisor = if wire < r1cs.inputs { gamma_inverse } else { delta_inverse };
             *c = (self.beta * a[wire] + self.alpha * b[wire] + *c) * divisor;
         });
         Ok(at_tau)
@@ -66,6 +67,8 @@ impl<F: ScalarField> Secrets<F> {
 fn inverse<F: ScalarField>(value: F) -> F {
     value.invert().expect("a random scalar or a root of unity is not zero")
 }
+
+type Result<T, E = SetupError> = std::result::Result<T, E>;
 
 /// Why no key was made.
 #[derive(Debug, thiserror::Error)]
@@ -94,7 +97,7 @@ pub fn write_test_key(
     file: &File,
     mut multiply: impl FnMut(FixedBase<'_>) -> api::Result<()>,
 ) -> Result<(), SetupError> {
-    params::write(r1cs, trapdoor, KeyFile::new(file, BATCH, &mut multiply))
+    params::write(r1cs, trapdoor, KeyWriter::new(file, BATCH, &mut multiply))
 }
 
 /// As [`write_test_key`], but a zkey, on either curve. snarkjs proves with it. It records no ceremony.
@@ -104,7 +107,8 @@ pub fn write_test_zkey(
     file: &File,
     mut multiply: impl FnMut(FixedBase<'_>) -> api::Result<()>,
 ) -> Result<(), SetupError> {
-    zkey::write_on_its_curve(r1cs, trapdoor, KeyFile::new(file, BATCH, &mut multiply))
+    let writer = KeyWriter::new(file, BATCH, &mut multiply);
+    on_curve!(r1cs.curve, C => zkey::write::<C>(r1cs, trapdoor.secrets(), writer))
 }
 
 #[cfg(test)]
@@ -148,7 +152,7 @@ mod tests {
             params::write(
                 workload.r1cs().view(),
                 &Trapdoor::from_seed(1),
-                KeyFile::new(&file, batch, &mut naive),
+                KeyWriter::new(&file, batch, &mut naive),
             )
             .unwrap();
             assert!(contents(file) == expected, "batches of {batch}");

@@ -7,33 +7,33 @@ use proofrack_plugin_api::{PackedWitness, Scalar};
 
 /// Computes a circuit's witness. It builds no constraint, and so checks none.
 pub fn synthesize(circuit: impl Circuit<Fr>) -> Result<PackedWitness, SynthesisError> {
-    run::<Fr, true>(circuit)
+    generate::<Fr, true>(circuit)
 }
 
-/// As [`synthesize`], for a circuit that does not tell variables apart. Any other gets a wrong witness.
+/// As [`synthesize`], for a circuit that never compares its `Variable`s. One that does may get a wrong witness.
 ///
 /// Gadgets build linear combinations even when no constraint is wanted, which takes most of their time.
 /// Here every wire gets the same variable, so that no combination grows past one term.
 pub fn synthesize_quickly(circuit: impl Circuit<Fr>) -> Result<PackedWitness, SynthesisError> {
-    run::<Fr, false>(circuit)
+    generate::<Fr, false>(circuit)
 }
 
-pub(crate) fn run<F: ScalarField, const DISTINCT: bool>(
+pub(crate) fn generate<F: ScalarField, const DISTINCT: bool>(
     circuit: impl Circuit<F>,
 ) -> Result<PackedWitness, SynthesisError> {
-    let mut system = Values::<DISTINCT>(Wires::with_one());
+    let mut system = WitnessGenerator::<DISTINCT>(Assignment::with_one());
     circuit.synthesize(&mut system)?;
     Ok(system.0.finish())
 }
 
-/// Inputs come first but may be allocated last, so they are kept apart.
+/// The wires' values. Inputs are numbered first but may be allocated last, so they are kept apart.
 #[derive(Default)]
-pub(crate) struct Wires {
+pub(crate) struct Assignment {
     pub(crate) inputs: Vec<Scalar>,
     pub(crate) private: PackedWitness,
 }
 
-impl Wires {
+impl Assignment {
     pub(crate) fn with_one() -> Self {
         Self { inputs: vec![1.into()], ..Self::default() }
     }
@@ -47,16 +47,16 @@ impl Wires {
 
 /// Most wires of a large circuit are bits, which can skip the conversion from Montgomery form.
 #[inline]
-pub(crate) fn plain<F: ScalarField>(value: F) -> Scalar {
+pub(crate) fn to_integer<F: ScalarField>(value: F) -> Scalar {
     let one = value == F::ONE;
     if one | (value == F::ZERO) { u64::from(one).into() } else { value.to_scalar() }
 }
 
 /// A constraint system that keeps only values. Unless `DISTINCT`, each wire is given the constant's variable.
 #[derive(Default)]
-pub(crate) struct Values<const DISTINCT: bool>(pub(crate) Wires);
+pub(crate) struct WitnessGenerator<const DISTINCT: bool>(pub(crate) Assignment);
 
-impl<S: ScalarField, const DISTINCT: bool> ConstraintSystem<S> for Values<DISTINCT> {
+impl<S: ScalarField, const DISTINCT: bool> ConstraintSystem<S> for WitnessGenerator<DISTINCT> {
     type Root = Self;
 
     /// A part for `extend`. As with bellperson's prover, the circuit itself allocates the part's constant 1.
@@ -70,7 +70,7 @@ impl<S: ScalarField, const DISTINCT: bool> ConstraintSystem<S> for Values<DISTIN
         F: FnOnce() -> Result<S, SynthesisError>,
     {
         let index = if DISTINCT { Index::Aux(self.0.private.view().wires()) } else { Index::Input(0) };
-        self.0.private.push(plain(value()?));
+        self.0.private.push(to_integer(value()?));
         Ok(Variable::new_unchecked(index))
     }
 
@@ -79,7 +79,7 @@ impl<S: ScalarField, const DISTINCT: bool> ConstraintSystem<S> for Values<DISTIN
         F: FnOnce() -> Result<S, SynthesisError>,
     {
         let index = Index::Input(if DISTINCT { self.0.inputs.len() } else { 0 });
-        self.0.inputs.push(plain(value()?));
+        self.0.inputs.push(to_integer(value()?));
         Ok(Variable::new_unchecked(index))
     }
 

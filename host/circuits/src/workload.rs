@@ -22,7 +22,7 @@ const INFALLIBLE: &str = "a workload has every value, and fewer than 2³² wires
 /// - `sha256:K`, a chain of SHA-256 compressions, in which every private wire is a bit;
 /// - `dense:K`, a chain of fifth powers, in which every private wire is a full-width scalar.
 ///
-/// It is on BLS12-381 unless [`Workload::on`] moves it. As a bellperson circuit it always is.
+/// It is on BLS12-381 unless [`Workload::on`] chooses another curve. Its bellperson `Circuit` is always on BLS12-381.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Workload {
     shape: Shape,
@@ -65,25 +65,25 @@ impl Workload {
         self.curve
     }
 
-    /// K.
+    /// K, log₂ of the domain's size.
     pub fn log_domain(self) -> u32 {
         self.log_domain
     }
 
-    /// What [`record`](crate::record) gives for it, much sooner.
+    /// The matrices that [`record`](crate::record()) would give, built much faster by repeating rows.
     pub fn r1cs(self) -> R1cs {
         on_curve!(self.curve, C => match self.shape {
-            Shape::Sha256 => sha256::Chain::filling(self).r1cs::<C>(),
-            Shape::Dense => dense::Chain::filling(self).r1cs::<C>(),
+            Shape::Sha256 => sha256::Chain::sized_for(self).r1cs::<C>(),
+            Shape::Dense => dense::Chain::sized_for(self).r1cs::<C>(),
         })
         .expect(INFALLIBLE)
     }
 
-    /// What [`synthesize`](crate::synthesize) gives for it, on the current rayon pool where that helps.
+    /// The witness that [`synthesize`](crate::synthesize) would give, on the current rayon pool where that helps.
     pub fn witness(self) -> PackedWitness {
         on_curve!(self.curve, C => match self.shape {
-            Shape::Sha256 => sha256::Chain::filling(self).witness::<<C as Curve>::Scalar>(),
-            Shape::Dense => witness::run::<<C as Curve>::Scalar, false>(dense::Chain::filling(self)),
+            Shape::Sha256 => sha256::Chain::sized_for(self).witness::<<C as Curve>::Scalar>(),
+            Shape::Dense => witness::generate::<<C as Curve>::Scalar, false>(dense::Chain::sized_for(self)),
         })
         .expect(INFALLIBLE)
     }
@@ -92,8 +92,8 @@ impl Workload {
 impl Circuit<Fr> for Workload {
     fn synthesize<CS: ConstraintSystem<Fr>>(self, cs: &mut CS) -> Result<(), SynthesisError> {
         match self.shape {
-            Shape::Sha256 => sha256::Chain::filling(self).synthesize(cs),
-            Shape::Dense => dense::Chain::filling(self).synthesize(cs),
+            Shape::Sha256 => sha256::Chain::sized_for(self).synthesize(cs),
+            Shape::Dense => dense::Chain::sized_for(self).synthesize(cs),
         }
     }
 }

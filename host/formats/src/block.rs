@@ -78,7 +78,7 @@ impl<const N: usize> Block<N> {
 
 impl Block<2> {
     /// The row `input × 0 = 0` for each input.
-    pub(crate) fn binding(inputs: usize) -> Self {
+    pub(crate) fn input_rows(inputs: usize) -> Self {
         let mut block = Self::default();
         for input in 0..inputs as u32 {
             block.push_row(0, &[(input, Scalar::from(1))]);

@@ -1,4 +1,4 @@
-//! Matrices A and B in shared memory, in the form that the ABI lends to a plugin.
+//! Matrices A and B in shared memory, in the form that the ABI passes to a plugin.
 
 use crate::Sealed;
 use crate::block::{Block, Dictionary, Rows};
@@ -120,48 +120,48 @@ impl Circuit {
 
     /// Joins blocks of constraints, in order, and appends the row `input × 0 = 0` for each input.
     pub(crate) fn join(wires: usize, inputs: usize, mut blocks: Vec<Block<2>>) -> io::Result<Self> {
-        blocks.push(Block::binding(inputs));
+        blocks.push(Block::input_rows(inputs));
         let mut sizes = CircuitSizes { wires, inputs, rows: 0, terms: [0; 2], coefficients: 0 };
         let mut dictionary = Dictionary::default();
         let mut placed = Vec::new();
         for block in blocks {
             let indices: Vec<_> =
                 block.dictionary.values.iter().map(|value| dictionary.index(value)).collect();
-            let place = Place { row: sizes.rows, terms: sizes.terms };
+            let start = BlockStart { row: sizes.rows, terms: sizes.terms };
             sizes.rows += block.matrices[0].row_ends.len();
             sizes.terms = [0, 1].map(|m| sizes.terms[m] + block.matrices[m].wires.len());
-            placed.push((block.matrices, place, indices));
+            placed.push((block.matrices, start, indices));
         }
         sizes.coefficients = dictionary.values.len();
         if u32::try_from(sizes.coefficients).is_err() {
             return Err(io::Error::other("it has 2^32 or more coefficients"));
         }
-        let writer = Writer::new(sizes)?;
-        placed.into_par_iter().try_for_each(|(mut matrices, place, indices)| {
+        let writer = CircuitWriter::new(sizes)?;
+        placed.into_par_iter().try_for_each(|(mut matrices, start, indices)| {
             let all = matrices.iter_mut().flat_map(|rows| &mut rows.coefficients);
             all.for_each(|index| *index = indices[*index as usize]);
-            writer.write(matrices, &place)
+            writer.write(matrices, &start)
         })?;
         writer.finish(&dictionary.values)
     }
 
     /// As [`Circuit::join`], for blocks that share `dictionary` and are read only as they are needed.
-    /// `places` has where each starts, and then where the last one ends.
+    /// `bounds` has where each starts, and then where the last one ends.
     pub(crate) fn of_blocks(
         (wires, inputs): (usize, usize),
         dictionary: &[Scalar],
-        places: &[Place],
+        bounds: &[BlockStart],
         read: impl Fn(usize) -> io::Result<[Rows; 2]> + Sync,
     ) -> io::Result<Self> {
-        let (end, starts) = places.split_last().expect("there is a place for the end");
+        let (end, starts) = bounds.split_last().expect("the last bound is the end");
         let (rows, terms) = (end.row + inputs, [end.terms[0] + inputs, end.terms[1]]);
-        let writer =
-            Writer::new(CircuitSizes { wires, inputs, rows, terms, coefficients: dictionary.len() + 1 })?;
-        starts.par_iter().enumerate().try_for_each(|(block, place)| writer.write(read(block)?, place))?;
-        let mut binding = Block::binding(inputs);
-        binding.matrices[0].coefficients.fill(dictionary.len() as u32);
-        writer.write(binding.matrices, end)?;
-        writer.finish(&[dictionary, &binding.dictionary.values].concat())
+        let sizes = CircuitSizes { wires, inputs, rows, terms, coefficients: dictionary.len() + 1 };
+        let writer = CircuitWriter::new(sizes)?;
+        starts.par_iter().enumerate().try_for_each(|(block, start)| writer.write(read(block)?, start))?;
+        let mut input_rows = Block::input_rows(inputs);
+        input_rows.matrices[0].coefficients.fill(dictionary.len() as u32);
+        writer.write(input_rows.matrices, end)?;
+        writer.finish(&[dictionary, &input_rows.dictionary.values].concat())
     }
 
     /// Lays out terms that come in any order, and are inside `sizes`. They include the inputs' rows.
@@ -170,9 +170,9 @@ impl Circuit {
         mut matrices: [Vec<Term>; 2],
         dictionary: &[Scalar],
     ) -> io::Result<Self> {
-        // This sort only looks over terms that are in order, as snarkjs' are.
+        // snarkjs' terms are already sorted, and then this takes one pass.
         matrices.par_iter_mut().for_each(|terms| terms.par_sort_unstable_by_key(|term| term.row));
-        let writer = Writer::new(sizes)?;
+        let writer = CircuitWriter::new(sizes)?;
         (0..sizes.rows).into_par_iter().step_by(ROWS_IN_A_WRITE).try_for_each(|first| {
             let end = sizes.rows.min(first + ROWS_IN_A_WRITE);
             let before = |row| {
@@ -180,44 +180,44 @@ impl Circuit {
             };
             let (starts, ends) = (before(first), before(end));
             let rows = [0, 1].map(|m| Rows::of_terms(first..end, &matrices[m][starts[m]..ends[m]]));
-            writer.write(rows, &Place { row: first, terms: starts })
+            writer.write(rows, &BlockStart { row: first, terms: starts })
         })?;
         writer.finish(dictionary)
     }
 }
 
 /// Where a block's rows and terms start.
-pub(crate) struct Place {
+pub(crate) struct BlockStart {
     pub(crate) row: usize,
     pub(crate) terms: [usize; 2],
 }
 
-struct Writer {
+struct CircuitWriter {
     sizes: CircuitSizes,
     memory: Unsealed,
     used_wires: [Vec<AtomicU64>; 2],
 }
 
-impl Writer {
+impl CircuitWriter {
     fn new(sizes: CircuitSizes) -> io::Result<Self> {
         let used_wires = [(); 2].map(|()| (0..sizes.wires.div_ceil(64)).map(|_| AtomicU64::new(0)).collect());
         Ok(Self { sizes, memory: Unsealed::new("proofrack-circuit")?, used_wires })
     }
 
-    fn write(&self, matrices: [Rows; 2], place: &Place) -> io::Result<()> {
+    fn write(&self, matrices: [Rows; 2], start: &BlockStart) -> io::Result<()> {
         let layout = self.sizes.layout();
         for (m, mut rows) in matrices.into_iter().enumerate() {
-            rows.row_ends.iter_mut().for_each(|end| *end += place.terms[m] as u64);
+            rows.row_ends.iter_mut().for_each(|end| *end += start.terms[m] as u64);
             for &wire in &rows.wires {
-                // Reading first keeps threads from fighting over the word of a common wire.
+                // Reading first keeps threads from contending for the word of a common wire.
                 let (word, bit) = (&self.used_wires[m][wire as usize / 64], 1 << (wire % 64));
                 if word.load(Relaxed) & bit == 0 {
                     word.fetch_or(bit, Relaxed);
                 }
             }
-            self.memory.write(layout.row_offsets[m] + (place.row + 1) * 8, &rows.row_ends)?;
-            self.memory.write(layout.wires[m] + place.terms[m] * 4, &rows.wires)?;
-            self.memory.write(layout.coefficients[m] + place.terms[m] * 4, &rows.coefficients)?;
+            self.memory.write(layout.row_offsets[m] + (start.row + 1) * 8, &rows.row_ends)?;
+            self.memory.write(layout.wires[m] + start.terms[m] * 4, &rows.wires)?;
+            self.memory.write(layout.coefficients[m] + start.terms[m] * 4, &rows.coefficients)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use std::collections::HashMap;
 
-/// The likeliest kind of a file. Only reading it as that kind shows whether it is sound.
+/// The likeliest kind of a file. Only reading it as that kind shows whether it is valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FileKind {
@@ -52,13 +52,13 @@ impl FileKind {
         }
     }
 
-    /// These files have no magic word, but their first list must fit them.
+    /// bellperson's files have no magic word, but the length of their list IC must fit the file.
     fn of_bellperson(source: &Source) -> Self {
-        const SINGLE_POINTS_BYTES: u64 = 864;
+        const SETUP_POINTS_BYTES: u64 = 864;
         const G1_BYTES: u64 = 96;
-        let Ok(count) = source.read(SINGLE_POINTS_BYTES, 4, "its list IC") else { return Self::Unknown };
+        let Ok(count) = source.read(SETUP_POINTS_BYTES, 4, "its list IC") else { return Self::Unknown };
         let count = u64::from(u32::from_be(bytemuck::pod_read_unaligned(&count)));
-        match source.bytes().checked_sub(SINGLE_POINTS_BYTES + 4 + count * G1_BYTES) {
+        match source.bytes().checked_sub(SETUP_POINTS_BYTES + 4 + count * G1_BYTES) {
             Some(0) => Self::VerifyingKey,
             Some(_) => Self::Parameters,
             None => Self::Unknown,

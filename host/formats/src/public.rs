@@ -22,14 +22,14 @@ pub fn read_scalars(source: &Source, curve: CurveKind) -> Result<Vec<Scalar>> {
     let (values, modulus): (Vec<Value>, _) =
         (json::read(source, "a JSON list of public inputs")?, curve.modulus());
     let read = |(index, value)| {
-        let flawed = |cause| source.error(format_args!("public input {index} {cause}"));
-        let number = json::natural(value).ok_or_else(|| flawed("is not a string of decimal digits"))?;
+        let invalid = |cause| source.error(format_args!("public input {index} {cause}"));
+        let number = json::natural(value).ok_or_else(|| invalid("is not a string of decimal digits"))?;
         let mut limbs = number.to_u64_digits();
         limbs.resize(limbs.len().max(4), 0);
         let scalar = limbs.try_into().ok().map(|limbs| Scalar { limbs });
         scalar
             .filter(|scalar| is_below(scalar, &modulus))
-            .ok_or_else(|| flawed("is not below the field's modulus"))
+            .ok_or_else(|| invalid("is not below the field's modulus"))
     };
     values.iter().enumerate().map(read).collect()
 }

@@ -1,9 +1,10 @@
-//! A packed witness in shared memory: the bitmap of ones, the bitmap of wide wires, then their values.
+//! A packed witness in shared memory: the bitmap of the wires that are 1, the bitmap of the "wide" wires, which are
+//! neither 0 nor 1, and then the wide wires' values.
 
 mod lookup;
 mod message;
 
-pub(crate) use lookup::Lookup;
+pub(crate) use lookup::WireValues;
 
 use crate::sealed::Unsealed;
 use crate::{Error, Sealed};
@@ -92,7 +93,7 @@ impl Witness {
     }
 }
 
-/// Joins runs of packed wires in shared memory.
+/// Joins parts of packed wires in shared memory.
 pub(crate) struct Packer {
     sizes: WitnessSizes,
     packed_wires: usize,
@@ -110,16 +111,16 @@ impl Packer {
         packer.append(whole).map(|()| packer)
     }
 
-    /// Appends the next wires. Every run but the last fills whole words of the bitmaps.
-    pub(crate) fn append(&mut self, run: api::Witness<'_>) -> io::Result<()> {
-        assert!(self.packed_wires.is_multiple_of(64) && self.packed_wires + run.wires() <= self.sizes.wires);
+    /// Appends the next wires. Every part but the last fills whole words of the bitmaps.
+    pub(crate) fn append(&mut self, part: api::Witness<'_>) -> io::Result<()> {
+        assert!(self.packed_wires.is_multiple_of(64) && self.packed_wires + part.wires() <= self.sizes.wires);
         let offset = self.packed_wires / 8;
-        self.memory.write(offset, run.ones().words())?;
-        self.memory.write(self.sizes.bitmap_bytes() + offset, run.wide().words())?;
-        self.memory.reserve(self.sizes.end()..self.sizes.end() + size_of_val(run.values()))?;
-        self.memory.write(self.sizes.end(), run.values())?;
-        self.packed_wires += run.wires();
-        self.sizes.wide += run.values().len();
+        self.memory.write(offset, part.ones().words())?;
+        self.memory.write(self.sizes.bitmap_bytes() + offset, part.wide().words())?;
+        self.memory.reserve(self.sizes.end()..self.sizes.end() + size_of_val(part.values()))?;
+        self.memory.write(self.sizes.end(), part.values())?;
+        self.packed_wires += part.wires();
+        self.sizes.wide += part.values().len();
         Ok(())
     }
 

@@ -9,10 +9,10 @@ use proofrack_plugin_api::{PackedWitness, Scalar};
 use rayon::prelude::*;
 
 /// The wires that one thread reads and packs at a time: 256 KiB, which stay in its cache.
-const RUN: usize = 1 << 13;
+const CHUNK: usize = 1 << 13;
 
-/// The runs that are held in memory before they are written out in order.
-const RUNS_IN_A_BATCH: usize = 128;
+/// The chunks that are held in memory before they are written out in order.
+const CHUNKS_IN_A_BATCH: usize = 128;
 
 /// A `.wtns` file whose header has been read.
 pub struct Wtns {
@@ -48,20 +48,20 @@ impl Wtns {
     pub(crate) fn pack(&self) -> Result<Packer> {
         let no_room = |cause| no_room(self.source.name(), cause);
         let mut packer = Packer::new(self.curve, self.wires).map_err(no_room)?;
-        let starts: Vec<usize> = (0..self.wires).step_by(RUN).collect();
-        for batch in starts.chunks(RUNS_IN_A_BATCH) {
-            let runs = batch.par_iter().map_init(Vec::new, |buffer, &first| self.read_run(first, buffer));
-            for run in runs.collect::<Vec<_>>() {
-                packer.append(run?.view()).map_err(no_room)?;
+        let starts: Vec<usize> = (0..self.wires).step_by(CHUNK).collect();
+        for batch in starts.chunks(CHUNKS_IN_A_BATCH) {
+            let chunks = batch.par_iter().map_init(Vec::new, |buffer, &first| self.read_chunk(first, buffer));
+            for chunk in chunks.collect::<Vec<_>>() {
+                packer.append(chunk?.view()).map_err(no_room)?;
             }
         }
         Ok(packer)
     }
 
-    fn read_run(&self, first: usize, buffer: &mut Vec<u8>) -> Result<PackedWitness> {
-        buffer.resize(RUN.min(self.wires - first) * SCALAR_BYTES, 0);
+    fn read_chunk(&self, first: usize, buffer: &mut Vec<u8>) -> Result<PackedWitness> {
+        buffer.resize(CHUNK.min(self.wires - first) * SCALAR_BYTES, 0);
         self.source.read_at(self.offset + (first * SCALAR_BYTES) as u64, buffer)?;
-        let (modulus, mut run) = (self.curve.modulus(), PackedWitness::default());
+        let (modulus, mut chunk) = (self.curve.modulus(), PackedWitness::default());
         for (wire, value) in (first..).zip(buffer.chunks_exact(SCALAR_BYTES).map(scalar_from_le)) {
             if !is_below(&value, &modulus) {
                 return Err(self.source.error(format_args!("wire {wire} is not below the field's modulus")));
@@ -69,8 +69,8 @@ impl Wtns {
             if wire == 0 && value != Scalar::from(1) {
                 return Err(self.source.error("wire 0 must be the constant 1"));
             }
-            run.push(value);
+            chunk.push(value);
         }
-        Ok(run)
+        Ok(chunk)
     }
 }

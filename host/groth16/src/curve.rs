@@ -55,6 +55,11 @@ impl CurveKind {
         on_curve!(self, C => C::ID)
     }
 
+    /// The curve with this number in the ABI, if the host knows it.
+    pub fn from_id(id: CurveId) -> Option<Self> {
+        Self::ALL.into_iter().find(|curve| curve.id() == id)
+    }
+
     /// The limbs of a point in G1. One in G2 has twice as many.
     pub fn g1_limbs(self) -> usize {
         on_curve!(self, C => <C as Curve>::G1::LIMBS)
@@ -122,28 +127,28 @@ pub fn root_of_unity<F: ScalarField>(non_residue: F, log_order: u32) -> Option<F
 
 /// A curve with its pairing, and points that the host can check.
 pub trait Pairing: Curve<G1: CheckedPoint, G2: CheckedPoint> {
-    /// The same curve, as a value.
+    /// The curve, as a value.
     const KIND: CurveKind;
-    /// The name for people.
+    /// The name in messages.
     const NAME: &'static str;
     /// The name in snarkjs' JSON.
     const SNARKJS_NAME: &'static str;
-    /// Whether a proof's bytes are bellperson's compressed points, and not Ethereum's whole ones.
+    /// Whether a proof's bytes are bellperson's compressed points, and not Ethereum's uncompressed ones.
     const COMPRESSES_PROOFS: bool;
     /// The pairing.
     type Engine: MultiMillerLoop<Fr = Self::Scalar, G1Affine = Self::G1, G2Affine = Self::G2, Result: Send + Sync>;
 
-    /// The product of two Miller loops. `+` is that in blstrs, but the field's sum in halo2curves.
-    fn combine(left: Miller<Self>, right: Miller<Self>) -> Miller<Self>;
+    /// The product of two Miller loops. blstrs writes it as `+`, which in halo2curves is the field's sum.
+    fn combine(left: MillerOutput<Self>, right: MillerOutput<Self>) -> MillerOutput<Self>;
 
     /// Whether the final exponentiation takes a product to 1.
-    fn is_one(product: Miller<Self>) -> bool {
+    fn is_one(product: MillerOutput<Self>) -> bool {
         product.final_exponentiation().is_identity().into()
     }
 }
 
 /// A product of pairings before its final exponentiation.
-pub type Miller<C> = <<C as Pairing>::Engine as MultiMillerLoop>::Result;
+pub type MillerOutput<C> = <<C as Pairing>::Engine as MultiMillerLoop>::Result;
 
 /// Why some bytes or limbs are no element of a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -165,7 +170,7 @@ pub trait CheckedPoint: Point {
     const BASE_MODULUS: &'static [u64];
 
     /// Whether reduced coordinates meet the curve's equation, or are those of infinity.
-    fn meets_equation(&self) -> bool;
+    fn satisfies_equation(&self) -> bool;
 
     /// Reads big-endian x then y, in G2 each as c1 then c0, and checks that the point is on the curve.
     fn from_big_endian(bytes: &[u8]) -> Result<Self, PointError>;
@@ -177,7 +182,7 @@ pub trait CheckedPoint: Point {
     fn in_subgroup(self) -> Result<Self, PointError>;
 
     /// A multiple of a point of the subgroup, in a time that does not depend on the scalar.
-    fn times_secret(self, scalar: Self::Scalar) -> Self::Curve {
+    fn mul_constant_time(self, scalar: Self::Scalar) -> Self::Curve {
         self * scalar
     }
 
@@ -187,7 +192,7 @@ pub trait CheckedPoint: Point {
         if limbs.len() != Self::LIMBS || !limbs.chunks_exact(Self::BASE_MODULUS.len()).all(reduced) {
             return Err(PointError::OffCurve);
         }
-        Some(Self::from_limbs(limbs)).filter(Self::meets_equation).ok_or(PointError::OffCurve)
+        Some(Self::from_limbs(limbs)).filter(Self::satisfies_equation).ok_or(PointError::OffCurve)
     }
 
     /// Checks that the point is not the identity.

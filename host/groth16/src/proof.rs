@@ -1,6 +1,7 @@
 //! Proofs, and their encoding as bytes.
 
 use crate::curve::{CheckedPoint, Pairing, PointError};
+use crate::verifier::name_point;
 use crate::{CurveKind, ProofError, on_curve};
 use proofrack_plugin_api::curve::{Curve, Point};
 
@@ -40,9 +41,9 @@ impl Proof {
         c: Result<C::G1, PointError>,
     ) -> Result<Self, ProofError> {
         Ok(Self::new::<C>(
-            a.and_then(|a| a.finite()?.in_subgroup()).map_err(|cause| ProofError::Malformed("A", cause))?,
-            b.and_then(|b| b.finite()?.in_subgroup()).map_err(|cause| ProofError::Malformed("B", cause))?,
-            c.and_then(|c| c.in_subgroup()).map_err(|cause| ProofError::Malformed("C", cause))?,
+            name_point("A", a.and_then(|a| a.finite()?.in_subgroup()))?,
+            name_point("B", b.and_then(|b| b.finite()?.in_subgroup()))?,
+            name_point("C", c.and_then(|c| c.in_subgroup()))?,
         ))
     }
 

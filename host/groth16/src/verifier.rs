@@ -4,7 +4,7 @@
 //! (A/t, t·(B + uδ), C + uA) is valid exactly when (A, B, C) is. Its first two points are uniform and
 //! the equation fixes the third, so it is distributed like any other proof of the statement.
 
-use crate::curve::{CheckedPoint, Miller, Pairing, PointError};
+use crate::curve::{CheckedPoint, MillerOutput, Pairing, PointError};
 use crate::{Proof, VerifyingKey, on_curve};
 use ff::Field;
 use group::Curve as _;
@@ -27,16 +27,16 @@ pub enum ProofError {
     Invalid,
 }
 
-/// Turns one unblinded proof into a verified one, with help from a pool.
+/// Checks, blinds and verifies one unblinded proof. Part of the work runs on the pool.
 pub type Blinder<'a> = Box<dyn FnOnce(&Unblinded, &ThreadPool) -> Result<Proof, ProofError> + Send + 'a>;
 
-/// A verifying key, with all that does not depend on a proof worked out.
-pub struct Verifier(Box<dyn AnyCurve>);
+/// A verifying key, with everything that does not depend on a proof precomputed.
+pub struct Verifier(Box<dyn DynVerifier>);
 
 impl Verifier {
     /// Prepares a key.
     pub fn new(key: &VerifyingKey) -> Self {
-        Self(on_curve!(key.curve, C => Box::new(Prepared::<C>::new(key))))
+        Self(on_curve!(key.curve, C => Box::new(PreparedKey::<C>::new(key))))
     }
 
     /// Whether a proof is valid for some public inputs, given without the constant 1.
@@ -51,34 +51,35 @@ impl Verifier {
     }
 }
 
-trait AnyCurve: Send + Sync {
+/// A [`PreparedKey`], whatever its curve.
+trait DynVerifier: Send + Sync {
     fn verify(&self, proof: &Proof, public_inputs: &[Scalar]) -> bool;
     fn blinder(&self, public_inputs: &[Scalar]) -> Blinder<'_>;
 }
 
-type Lines<C> = <<C as Pairing>::Engine as MultiMillerLoop>::G2Prepared;
+type PreparedG2<C> = <<C as Pairing>::Engine as MultiMillerLoop>::G2Prepared;
 
-fn miller<C: Pairing>(left: C::G1, right: &Lines<C>) -> Miller<C> {
+fn miller_loop<C: Pairing>(left: C::G1, right: &PreparedG2<C>) -> MillerOutput<C> {
     C::Engine::multi_miller_loop(&[(&left, right)])
 }
 
-fn is_one<C: Pairing>([first, second, third]: [Miller<C>; 3]) -> bool {
+fn is_one<C: Pairing>([first, second, third]: [MillerOutput<C>; 3]) -> bool {
     C::is_one(C::combine(C::combine(first, second), third))
 }
 
-struct Prepared<C: Pairing> {
-    alpha_beta: Miller<C>,
-    minus_gamma: Lines<C>,
-    minus_delta: Lines<C>,
+struct PreparedKey<C: Pairing> {
+    alpha_beta: MillerOutput<C>,
+    minus_gamma: PreparedG2<C>,
+    minus_delta: PreparedG2<C>,
     delta: C::G2,
     ic: Vec<C::G1>,
 }
 
-impl<C: Pairing> Prepared<C> {
+impl<C: Pairing> PreparedKey<C> {
     fn new(key: &VerifyingKey) -> Self {
         let [beta, gamma, delta] = [&key.beta_g2, &key.gamma_g2, &key.delta_g2].map(|p| C::G2::from_limbs(p));
         Self {
-            alpha_beta: miller::<C>(-C::G1::from_limbs(&key.alpha_g1), &beta.into()),
+            alpha_beta: miller_loop::<C>(-C::G1::from_limbs(&key.alpha_g1), &beta.into()),
             minus_gamma: (-gamma).into(),
             minus_delta: (-delta).into(),
             delta,
@@ -86,8 +87,8 @@ impl<C: Pairing> Prepared<C> {
         }
     }
 
-    /// The two pairings that do not depend on the proof, or `None` for inputs that do not fit the key.
-    fn statement(&self, inputs: &[Scalar]) -> Option<Miller<C>> {
+    /// e(−α, β) · e(Σ xᵢ·ICᵢ, −γ), which needs no proof. `None` if the inputs do not fit the key.
+    fn fixed_terms(&self, inputs: &[Scalar]) -> Option<MillerOutput<C>> {
         let (constant, points) = self.ic.split_first().filter(|(_, rest)| rest.len() == inputs.len())?;
         let term = |(point, input): (&C::G1, _)| Some(*point * C::Scalar::from_scalar(input).ok()?);
         // A few inputs are done before another thread could wake.
@@ -95,15 +96,15 @@ impl<C: Pairing> Prepared<C> {
             points.par_iter().zip(inputs).with_min_len(4).map(term).sum();
         Some(C::combine(
             self.alpha_beta,
-            miller::<C>((sum? + constant.to_curve()).to_affine(), &self.minus_gamma),
+            miller_loop::<C>((sum? + constant.to_curve()).to_affine(), &self.minus_gamma),
         ))
     }
 }
 
-impl<C: Pairing> AnyCurve for Prepared<C> {
+impl<C: Pairing> DynVerifier for PreparedKey<C> {
     fn verify(&self, proof: &Proof, public_inputs: &[Scalar]) -> bool {
-        proof.points::<C>().zip(self.statement(public_inputs)).is_some_and(|((a, b, c), statement)| {
-            is_one::<C>([statement, miller::<C>(a, &b.into()), miller::<C>(c, &self.minus_delta)])
+        proof.points::<C>().zip(self.fixed_terms(public_inputs)).is_some_and(|((a, b, c), fixed_terms)| {
+            is_one::<C>([fixed_terms, miller_loop::<C>(a, &b.into()), miller_loop::<C>(c, &self.minus_delta)])
         })
     }
 
@@ -115,73 +116,74 @@ impl<C: Pairing> AnyCurve for Prepared<C> {
             }
         };
         let u = C::Scalar::random(OsRng);
-        let (tu_delta, statement) = (self.delta.times_secret(t * u), self.statement(public_inputs));
-        let blinding = Blinding { key: self, t, t_inverse, u, tu_delta, statement };
+        let (tu_delta, fixed_terms) = (self.delta.mul_constant_time(t * u), self.fixed_terms(public_inputs));
+        let blinding = Blinding { key: self, t, t_inverse, u, tu_delta, fixed_terms };
         Box::new(move |unblinded, pool| blinding.apply(unblinded, pool))
     }
 }
 
 struct Blinding<'a, C: Pairing> {
-    key: &'a Prepared<C>,
+    key: &'a PreparedKey<C>,
     t: C::Scalar,
     t_inverse: C::Scalar,
     u: C::Scalar,
     tu_delta: <C::G2 as PrimeCurveAffine>::Curve,
-    statement: Option<Miller<C>>,
+    fixed_terms: Option<MillerOutput<C>>,
 }
 
-fn named<P>(name: &'static str, point: Result<P, PointError>) -> Result<P, ProofError> {
+/// Says which of a proof's points a check failed for.
+pub(crate) fn name_point<P>(name: &'static str, point: Result<P, PointError>) -> Result<P, ProofError> {
     point.map_err(|cause| ProofError::Malformed(name, cause))
 }
 
 impl<C: Pairing> Blinding<'_, C> {
     /// The calling thread takes the longest chain: B, its pairing, and the final exponentiation.
     fn apply(&self, unblinded: &Unblinded, pool: &ThreadPool) -> Result<Proof, ProofError> {
-        let a = named("A", C::G1::from_untrusted_limbs(&unblinded.a).and_then(C::G1::finite))?;
-        let b = named("B", C::G2::from_untrusted_limbs(&unblinded.b).and_then(C::G2::finite))?;
-        let c = named("C", C::G1::from_untrusted_limbs(&unblinded.c))?;
+        let a = name_point("A", C::G1::from_untrusted_limbs(&unblinded.a).and_then(C::G1::finite))?;
+        let b = name_point("B", C::G2::from_untrusted_limbs(&unblinded.b).and_then(C::G2::finite))?;
+        let c = name_point("C", C::G1::from_untrusted_limbs(&unblinded.c))?;
 
         // A pairing ignores a component of small order, which could carry witness bits through blinding.
         let subgroups = || {
-            named("A", a.in_subgroup())?;
-            named("B", b.in_subgroup())?;
-            named("C", c.in_subgroup())
+            name_point("A", a.in_subgroup())?;
+            name_point("B", b.in_subgroup())?;
+            name_point("C", c.in_subgroup())
         };
-        let blind_a = || a.times_secret(self.t_inverse).to_affine();
+        let blind_a = || a.mul_constant_time(self.t_inverse).to_affine();
         let blind_b = || {
-            let b = (b.times_secret(self.t) + self.tu_delta).to_affine();
-            (b, Lines::<C>::from(b))
+            let b = (b.mul_constant_time(self.t) + self.tu_delta).to_affine();
+            (b, PreparedG2::<C>::from(b))
         };
         let pair_a_b = || {
             let ((b, lines), a) = join_in_place(pool, blind_b, blind_a);
-            (a, b, miller::<C>(a, &lines))
+            (a, b, miller_loop::<C>(a, &lines))
         };
         let pair_c = || {
-            let c = (a.times_secret(self.u) + c.to_curve()).to_affine();
-            (c, miller::<C>(c, &self.key.minus_delta))
+            let c = (a.mul_constant_time(self.u) + c.to_curve()).to_affine();
+            (c, miller_loop::<C>(c, &self.key.minus_delta))
         };
         let (((a, b, a_b), subgroups), (c, c_delta)) =
             join_in_place(pool, || join_in_place(pool, pair_a_b, subgroups), pair_c);
         subgroups?;
-        match self.statement {
-            Some(statement) if is_one::<C>([statement, a_b, c_delta]) => Ok(Proof::new::<C>(a, b, c)),
+        match self.fixed_terms {
+            Some(fixed_terms) if is_one::<C>([fixed_terms, a_b, c_delta]) => Ok(Proof::new::<C>(a, b, c)),
             _ => Err(ProofError::Invalid),
         }
     }
 }
 
-/// Runs `here` on this thread while the pool runs `there`. `join` would move both, and wait for that.
+/// Runs `local` on this thread while the pool runs `pooled`. `join` would move both to the pool.
 fn join_in_place<A, B: Send>(
     pool: &ThreadPool,
-    here: impl FnOnce() -> A,
-    there: impl FnOnce() -> B + Send,
+    local: impl FnOnce() -> A,
+    pooled: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    let mut far = None;
-    let near = pool.in_place_scope(|scope| {
-        scope.spawn(|_| far = Some(there()));
-        here()
+    let mut pooled_result = None;
+    let local_result = pool.in_place_scope(|scope| {
+        scope.spawn(|_| pooled_result = Some(pooled()));
+        local()
     });
-    (near, far.expect("a scope waits for its tasks"))
+    (local_result, pooled_result.expect("a scope waits for its tasks"))
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! An open backend.
 
-use crate::boundary::{UNWRITTEN, check_written, outcome, text};
-use crate::gate::Gate;
-use crate::plugin::checked;
+use crate::boundary::{UNWRITTEN, c_string, check_status, check_written};
+use crate::plugin::non_null;
+use crate::semaphore::Semaphore;
 use crate::{Call, Description, KeySource, LoadedKey, Plugin};
 use log::Level;
 use proofrack_plugin_api::abi::{self, Extension, OpenBackend};
@@ -27,24 +27,24 @@ pub struct Settings {
 
 /// An open backend. Clones share it, and it closes once they and its keys are all gone.
 #[derive(Clone)]
-pub struct Backend(Arc<Open>);
+pub struct Backend(Arc<BackendState>);
 
-struct Open {
+struct BackendState {
     plugin: Plugin,
     description: Description,
     handle: *mut OpenBackend,
-    gate: Gate,
+    semaphore: Semaphore,
 }
 
-// SAFETY: the ABI lets any thread use the handle, and the gate keeps to the declared concurrency.
-unsafe impl Send for Open {}
+// SAFETY: the ABI lets any thread use the handle, and the semaphore keeps to the declared concurrency.
+unsafe impl Send for BackendState {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Open {}
+unsafe impl Sync for BackendState {}
 
-impl Drop for Open {
+impl Drop for BackendState {
     fn drop(&mut self) {
         // SAFETY: each key and each call holds the `Arc`, so none is left.
-        unsafe { checked(self.plugin.table.close)(self.handle) }
+        unsafe { non_null(self.plugin.table.close)(self.handle) }
     }
 }
 
@@ -67,9 +67,9 @@ impl Backend {
         };
         let (description, mut handle) = (plugin.describe(), ptr::null_mut());
         // SAFETY: all that `host` points to outlives the call, and its functions are static.
-        outcome(|message| unsafe { checked(plugin.table.open)(&host, &mut handle, message) })?;
-        let gate = Gate::new(description.concurrency);
-        Ok(Self(Arc::new(Open { plugin: plugin.clone(), description, handle, gate })))
+        check_status(|message| unsafe { non_null(plugin.table.open)(&host, &mut handle, message) })?;
+        let semaphore = Semaphore::new(description.concurrency);
+        Ok(Self(Arc::new(BackendState { plugin: plugin.clone(), description, handle, semaphore })))
     }
 
     /// What the plugin is and can do.
@@ -104,20 +104,20 @@ impl Backend {
             count: task.scalars.len() as u64,
             out: task.out.as_mut_ptr(),
         };
-        self.enter(|_, backend| {
+        self.with_permit(|_, backend| {
             // SAFETY: the sizes were checked above, and every borrow outlives the call.
-            outcome(|message| unsafe { (table.multiply)(backend, &multiples, &call.to_abi(), message) })
+            check_status(|message| unsafe { (table.multiply)(backend, &multiples, &call.to_abi(), message) })
         })?;
         check_written(&task.out[last..], "every multiple")
     }
 
-    /// The plugin's device memory, or `None` when it keeps no account.
+    /// The plugin's device memory, or `None` when the plugin does not report it.
     pub fn device_memory(&self) -> Result<Option<DeviceMemory>> {
         let Some(table) = self.0.plugin.memory() else { return Ok(None) };
         let mut memory = DeviceMemory::default();
-        let measured = self.enter(|_, backend| {
+        let measured = self.with_permit(|_, backend| {
             // SAFETY: the output outlives the call.
-            outcome(|message| unsafe { (table.measure)(backend, &mut memory, message) })
+            check_status(|message| unsafe { (table.measure)(backend, &mut memory, message) })
         });
         match measured {
             Err(error) if error.status() == abi::STATUS_UNSUPPORTED => Ok(None),
@@ -130,8 +130,8 @@ impl Backend {
     }
 
     /// Runs one call on the backend, as soon as the plugin can take it.
-    pub(crate) fn enter<T>(&self, call: impl FnOnce(&abi::Plugin, *mut OpenBackend) -> T) -> T {
-        let _pass = self.0.gate.enter();
+    pub(crate) fn with_permit<T>(&self, call: impl FnOnce(&abi::Plugin, *mut OpenBackend) -> T) -> T {
+        let _permit = self.0.semaphore.acquire();
         call(self.0.plugin.table, self.0.handle)
     }
 }
@@ -147,7 +147,7 @@ fn option_texts(settings: &Settings) -> Result<Vec<[CString; 2]>> {
 unsafe extern "C" fn log_line(level: u32, line: *const c_char) {
     let level = Level::iter().find(|known| *known as u32 >= level).unwrap_or(Level::Trace);
     // SAFETY: the plugin passes text with its NUL.
-    let line = unsafe { text(line) }.unwrap_or_default();
+    let line = unsafe { c_string(line) }.unwrap_or_default();
     // A logger's panic has nowhere to go, and the panic hook has already printed it.
     let _ = std::panic::catch_unwind(|| log::log!(target: "plugin", level, "{line}"));
 }

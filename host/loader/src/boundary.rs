@@ -1,10 +1,10 @@
-//! Conventions that every call across the boundary shares.
+//! Conventions that every call through the C ABI shares.
 
 use proofrack_plugin_api::abi::{self, Extension, HostContext, Message, Status};
 use proofrack_plugin_api::{Error, Result};
 use std::ffi::{CStr, c_char};
 
-/// Fills outputs before a call. No coordinate is all ones, so what a plugin leaves unwritten shows.
+/// Outputs are filled with this before a call. No coordinate is all ones, so an unwritten point can be detected.
 pub(crate) const UNWRITTEN: u64 = u64::MAX;
 
 /// Fails when the plugin left `point` as it was before the call.
@@ -16,7 +16,7 @@ pub(crate) fn check_written(point: &[u64], name: &str) -> Result<()> {
 }
 
 /// Makes a call, and turns its failure into an error with a known status and one line of text.
-pub(crate) fn outcome(call: impl FnOnce(*mut Message) -> Status) -> Result<()> {
+pub(crate) fn check_status(call: impl FnOnce(*mut Message) -> Status) -> Result<()> {
     let mut message = Message::default();
     let status = call(&mut message);
     if status == abi::STATUS_OK {
@@ -31,7 +31,7 @@ pub(crate) fn outcome(call: impl FnOnce(*mut Message) -> Status) -> Result<()> {
 
 /// # Safety
 /// `text` must be null, or end with a NUL.
-pub(crate) unsafe fn text(text: *const c_char) -> Option<String> {
+pub(crate) unsafe fn c_string(text: *const c_char) -> Option<String> {
     // SAFETY: the caller's promise.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }

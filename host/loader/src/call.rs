@@ -1,11 +1,11 @@
 //! The context of one call: its priority, its stop flag and the phases that the plugin reports.
 
-use crate::boundary::{no_extension, text};
+use crate::boundary::{c_string, no_extension};
+use parking_lot::Mutex;
 use proofrack_plugin_api::Lane;
 use proofrack_plugin_api::abi::{self, HostContext};
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 /// Spans beyond this many are dropped, so that a plugin in a loop cannot fill the memory.
 const MAX_SPANS: usize = 1 << 16;
@@ -50,7 +50,7 @@ impl Call {
 
     /// Removes the phases reported so far.
     pub fn take_spans(&self) -> Vec<Span> {
-        std::mem::take(&mut self.spans.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.spans.lock())
     }
 
     /// The form that crosses the boundary. It is valid while `self` stays borrowed.
@@ -73,13 +73,13 @@ unsafe extern "C" fn span(
     end_ns: u64,
 ) {
     // SAFETY: the context is the `Call` that the running call borrows, and text ends with a NUL.
-    let (call, name) = unsafe { (&*context.cast::<Call>(), text(name).unwrap_or_default()) };
+    let (call, name) = unsafe { (&*context.cast::<Call>(), c_string(name).unwrap_or_default()) };
     let lane = match lane {
         abi::LANE_COPY => Lane::Copy,
         abi::LANE_COMPUTE => Lane::Compute,
         _ => Lane::Cpu,
     };
-    let mut spans = call.spans.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut spans = call.spans.lock();
     if spans.len() < MAX_SPANS {
         spans.push(Span { name, lane, start_ns, end_ns: end_ns.max(start_ns) });
     }

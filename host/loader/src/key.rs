@@ -1,7 +1,7 @@
 //! A key that a plugin has loaded.
 
-use crate::boundary::{UNWRITTEN, check_written, no_extension, outcome};
-use crate::plugin::checked;
+use crate::boundary::{UNWRITTEN, check_status, check_written, no_extension};
+use crate::plugin::non_null;
 use crate::{Backend, Call, Description, KeyHeader, KeySource, KeyView};
 use proofrack_plugin_api::abi::{self, HostContext, Message, QueryId, Status};
 use proofrack_plugin_api::{Bitmap, Error, Key, Matrix, Proof, Query, Result, Witness};
@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 /// A key that a backend is ready to prove with. Dropping it frees the plugin's copy, then the source.
 pub struct LoadedKey {
     handle: *mut abi::LoadedKey,
-    lent: Arc<Lent>,
+    abi_key: Arc<AbiKey>,
     backend: Backend,
     batch_size: usize,
 }
@@ -22,45 +22,47 @@ unsafe impl Send for LoadedKey {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for LoadedKey {}
 
-/// All that the plugin may point to until `drop_key`. Its `Arc` keeps it at one address.
-struct Lent {
-    /// Points into the heap buffers of `header`, into what `source` lent, and at this struct.
+/// The key in the ABI's form, with all that the plugin may point to until `drop_key`. Its `Arc` fixes its address.
+struct AbiKey {
+    /// Points into the heap buffers of `header`, into the view of `source`, and at this struct.
     raw: abi::Key,
     header: KeyHeader,
     source: Arc<dyn KeySource>,
 }
 
 // SAFETY: the pointers reach only data that is `Sync`, and that this struct keeps alive and unchanged.
-unsafe impl Send for Lent {}
+unsafe impl Send for AbiKey {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Lent {}
+unsafe impl Sync for AbiKey {}
 
 impl LoadedKey {
     pub(crate) fn load(backend: &Backend, source: Arc<dyn KeySource>, call: &Call) -> Result<Self> {
         let view = source.view();
         view.check()?;
         check_support(backend.description(), &view.header)?;
-        let lent = Arc::new_cyclic(|this: &Weak<Lent>| Lent {
+        let abi_key = Arc::new_cyclic(|this: &Weak<AbiKey>| AbiKey {
             raw: to_abi(&view, this.as_ptr().cast()),
             header: view.header,
             source: Arc::clone(&source),
         });
         let mut handle = ptr::null_mut();
-        backend.enter(|table, backend| {
-            let load_key = checked(table.load_key);
-            // SAFETY: the key passed its checks, and `lent` lives until `drop_key` or this failure.
-            outcome(|message| unsafe { load_key(backend, &lent.raw, &call.to_abi(), &mut handle, message) })
+        backend.with_permit(|table, backend| {
+            let load_key = non_null(table.load_key);
+            // SAFETY: the key passed its checks, and `abi_key` lives until `drop_key` or this failure.
+            check_status(|message| unsafe {
+                load_key(backend, &abi_key.raw, &call.to_abi(), &mut handle, message)
+            })
         })?;
         let batch_size = backend.plugin().batch().map_or(1, |batch| {
             // SAFETY: both handles are the plugin's own, and alive.
-            backend.enter(|_, backend| unsafe { (batch.size)(backend, handle) }).max(1) as usize
+            backend.with_permit(|_, backend| unsafe { (batch.size)(backend, handle) }).max(1) as usize
         });
-        Ok(Self { handle, lent, backend: backend.clone(), batch_size })
+        Ok(Self { handle, abi_key, backend: backend.clone(), batch_size })
     }
 
-    /// The key's single values.
+    /// The key's sizes and fixed points.
     pub fn header(&self) -> &KeyHeader {
-        &self.lent.header
+        &self.abi_key.header
     }
 
     /// The proof for r = s = 0, as the plugin wrote it: the points may be anything.
@@ -87,8 +89,8 @@ impl LoadedKey {
         if let Some(has) = witnesses.iter().map(Witness::wires).find(|&has| has as u64 != needs) {
             return Err(Error::bad_input(format!("the witness has {has} wires, and the key {needs}")));
         }
-        let room = |group: usize| vec![UNWRITTEN; group * self.header().alpha_g1.len()];
-        let mut proofs = vec![Proof { a: room(1), b: room(2), c: room(1) }; witnesses.len()];
+        let blank = |group: usize| vec![UNWRITTEN; group * self.header().alpha_g1.len()];
+        let mut proofs = vec![Proof { a: blank(1), b: blank(2), c: blank(1) }; witnesses.len()];
         let output = |Proof { a, b, c }: &mut Proof| abi::Proof {
             a: a.as_mut_ptr(),
             b: b.as_mut_ptr(),
@@ -99,12 +101,12 @@ impl LoadedKey {
         let (key, count, witnesses, out) =
             (self.handle, inputs.len() as u64, inputs.as_ptr(), outputs.as_ptr());
         let batch = (count > 1).then(|| self.backend.plugin().batch().expect("the plugin gave a batch size"));
-        self.backend.enter(|table, backend| {
+        self.backend.with_permit(|table, backend| {
             // SAFETY: each witness fits the key, each output has room for its point, and all outlive the call.
-            outcome(|message| unsafe {
+            check_status(|message| unsafe {
                 match batch {
                     Some(batch) => (batch.prove)(backend, key, witnesses, count, &call, out, message),
-                    None => checked(table.prove)(backend, key, witnesses, &call, out, message),
+                    None => non_null(table.prove)(backend, key, witnesses, &call, out, message),
                 }
             })
         })?;
@@ -120,7 +122,7 @@ impl LoadedKey {
 impl Drop for LoadedKey {
     fn drop(&mut self) {
         // SAFETY: a call borrows `self`, so none is running. The source and the backend are dropped later.
-        self.backend.enter(|table, backend| unsafe { checked(table.drop_key)(backend, self.handle) });
+        self.backend.with_permit(|table, backend| unsafe { non_null(table.drop_key)(backend, self.handle) });
     }
 }
 
@@ -173,7 +175,7 @@ fn to_abi(view: &KeyView<'_>, context: *const HostContext) -> abi::Key {
     }
 }
 
-impl Lent {
+impl AbiKey {
     /// # Safety
     /// `out` must have room for `count` points of the query.
     unsafe fn read(&self, query: QueryId, first: u64, count: u64, out: *mut u64) -> Result<()> {
@@ -203,8 +205,8 @@ unsafe extern "C" fn read_points(
     out: *mut u64,
     message: *mut Message,
 ) -> Status {
-    // SAFETY: the context is the `Lent` of a key that is still loaded, and the plugin passes the room.
-    let read = AssertUnwindSafe(|| unsafe { (*context.cast::<Lent>()).read(query, first, count, out) });
+    // SAFETY: the context is the `AbiKey` of a key that is still loaded, and the plugin passes the room.
+    let read = AssertUnwindSafe(|| unsafe { (*context.cast::<AbiKey>()).read(query, first, count, out) });
     let panicked = |_| Err(Error::failed("the host panicked while it read the key's points"));
     let Err(error) = catch_unwind(read).unwrap_or_else(panicked) else { return abi::STATUS_OK };
     if !message.is_null() {

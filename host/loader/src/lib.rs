@@ -2,7 +2,7 @@
 //!
 //! A [`Plugin`] opens a [`Backend`], which turns a [`KeySource`] into a [`LoadedKey`], which proves.
 //! Each handle owns what it needs, so handles may be dropped in any order and used from any thread.
-//! The loader keeps the host's half of the contract: it checks what it lends, holds back calls beyond
+//! The loader keeps the host's half of the contract: it checks the keys that it passes, holds back calls beyond
 //! the plugin's declared concurrency, and lets no panic out of a callback.
 //!
 //! It cannot contain a plugin that crashes or hangs, and it does not check the points that come back.
@@ -10,10 +10,10 @@
 mod backend;
 mod boundary;
 mod call;
-mod gate;
 mod key;
 mod library;
 mod plugin;
+mod semaphore;
 mod source;
 
 pub use backend::{Backend, Settings};

@@ -1,4 +1,4 @@
-//! Finds the table in a shared library.
+//! Finds a plugin's function table in a shared library.
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use proofrack_plugin_api::abi::{self, ENTRY_SYMBOL};
@@ -14,7 +14,7 @@ pub(crate) struct Exports {
     pub(crate) layout: Option<&'static Layout>,
 }
 
-/// Loads a library for good: its threads and thread-local destructors may outlive any handle.
+/// Loads a library and never unloads it: its threads and thread-local destructors may outlive any handle.
 ///
 /// # Safety
 /// The library's initialisers must be sound, and what it exports must have the ABI's types.
@@ -38,7 +38,7 @@ pub(crate) unsafe fn open(path: &Path) -> Result<Exports, String> {
     Ok(Exports { table, layout })
 }
 
-/// The dynamic linker's words, less the path that they usually start with.
+/// The dynamic linker's message, without the path that it usually starts with.
 fn dlopen_cause(error: &libloading::Error, path: &Path) -> String {
     let cause = error.source().map_or_else(|| error.to_string(), ToString::to_string);
     let cause = cause.trim_matches('"');

@@ -1,6 +1,6 @@
-//! A plugin's table, once it has passed the checks.
+//! A plugin's function table, and the checks of its version and layout.
 
-use crate::boundary::{outcome, text};
+use crate::boundary::{c_string, check_status};
 use crate::{Backend, Settings, library};
 use proofrack_plugin_api::abi::{self, CurveId, HostContext, QuotientForm};
 use proofrack_plugin_api::layout::Layout;
@@ -37,7 +37,7 @@ pub struct Plugin {
 }
 
 /// One of the functions in a [`Plugin`]'s table.
-pub(crate) fn checked<F>(function: Option<F>) -> F {
+pub(crate) fn non_null<F>(function: Option<F>) -> F {
     function.expect("a table with a null function is refused")
 }
 
@@ -69,7 +69,7 @@ impl Plugin {
         Self { table: proofrack_plugin_api::table::<B>() }
     }
 
-    /// Reads each part of the table only once those before it have vouched for it.
+    /// Checks the version, then the size, then the layout: each check makes it safe to read what the next needs.
     ///
     /// # Safety
     /// `table` must point to a plugin's table, of any version, that lives as long as the process.
@@ -106,10 +106,10 @@ impl Plugin {
         // SAFETY: a description is numbers and pointers, which may be zero. Its texts end with a NUL.
         unsafe {
             let mut raw: abi::Description = std::mem::zeroed();
-            checked(self.table.describe)(&mut raw);
+            non_null(self.table.describe)(&mut raw);
             Description {
-                name: text(raw.name).unwrap_or_else(|| "unnamed".into()),
-                version: text(raw.version).unwrap_or_else(|| "unknown".into()),
+                name: c_string(raw.name).unwrap_or_else(|| "unnamed".into()),
+                version: c_string(raw.version).unwrap_or_else(|| "unknown".into()),
                 capabilities: raw.capabilities,
                 curves: raw.curves,
                 quotient_forms: raw.quotient_forms,
@@ -125,9 +125,12 @@ impl Plugin {
         let mut devices: Vec<Device> = Vec::new();
         // SAFETY: this name means this type.
         if let Some(table) = unsafe { self.extension::<extension::Devices>(extension::DEVICES) } {
-            let sink = extension::DeviceSink { context: (&raw mut devices).cast_const().cast(), found };
+            let sink = extension::DeviceSink {
+                context: (&raw mut devices).cast_const().cast(),
+                found: collect_device,
+            };
             // SAFETY: the sink and the vector outlive the call.
-            outcome(|message| unsafe { (table.list)(&sink, message) })?;
+            check_status(|message| unsafe { (table.list)(&sink, message) })?;
         }
         Ok(devices)
     }
@@ -140,7 +143,7 @@ impl Plugin {
     /// Whether the plugin returns a table for an extension's name.
     pub fn offers(&self, name: &CStr) -> bool {
         // SAFETY: the name ends with a NUL, and the table is not read.
-        !unsafe { checked(self.table.extension)(name.as_ptr()) }.is_null()
+        !unsafe { non_null(self.table.extension)(name.as_ptr()) }.is_null()
     }
 
     pub(crate) fn fixed_base(&self) -> Option<&'static extension::FixedBase> {
@@ -162,7 +165,7 @@ impl Plugin {
     /// `T` must be the table that `name` means.
     unsafe fn extension<T>(&self, name: &CStr) -> Option<&'static T> {
         // SAFETY: the caller's promise, and a plugin's extensions live as long as the process.
-        unsafe { checked(self.table.extension)(name.as_ptr()).cast::<T>().as_ref() }
+        unsafe { non_null(self.table.extension)(name.as_ptr()).cast::<T>().as_ref() }
     }
 }
 
@@ -179,16 +182,16 @@ fn null_function(table: &abi::Plugin) -> Option<&'static str> {
     functions.into_iter().find_map(|(name, null)| null.then_some(name))
 }
 
-unsafe extern "C" fn found(context: *const HostContext, device: *const extension::Device) {
+unsafe extern "C" fn collect_device(context: *const HostContext, device: *const extension::Device) {
     // SAFETY: the context is the vector in `devices`, whose thread this is. Each text ends with a NUL.
     unsafe {
         let Some(device) = device.as_ref() else { return };
         (*context.cast::<Vec<Device>>().cast_mut()).push(Device {
             index: device.index,
-            name: text(device.name).unwrap_or_else(|| "unnamed".into()),
-            uuid: text(device.uuid),
+            name: c_string(device.name).unwrap_or_else(|| "unnamed".into()),
+            uuid: c_string(device.uuid),
             memory_bytes: device.memory_bytes,
-            problem: text(device.problem),
+            problem: c_string(device.problem),
         });
     }
 }

@@ -1,4 +1,4 @@
-//! A key as the host holds it, and the checks that make it safe to lend.
+//! A key as the host holds it, and the checks that make it safe to pass to a plugin.
 
 use proofrack_plugin_api::abi::{self, CurveId, QuotientForm};
 use proofrack_plugin_api::curve::base_field_limbs;
@@ -14,7 +14,7 @@ pub trait KeySource: Send + Sync {
     fn read_points(&self, query: Query, first: usize, out: &mut [u64]) -> Result<()>;
 }
 
-/// A key's single values; see [`abi::Key`] for their meaning.
+/// A key's sizes and fixed points; see [`abi::Key`] for their meaning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyHeader {
     /// The curve.
@@ -48,7 +48,7 @@ pub struct KeyHeader {
 /// A key's header, and its bulk data wherever the source keeps it, such as in a shared mapping.
 #[derive(Clone)]
 pub struct KeyView<'a> {
-    /// The single values.
+    /// The sizes and fixed points.
     pub header: KeyHeader,
     /// The dictionary of coefficients that the matrices index.
     pub coefficients: &'a [Scalar],
@@ -64,8 +64,8 @@ pub struct KeyView<'a> {
     pub b_wires: Bitmap<'a>,
 }
 
-fn require(holds: bool, fault: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::bad_input(fault())) }
+fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::bad_input(message())) }
 }
 
 impl KeyHeader {

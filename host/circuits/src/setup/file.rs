@@ -1,6 +1,6 @@
 //! Turns scalars into multiples of the generators, and appends them to a file.
 
-use super::SetupError;
+use super::{Result, SetupError};
 use group::Curve;
 use proofrack_plugin_api::curve::{Point, ScalarField, base_field_limbs};
 use proofrack_plugin_api::{self as api, FixedBase, Scalar};
@@ -20,52 +20,52 @@ type Multiply<'a> = &'a mut dyn FnMut(FixedBase<'_>) -> api::Result<()>;
 /// Appends the bytes of a point, given as limbs.
 pub(super) type Encode = fn(&[u64], &mut Vec<u8>);
 
-pub(super) struct KeyFile<'a> {
+pub(super) struct KeyWriter<'a> {
     file: &'a File,
     length: u64,
     batch: usize,
     multiply: Multiply<'a>,
-    /// This and the buffers are kept between batches, which spares the page faults of fresh memory.
+    /// The current batch, as integers. It and the buffers are reused, which spares the page faults of fresh memory.
     scalars: Vec<Scalar>,
     /// One is written to the file while the other is filled.
     buffers: [Vec<u64>; 2],
 }
 
-impl<'a> KeyFile<'a> {
+impl<'a> KeyWriter<'a> {
     pub(super) fn new(file: &'a File, batch: usize, multiply: Multiply<'a>) -> Self {
         Self { file, length: 0, batch, multiply, scalars: Vec::new(), buffers: Default::default() }
     }
 
     /// Appends bytes.
-    pub(super) fn bytes(&mut self, bytes: &[u8]) -> Result<(), SetupError> {
-        self.fill_in(bytes.len(), |file, at| file.write_all_at(bytes, at))
+    pub(super) fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.append_with(bytes.len(), |file, at| file.write_all_at(bytes, at))
     }
 
     /// Appends `bytes` bytes, which `write` puts at the offset that it is given.
-    pub(super) fn fill_in(
+    pub(super) fn append_with(
         &mut self,
         bytes: usize,
         write: impl FnOnce(&File, u64) -> io::Result<()>,
-    ) -> Result<(), SetupError> {
+    ) -> Result<()> {
         write(self.file, self.length)?;
         self.length += bytes as u64;
         Ok(())
     }
 
     /// Appends each scalar times the group's generator.
-    pub(super) fn points<P>(&mut self, scalars: &[P::Scalar], encode: Encode) -> Result<(), SetupError>
+    pub(super) fn points<P>(&mut self, scalars: &[P::Scalar], encode: Encode) -> Result<()>
     where
         P: Point<Scalar: ScalarField>,
     {
         let [mut ready, mut next] = std::mem::take(&mut self.buffers);
         let mut ready_limbs = 0;
-        // The empty batch at the end is the turn in which the last points are written.
+        // Each step writes the batch before it, so an empty batch at the end flushes the last one.
         for batch in scalars.chunks(self.batch).chain([&[][..]]) {
             let (file, at, mut written) = (self.file, self.length, Ok(()));
             rayon::in_place_scope(|scope| {
                 self.convert(batch);
                 scope.spawn(|_| written = write(file, at, &ready[..ready_limbs], P::LIMBS, encode));
-                self.fill::<P>(batch, &mut next)
+                self.multiply_batch::<P>(batch, &mut next)
             })?;
             written?;
             self.length += (ready_limbs * LIMB_BYTES) as u64;
@@ -75,7 +75,7 @@ impl<'a> KeyFile<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Result<(), SetupError> {
+    pub(super) fn finish(self) -> Result<()> {
         Ok(self.file.set_len(self.length)?)
     }
 
@@ -84,7 +84,7 @@ impl<'a> KeyFile<'a> {
     }
 
     /// Multiplies the converted batch, and checks its last point.
-    fn fill<P: Point>(&mut self, batch: &[P::Scalar], buffer: &mut Vec<u64>) -> Result<(), SetupError> {
+    fn multiply_batch<P: Point>(&mut self, batch: &[P::Scalar], buffer: &mut Vec<u64>) -> Result<()> {
         let Some(last) = batch.last() else { return Ok(()) };
         let limbs = batch.len() * P::LIMBS;
         if buffer.len() < limbs {

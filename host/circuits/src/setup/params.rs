@@ -1,7 +1,7 @@
 //! A key as bellperson writes it.
 
-use super::file::KeyFile;
-use super::{Secrets, SetupError, Trapdoor, inverse, qap};
+use super::file::KeyWriter;
+use super::{Result, Secrets, SetupError, Trapdoor, inverse, qap};
 use crate::R1csView;
 use blstrs::{G1Affine, G2Affine, Scalar as Fr};
 use ff::{Field, PrimeField};
@@ -10,16 +10,12 @@ use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::curve::Point;
 use rayon::prelude::*;
 
-pub(super) fn write(
-    r1cs: R1csView<'_>,
-    trapdoor: &Trapdoor,
-    mut file: KeyFile<'_>,
-) -> Result<(), SetupError> {
+pub(super) fn write(r1cs: R1csView<'_>, trapdoor: &Trapdoor, mut file: KeyWriter<'_>) -> Result<()> {
     if r1cs.curve != CurveKind::Bls12_381 {
         return Err(SetupError::Circuit("is not on BLS12-381, the only curve of a parameter file"));
     }
     let secrets @ Secrets { tau, alpha, beta, gamma, delta } = trapdoor.secrets();
-    let qap::AtPoint { columns: [a, b, c], domain, vanishing } =
+    let qap::Evaluation { columns: [a, b, c], domain, vanishing } =
         secrets.evaluate(r1cs, Fr::MULTIPLICATIVE_GENERATOR)?;
     let (ic, l) = c.split_at(r1cs.inputs);
     // A column is zero at a random point only when the matrix does not use its wire.
@@ -40,7 +36,7 @@ pub(super) fn write(
 }
 
 /// Appends the number of scalars, which is below 2³², and then their points.
-fn list<P>(file: &mut KeyFile<'_>, scalars: &[Fr]) -> Result<(), SetupError>
+fn list<P>(file: &mut KeyWriter<'_>, scalars: &[Fr]) -> Result<()>
 where
     P: Point<Scalar = Fr> + UncompressedEncoding,
 {
@@ -48,7 +44,7 @@ where
     points::<P>(file, scalars)
 }
 
-fn points<P>(file: &mut KeyFile<'_>, scalars: &[Fr]) -> Result<(), SetupError>
+fn points<P>(file: &mut KeyWriter<'_>, scalars: &[Fr]) -> Result<()>
 where
     P: Point<Scalar = Fr> + UncompressedEncoding,
 {

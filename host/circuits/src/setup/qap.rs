@@ -1,35 +1,31 @@
-//! A circuit's polynomials at one point, computed on the current rayon pool.
+//! A circuit's QAP polynomials at one point, computed on the current rayon pool.
 
-use super::SetupError;
+use super::{Result, SetupError};
 use crate::r1cs::{R1csView, terms};
 use ff::BatchInvert;
+use parking_lot::Mutex;
 use proofrack_groth16::curve::root_of_unity;
 use proofrack_plugin_api::Matrix;
 use proofrack_plugin_api::curve::ScalarField;
 use rayon::prelude::*;
-use std::sync::{Mutex, PoisonError};
 
 /// The rows, wires or powers of one task: enough to hide an inversion or a lock, and still in the cache.
-const TASK: usize = 4096;
+const TASK_LEN: usize = 4096;
 
 pub(super) const TOO_LARGE: SetupError = SetupError::Circuit("has too many rows for a key on its curve");
 
-pub(super) struct AtPoint<F> {
-    /// For each of A, B and C, and each wire, the polynomial that takes the wire's column on the domain.
+pub(super) struct Evaluation<F> {
+    /// For each of A, B and C, and each wire, the value of the polynomial that interpolates the wire's column.
     pub(super) columns: [Vec<F>; 3],
-    /// n
+    /// n, the size of the domain.
     pub(super) domain: usize,
-    /// xⁿ − 1
+    /// The vanishing polynomial, xⁿ − 1.
     pub(super) vanishing: F,
 }
 
 /// Evaluates at `x`, which is outside the domain, with a row `input × 0 = 0` added for each input.
 /// The domain's root of unity is a power of `generator`.
-pub(super) fn evaluate<F: ScalarField>(
-    r1cs: R1csView<'_>,
-    x: F,
-    generator: F,
-) -> Result<AtPoint<F>, SetupError> {
+pub(super) fn evaluate<F: ScalarField>(r1cs: R1csView<'_>, x: F, generator: F) -> Result<Evaluation<F>> {
     check(r1cs).map_err(SetupError::Circuit)?;
     let dictionary: Result<Vec<_>, _> = r1cs.coefficients.par_iter().map(F::from_scalar).collect();
     let dictionary =
@@ -42,11 +38,11 @@ pub(super) fn evaluate<F: ScalarField>(
     let (weights, input_weights) = basis.split_at(r1cs.constraints);
     let mut columns = r1cs.matrices.map(|matrix| column_sums(matrix, &dictionary, weights, r1cs.wires));
     columns[0].iter_mut().zip(input_weights).for_each(|(sum, weight)| *sum += weight);
-    Ok(AtPoint { columns, domain, vanishing })
+    Ok(Evaluation { columns, domain, vanishing })
 }
 
 fn check(r1cs: R1csView<'_>) -> Result<(), &'static str> {
-    let require = |holds: bool, fault| if holds { Ok(()) } else { Err(fault) };
+    let require = |holds: bool, message| if holds { Ok(()) } else { Err(message) };
     require(r1cs.constraints > 0, "has no constraints")?;
     require((1..=r1cs.wires).contains(&r1cs.inputs), "has no inputs, or more inputs than wires")?;
     let size = r1cs.wires.max(r1cs.constraints.saturating_add(r1cs.inputs));
@@ -69,8 +65,8 @@ fn zeros<F: ScalarField>(count: usize) -> Vec<F> {
 /// `first`·`ratio`ⁱ, for i below `count`.
 pub(super) fn powers<F: ScalarField>(first: F, ratio: F, count: usize) -> Vec<F> {
     let mut powers = zeros(count);
-    powers.par_chunks_mut(TASK).enumerate().for_each(|(task, part)| {
-        let mut next = first * ratio.pow_vartime([(task * TASK) as u64]);
+    powers.par_chunks_mut(TASK_LEN).enumerate().for_each(|(task, part)| {
+        let mut next = first * ratio.pow_vartime([(task * TASK_LEN) as u64]);
         for power in part {
             *power = next;
             next *= ratio;
@@ -83,7 +79,7 @@ pub(super) fn powers<F: ScalarField>(first: F, ratio: F, count: usize) -> Vec<F>
 /// polynomials at `x`.
 pub(super) fn lagrange<F: ScalarField>(x: F, root: F, factor: F, count: usize) -> Vec<F> {
     let mut values = powers(x, root.invert().expect("a root of unity is not zero"), count);
-    values.par_chunks_mut(TASK).for_each(|part| {
+    values.par_chunks_mut(TASK_LEN).for_each(|part| {
         part.iter_mut().for_each(|value| *value -= F::ONE);
         part.iter_mut().batch_invert();
         part.iter_mut().for_each(|value| *value *= factor);
@@ -97,12 +93,12 @@ pub(super) fn lagrange<F: ScalarField>(x: F, root: F, factor: F, count: usize) -
 /// so that it holds each lock once and briefly, even for a wire that every row names.
 fn column_sums<F: ScalarField>(matrix: Matrix<'_>, dictionary: &[F], weights: &[F], wires: usize) -> Vec<F> {
     let mut sums = zeros::<F>(wires);
-    let shards: Vec<_> = sums.chunks_mut(TASK).map(Mutex::new).collect();
-    weights.par_chunks(TASK).enumerate().for_each(|(task, weights)| {
-        let parts = merged_terms(matrix, dictionary, task * TASK, weights);
-        for run in parts.chunk_by(|left, right| left.0 / TASK == right.0 / TASK) {
-            let mut shard = shards[run[0].0 / TASK].lock().unwrap_or_else(PoisonError::into_inner);
-            run.iter().for_each(|(wire, part)| shard[wire % TASK] += part);
+    let shards: Vec<_> = sums.chunks_mut(TASK_LEN).map(Mutex::new).collect();
+    weights.par_chunks(TASK_LEN).enumerate().for_each(|(task, weights)| {
+        let parts = merged_terms(matrix, dictionary, task * TASK_LEN, weights);
+        for run in parts.chunk_by(|left, right| left.0 / TASK_LEN == right.0 / TASK_LEN) {
+            let mut shard = shards[run[0].0 / TASK_LEN].lock();
+            run.iter().for_each(|(wire, part)| shard[wire % TASK_LEN] += part);
         }
     });
     sums

@@ -1,11 +1,10 @@
 //! A key as snarkjs writes it.
 
-use super::file::KeyFile;
-use super::{Secrets, SetupError, Trapdoor, inverse, qap};
+use super::file::KeyWriter;
+use super::{Result, Secrets, SetupError, inverse, qap};
 use crate::r1cs::{R1csView, terms};
 use ff::{Field, PrimeField};
 use proofrack_groth16::curve::{SNARKJS_GENERATOR, root_of_unity};
-use proofrack_groth16::on_curve;
 use proofrack_plugin_api::Scalar;
 use proofrack_plugin_api::curve::{Curve, Point, ScalarField};
 use rayon::prelude::*;
@@ -20,29 +19,21 @@ const TERM_BYTES: usize = 12 + size_of::<Scalar>();
 /// The rows of one write: few enough that their bytes are still in the cache.
 const ROWS_IN_A_WRITE: usize = 4096;
 
-pub(super) fn write_on_its_curve(
-    r1cs: R1csView<'_>,
-    trapdoor: &Trapdoor,
-    file: KeyFile<'_>,
-) -> Result<(), SetupError> {
-    on_curve!(r1cs.curve, C => write::<C>(r1cs, trapdoor.secrets(), file))
-}
-
-fn write<C: Curve>(
+pub(super) fn write<C: Curve>(
     r1cs: R1csView<'_>,
     secrets: Secrets<C::Scalar>,
-    mut file: KeyFile<'_>,
-) -> Result<(), SetupError> {
+    mut file: KeyWriter<'_>,
+) -> Result<()> {
     let Secrets { tau, alpha, beta, gamma, delta } = secrets;
     let generator = C::Scalar::from(SNARKJS_GENERATOR);
-    let qap::AtPoint { columns: [a, b, c], domain, .. } = secrets.evaluate(r1cs, generator)?;
+    let qap::Evaluation { columns: [a, b, c], domain, .. } = secrets.evaluate(r1cs, generator)?;
     let (ic, l) = c.split_at(r1cs.inputs);
     // a·b − c has degree below 2n, and is zero on the even half of the domain of that size. So H is the
     // Lagrange basis of the odd half, over δ.
     let shift = root_of_unity(generator, domain.ilog2() + 1).ok_or(qap::TOO_LARGE)?;
     let domain_word = u32::try_from(domain).map_err(|_| qap::TOO_LARGE)?;
-    let over_size = C::Scalar::TWO_INV.pow_vartime([u64::from(domain.ilog2()) + 1]);
-    let factor = (tau.pow_vartime([2 * domain as u64]) - C::Scalar::ONE) * over_size * inverse(delta);
+    let size_inverse = C::Scalar::TWO_INV.pow_vartime([u64::from(domain.ilog2()) + 1]);
+    let factor = (tau.pow_vartime([2 * domain as u64]) - C::Scalar::ONE) * size_inverse * inverse(delta);
     let h = qap::lagrange(tau * inverse(shift), shift.square(), factor, domain);
 
     file.bytes(&[*b"zkey", 1u32.to_le_bytes(), SECTIONS.to_le_bytes()].concat())?;
@@ -79,11 +70,11 @@ fn encode(limbs: &[u64], bytes: &mut Vec<u8>) {
     limbs.iter().for_each(|limb| bytes.extend(limb.to_le_bytes()));
 }
 
-fn section(file: &mut KeyFile<'_>, id: u32, bytes: usize) -> Result<(), SetupError> {
+fn section(file: &mut KeyWriter<'_>, id: u32, bytes: usize) -> Result<()> {
     file.bytes(&[&id.to_le_bytes()[..], &(bytes as u64).to_le_bytes()].concat())
 }
 
-fn list<P>(file: &mut KeyFile<'_>, id: u32, scalars: &[P::Scalar]) -> Result<(), SetupError>
+fn list<P>(file: &mut KeyWriter<'_>, id: u32, scalars: &[P::Scalar]) -> Result<()>
 where
     P: Point<Scalar: ScalarField>,
 {
@@ -93,7 +84,7 @@ where
 
 /// The terms of A and B, row by row, and then the rows that bind the inputs. A coefficient c is stored
 /// as c·R² mod r, where R = 2²⁵⁶.
-fn matrices<F: ScalarField>(file: &mut KeyFile<'_>, r1cs: R1csView<'_>) -> Result<(), SetupError> {
+fn matrices<F: ScalarField>(file: &mut KeyWriter<'_>, r1cs: R1csView<'_>) -> Result<()> {
     let ([a, b, _], r_squared) = (r1cs.matrices, F::from(2).pow_vartime([512]));
     let store =
         |plain| (F::from_scalar(plain).expect("the circuit has been checked") * r_squared).to_scalar();
@@ -109,7 +100,7 @@ fn matrices<F: ScalarField>(file: &mut KeyFile<'_>, r1cs: R1csView<'_>) -> Resul
     section(file, 4, 4 + count * TERM_BYTES)?;
     file.bytes(&count_word.to_le_bytes())?;
 
-    file.fill_in(terms_before(r1cs.constraints) * TERM_BYTES, |file, start| {
+    file.append_with(terms_before(r1cs.constraints) * TERM_BYTES, |file, start| {
         let firsts = (0..r1cs.constraints).into_par_iter().step_by(ROWS_IN_A_WRITE);
         firsts.try_for_each_init(Vec::new, |bytes, first| {
             bytes.clear();

@@ -28,27 +28,28 @@ pub(super) struct Chain {
 /// A wire and its value.
 type Wire<F> = (Variable, F);
 
-/// The constants are the start of the default seed's stream. A witness takes the next draw of its own.
-fn draws<F: ScalarField>(seed: u64) -> [F; PERIOD + 1] {
+/// The round constants are the first `PERIOD` scalars of the default seed. A witness starts from its seed's last.
+fn random_scalars<F: ScalarField>(seed: u64) -> [F; PERIOD + 1] {
     let mut rng = ChaCha12Rng::seed_from_u64(seed);
     std::array::from_fn(|_| F::random(&mut rng))
 }
 
 impl Chain {
-    pub(super) fn filling(workload: Workload) -> Self {
+    pub(super) fn sized_for(workload: Workload) -> Self {
         Self { rounds: ((1 << workload.log_domain) - SPARE_ROWS) / ROUND_SIZE, seed: workload.seed }
     }
 
     pub(super) fn r1cs<C: Pairing>(self) -> Result<R1cs, SynthesisError> {
         let Some(copies) = (self.rounds / PERIOD).checked_sub(1) else { return record_on::<C>(self) };
         let short = record_on::<C>(Self { rounds: self.rounds - copies * PERIOD, ..self })?;
-        Ok(short.lengthen(0..PERIOD * ROUND_SIZE, PERIOD * ROUND_SIZE, copies))
+        Ok(short.repeat_rows(0..PERIOD * ROUND_SIZE, PERIOD * ROUND_SIZE, copies))
     }
 }
 
 impl<F: ScalarField> Circuit<F> for Chain {
     fn synthesize<CS: ConstraintSystem<F>>(self, cs: &mut CS) -> Result<(), SynthesisError> {
-        let (constants, start) = (draws::<F>(Workload::DEFAULT_SEED), draws::<F>(self.seed)[PERIOD]);
+        let constants = random_scalars::<F>(Workload::DEFAULT_SEED);
+        let start = random_scalars::<F>(self.seed)[PERIOD];
         let first = (cs.alloc(|| "start", || Ok(start))?, start);
         let (last, value) =
             (0..self.rounds).try_fold(first, |x, index| round(cs, x, constants[index % PERIOD]))?;

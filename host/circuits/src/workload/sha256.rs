@@ -1,7 +1,7 @@
 //! A hash chain: each link compresses the digest so far and 256 fresh bits. The last digest is public.
 
 use crate::record::record_on;
-use crate::witness::Values;
+use crate::witness::WitnessGenerator;
 use crate::{R1cs, Workload};
 use bellperson::gadgets::boolean::{AllocatedBit, Boolean};
 use bellperson::gadgets::{multipack, sha256::sha256_block_no_padding};
@@ -37,7 +37,7 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub(super) fn filling(workload: Workload) -> Self {
+    pub(super) fn sized_for(workload: Workload) -> Self {
         Self { links: ((1 << workload.log_domain) - SPARE_ROWS) / LINK_ROWS, seed: workload.seed }
     }
 
@@ -56,7 +56,7 @@ impl Chain {
         // The circuit ends with one row for each input but the constant.
         let links_end = |r1cs: &R1cs| r1cs.view().constraints - (r1cs.inputs - 1);
         let (second_link, step) = (links_end(&one)..links_end(&two), two.wires - one.wires);
-        Ok(two.lengthen(second_link, step, copies))
+        Ok(two.repeat_rows(second_link, step, copies))
     }
 
     /// Hashing outside the circuit gives each link its digest, so that all can be synthesized at once.
@@ -64,7 +64,8 @@ impl Chain {
         let (first, fresh) = self.secrets();
         let mut digests = vec![first];
         fresh.iter().enumerate().for_each(|(index, bits)| digests.push(compress(&digests[index], bits)));
-        let links: Vec<_> = digests.par_iter().zip(&fresh).map(lone_link::<F>).collect::<Result<_, _>>()?;
+        let links: Vec<_> =
+            digests.par_iter().zip(&fresh).map(link_witness::<F>).collect::<Result<_, _>>()?;
 
         let inputs = multipack::compute_multipacking::<F>(&digests[self.links]);
         let head = [1.into()].into_iter().chain(inputs.iter().map(F::to_scalar));
@@ -100,8 +101,8 @@ fn link<F: ScalarField>(
 }
 
 /// The bits of `digest`, and then the private wires of its link.
-fn lone_link<F: ScalarField>((digest, fresh): (&Bits, &Bits)) -> Result<PackedWitness, SynthesisError> {
-    let mut values = Values::<false>::default();
+fn link_witness<F: ScalarField>((digest, fresh): (&Bits, &Bits)) -> Result<PackedWitness, SynthesisError> {
+    let mut values = WitnessGenerator::<false>::default();
     let digest = allocate::<F>(&mut values, digest)?;
     link::<F>(&mut values, digest, fresh)?;
     Ok(values.0.private)

@@ -9,22 +9,20 @@ mod zkey;
 pub use verifying::read_verifying_key;
 
 use crate::{Circuit, FileKind, R1cs, Result, Source};
-use list::List;
-use proofrack_groth16::VerifyingKey;
+use list::PointList;
 use proofrack_groth16::curve::{SNARKJS_GENERATOR, root_of_unity};
-use proofrack_groth16::{CurveKind, on_curve};
+use proofrack_groth16::{CurveKind, VerifyingKey, on_curve};
 use proofrack_plugin_api::abi::{self, QuotientForm};
 use proofrack_plugin_api::curve::{Curve, ScalarField};
 use proofrack_plugin_api::{Query, Scalar};
-use terms::Terms;
+use terms::TermList;
 
 /// The queries in the order of their numbers, with the names that errors give them.
 const QUERIES: [(Query, &str); 5] =
     [(Query::H, "H"), (Query::L, "L"), (Query::A, "A"), (Query::BG1, "B in G1"), (Query::BG2, "B in G2")];
 
-/// The single points, and IC.
-#[derive(Clone)]
-struct Head {
+/// The points that are not in a query: the verifying key, and β and δ in G1.
+struct FixedPoints {
     verifying_key: VerifyingKey,
     beta_g1: Vec<u64>,
     delta_g1: Vec<u64>,
@@ -33,15 +31,15 @@ struct Head {
 /// A key file whose verifying key has been read. The queries stay in the file.
 pub struct ProvingKey {
     source: Source,
-    head: Head,
+    fixed: FixedPoints,
     log_domain: u32,
-    lists: Vec<List>,
+    lists: Vec<PointList>,
     /// Matrices A and B, which only a zkey holds.
-    terms: Option<Terms>,
+    terms: Option<TermList>,
 }
 
 impl ProvingKey {
-    /// Reads the verifying key, and finds the rest. It takes no time to speak of.
+    /// Reads the verifying key, and locates the queries without reading them.
     pub fn open(source: Source) -> Result<Self> {
         match FileKind::of(&source) {
             FileKind::Zkey => zkey::open(source),
@@ -60,12 +58,12 @@ impl ProvingKey {
 
     /// The curve.
     pub fn curve(&self) -> CurveKind {
-        self.head.verifying_key.curve
+        self.fixed.verifying_key.curve
     }
 
     /// The verifying key.
     pub fn verifying_key(&self) -> &VerifyingKey {
-        &self.head.verifying_key
+        &self.fixed.verifying_key
     }
 
     /// The start of a parameter file, which is a verifying key's file.
@@ -79,12 +77,12 @@ impl ProvingKey {
 
     /// The limbs of β in G1.
     pub fn beta_g1(&self) -> &[u64] {
-        &self.head.beta_g1
+        &self.fixed.beta_g1
     }
 
     /// The limbs of δ in G1.
     pub fn delta_g1(&self) -> &[u64] {
-        &self.head.delta_g1
+        &self.fixed.delta_g1
     }
 
     /// The public wires, with the constant 1.
@@ -122,14 +120,14 @@ impl ProvingKey {
         on_curve!(self.curve(), C => self.root_and_shift_in::<<C as Curve>::Scalar>())
     }
 
-    /// The shift is a square root of ω. The largest domain's ω has none, and each tool has its stand-in.
+    /// The shift is a square root of ω. The largest domain's ω has none, and each tool then uses another shift.
     fn root_and_shift_in<F: ScalarField>(&self) -> [Scalar; 2] {
-        let (generator, stand_in) = match self.terms {
+        let (generator, fallback_shift) = match self.terms {
             Some(_) => (F::from(SNARKJS_GENERATOR), F::from(SNARKJS_GENERATOR).square()),
             None => (F::MULTIPLICATIVE_GENERATOR, F::MULTIPLICATIVE_GENERATOR),
         };
         let root = root_of_unity(generator, self.log_domain).expect("`open` checks the domain's size");
-        [root, root_of_unity(generator, self.log_domain + 1).unwrap_or(stand_in)].map(|x| x.to_scalar())
+        [root, root_of_unity(generator, self.log_domain + 1).unwrap_or(fallback_shift)].map(|x| x.to_scalar())
     }
 
     fn check_header(&self, r1cs: &R1cs) -> Result<()> {
@@ -140,20 +138,20 @@ impl ProvingKey {
                 .error(format_args!("this key is for {ours}, and {circuit} for {theirs}")));
         }
         let (inputs, domain) = (r1cs.inputs(), (r1cs.constraints() + r1cs.inputs()).next_power_of_two());
-        self.agree(r1cs, "public inputs", self.inputs() - 1, inputs - 1)?;
-        self.agree(r1cs, "private wires", self.stored_points(Query::L), r1cs.wires() - inputs)?;
+        self.check_count(r1cs, "public inputs", self.inputs() - 1, inputs - 1)?;
+        self.check_count(r1cs, "private wires", self.stored_points(Query::L), r1cs.wires() - inputs)?;
         match self.constraints() {
-            Some(constraints) => self.agree(r1cs, "constraints", constraints, r1cs.constraints()),
-            None => self.agree(r1cs, "rows in its domain", 1 << self.log_domain, domain),
+            Some(constraints) => self.check_count(r1cs, "constraints", constraints, r1cs.constraints()),
+            None => self.check_count(r1cs, "rows in its domain", 1 << self.log_domain, domain),
         }
     }
 
-    /// Checks the key's curve and sizes against a circuit's header. Only a zkey can do without one.
+    /// Checks the key's curve and sizes against a circuit's header. Only a zkey needs no circuit.
     pub fn check_circuit(&self, r1cs: Option<&R1cs>) -> Result<()> {
         match r1cs {
             Some(r1cs) => self.check_header(r1cs),
             None if self.terms.is_some() => Ok(()),
-            None => Err(self.lacks_circuit()),
+            None => Err(self.missing_circuit()),
         }
     }
 
@@ -162,19 +160,19 @@ impl ProvingKey {
         if let Some(terms) = &self.terms {
             return terms.read(self);
         }
-        let r1cs = r1cs.ok_or_else(|| self.lacks_circuit())?;
+        let r1cs = r1cs.ok_or_else(|| self.missing_circuit())?;
         let circuit = r1cs.read()?;
         let [a, b] = circuit.used_wires();
-        self.agree(r1cs, "wires in matrix A", self.stored_points(Query::A), a.count())?;
-        self.agree(r1cs, "wires in matrix B", self.stored_points(Query::BG2), b.count())?;
+        self.check_count(r1cs, "wires in matrix A", self.stored_points(Query::A), a.count())?;
+        self.check_count(r1cs, "wires in matrix B", self.stored_points(Query::BG2), b.count())?;
         Ok(circuit)
     }
 
-    fn lacks_circuit(&self) -> crate::Error {
+    fn missing_circuit(&self) -> crate::Error {
         self.source.error("a parameter file does not hold its circuit: give its .r1cs too")
     }
 
-    fn agree(&self, r1cs: &R1cs, what: &str, in_key: usize, in_circuit: usize) -> Result<()> {
+    fn check_count(&self, r1cs: &R1cs, what: &str, in_key: usize, in_circuit: usize) -> Result<()> {
         if in_key == in_circuit {
             return Ok(());
         }
@@ -204,7 +202,7 @@ impl ProvingKey {
         self.check_points_while(&|| true).map(|()| self.lists.iter().map(|list| list.count).sum())
     }
 
-    /// The same check, which passes over the remaining points once it is not wanted.
+    /// As [`ProvingKey::check_points`], but it skips the remaining points once `is_wanted` returns false.
     pub fn check_points_while(&self, is_wanted: &(dyn Fn() -> bool + Sync)) -> Result<()> {
         self.lists.iter().try_for_each(|list| list.check_subgroup(&self.source, is_wanted))
     }

@@ -1,17 +1,16 @@
 //! The parameter files of bellperson and bellman: a verifying key, then five lists of points.
 
-use super::list::{Encoding, List};
-use super::{Head, ProvingKey, QUERIES};
+use super::list::{Encoding, PointList};
+use super::{FixedPoints, ProvingKey, QUERIES};
 use crate::{Result, Source};
-use proofrack_groth16::CurveKind;
-use proofrack_groth16::VerifyingKey;
+use proofrack_groth16::{CurveKind, VerifyingKey};
 use proofrack_plugin_api::Query;
 
 const CURVE: CurveKind = CurveKind::Bls12_381;
 const KIND: &str = "a key (a .zkey, a verification_key.json, or bellperson's parameters or verifying key)";
 
 pub(super) fn open(source: Source) -> Result<ProvingKey> {
-    let (head, end) = read_head(&source)?;
+    let (fixed, end) = read_fixed_points(&source)?;
     let lists = find_queries(&source, end)?;
     let [h, b1, b2] = [Query::H, Query::BG1, Query::BG2].map(|query| lists[query as usize].count);
     if h == 0 || !(h + 1).is_power_of_two() {
@@ -20,44 +19,45 @@ pub(super) fn open(source: Source) -> Result<ProvingKey> {
     if b1 != b2 {
         return Err(source.error(format_args!("B has {b1} points in G1, but {b2} in G2")));
     }
-    Ok(ProvingKey { source, head, log_domain: (h + 1).ilog2(), lists, terms: None })
+    Ok(ProvingKey { source, fixed, log_domain: (h + 1).ilog2(), lists, terms: None })
 }
 
 /// Reads a verifying key, alone or from the start of a parameter file.
 pub(super) fn read_verifying_key(source: &Source) -> Result<VerifyingKey> {
-    let (head, end) = read_head(source)?;
+    let (fixed, end) = read_fixed_points(source)?;
     if end < source.bytes() {
         find_queries(source, end)?;
     }
-    Ok(head.verifying_key)
+    Ok(fixed.verifying_key)
 }
 
 /// What comes before the queries, and where it ends.
-fn read_head(source: &Source) -> Result<(Head, u64)> {
+fn read_fixed_points(source: &Source) -> Result<(FixedPoints, u64)> {
     if source.kind().is_some() {
         return Err(source.is_not(KIND));
     }
-    source.require(Head::singles_bytes(CURVE), "a bellperson verifying key")?;
+    source.require(FixedPoints::bytes_without_ic(CURVE), "a bellperson verifying key")?;
     let context = "this is not a .zkey, nor bellperson's parameters or verifying key for BLS12-381: ";
-    let mut head = Head::read_singles(source, (CURVE, Encoding::BigEndian), 0, context)?;
-    let ic = find_list(source, Head::singles_bytes(CURVE), "IC", false)?;
+    let mut fixed = FixedPoints::read(source, (CURVE, Encoding::BigEndian), 0, context)?;
+    let ic = find_list(source, FixedPoints::bytes_without_ic(CURVE), "IC", false)?;
     if ic.count == 0 {
         return Err(source.error("its list IC is empty"));
     }
-    head.verifying_key.ic = ic.read_finite(source)?;
-    Ok((head, ic.end()))
+    fixed.verifying_key.ic = ic.read_finite(source)?;
+    Ok((fixed, ic.end()))
 }
 
-fn find_list(source: &Source, offset: u64, name: &'static str, in_g2: bool) -> Result<List> {
+fn find_list(source: &Source, offset: u64, name: &'static str, in_g2: bool) -> Result<PointList> {
     let count = source.read(offset, 4, format_args!("its list {name}"))?;
     let count = u32::from_be(bytemuck::pod_read_unaligned(&count)) as usize;
-    let list = List { name, curve: CURVE, in_g2, encoding: Encoding::BigEndian, start: offset + 4, count };
+    let list =
+        PointList { name, curve: CURVE, in_g2, encoding: Encoding::BigEndian, start: offset + 4, count };
     source.require(list.end(), format_args!("its list {name} of {count} points"))?;
     Ok(list)
 }
 
-/// They are in the order of their numbers. Bytes may follow the last: a ceremony's transcript does.
-fn find_queries(source: &Source, mut offset: u64) -> Result<Vec<List>> {
+/// The queries are in the order of their numbers in the ABI. Bytes may follow the last: a ceremony's transcript does.
+fn find_queries(source: &Source, mut offset: u64) -> Result<Vec<PointList>> {
     let find = |(query, name)| {
         find_list(source, offset, name, query == Query::BG2).inspect(|list| offset = list.end())
     };

@@ -16,20 +16,19 @@ use std::ops::Range;
 const TERM_BYTES: usize = 12 + SCALAR_BYTES;
 
 /// The terms that a thread reads at a time. They stay in that core's cache until they are parsed.
-const RUN: usize = 1 << 14;
+const CHUNK: usize = 1 << 14;
 
-#[derive(Clone)]
-pub(super) struct Terms {
+pub(super) struct TermList {
     start: u64,
     count: usize,
-    /// The constraints, and then one row for each input. The header does not say.
+    /// The constraints, and then one row for each input. The header does not store this count.
     pub(super) rows: usize,
 }
 
-/// The terms of one run, in A and in B, with a dictionary of their own.
-type Run = ([Vec<Term>; 2], Vec<Scalar>);
+/// The terms of one chunk, in A and in B, with a dictionary of their own.
+type TermChunk = ([Vec<Term>; 2], Vec<Scalar>);
 
-impl Terms {
+impl TermList {
     pub(super) fn find(source: &Source, section: Range<u64>, inputs: usize, domain: usize) -> Result<Self> {
         let bytes = section.end - section.start;
         let count =
@@ -52,20 +51,21 @@ impl Terms {
     /// snarkjs ends the list with the last row, which binds the last input. Any other order takes a search.
     fn count_rows(&self, source: &Source, inputs: usize) -> Result<usize> {
         let rows_of = |term: &[u8]| u32_at(term, 4) as usize + 1;
-        let binding = self.read_bytes(source, self.count.saturating_sub(inputs)..self.count)?;
-        let first = binding.chunks_exact(TERM_BYTES).next().map_or(0, |term| u32_at(term, 4) as usize);
+        let input_rows = self.read_bytes(source, self.count.saturating_sub(inputs)..self.count)?;
+        let first = input_rows.chunks_exact(TERM_BYTES).next().map_or(0, |term| u32_at(term, 4) as usize);
         let binds =
             |(input, term)| [0, 4, 8].map(|at| u32_at(term, at) as usize) == [0, first + input, input];
         let last = first + inputs;
         if self.count >= inputs
-            && binding.chunks_exact(TERM_BYTES).enumerate().all(binds)
+            && input_rows.chunks_exact(TERM_BYTES).enumerate().all(binds)
             && self.precedes(source, self.count - inputs, first)?
         {
             return Ok(last);
         }
-        let most =
-            |run| Ok(self.read_bytes(source, run)?.chunks_exact(TERM_BYTES).map(rows_of).max().unwrap_or(0));
-        self.runs().map(most).try_reduce(|| 0, |left, right| Ok(left.max(right)))
+        let most = |chunk| {
+            Ok(self.read_bytes(source, chunk)?.chunks_exact(TERM_BYTES).map(rows_of).max().unwrap_or(0))
+        };
+        self.chunks().map(most).try_reduce(|| 0, |left, right| Ok(left.max(right)))
     }
 
     /// Whether the term before term `index`, if any, is in a row before `row`.
@@ -74,8 +74,8 @@ impl Terms {
         Ok(before.is_empty() || (u32_at(&before, 4) as usize) < row)
     }
 
-    fn runs(&self) -> impl IndexedParallelIterator<Item = Range<usize>> {
-        (0..self.count).into_par_iter().step_by(RUN).map(|first| first..self.count.min(first + RUN))
+    fn chunks(&self) -> impl IndexedParallelIterator<Item = Range<usize>> {
+        (0..self.count).into_par_iter().step_by(CHUNK).map(|first| first..self.count.min(first + CHUNK))
     }
 
     fn read_bytes(&self, source: &Source, terms: Range<usize>) -> Result<Vec<u8>> {
@@ -85,25 +85,26 @@ impl Terms {
 
     pub(super) fn read(&self, key: &ProvingKey) -> Result<Circuit> {
         // Collecting the results first makes the error that of the first bad term.
-        let runs: Vec<_> = self.runs().map(|run| self.read_run(key, run)).collect();
-        let (runs, values): (Vec<_>, Vec<_>) = runs.into_iter().collect::<Result<_>>()?;
+        let chunks: Vec<_> = self.chunks().map(|chunk| self.read_chunk(key, chunk)).collect();
+        let (chunks, values): (Vec<_>, Vec<_>) = chunks.into_iter().collect::<Result<_>>()?;
         let mut dictionary = Dictionary::default();
         let intern = |values: Vec<Scalar>| values.iter().map(|value| dictionary.index(value)).collect();
         let indices: Vec<Vec<u32>> = values.into_iter().map(intern).collect();
-        on_curve!(key.curve(), C => make_plain::<<C as Curve>::Scalar>(&mut dictionary.values));
+        on_curve!(key.curve(), C => remove_montgomery_factor::<<C as Curve>::Scalar>(&mut dictionary.values));
 
         let matrices = [0, 1].map(|m| {
-            let mut all = vec![Term::default(); runs.iter().map(|run| run[m].len()).sum()];
+            let mut all = vec![Term::default(); chunks.iter().map(|chunk| chunk[m].len()).sum()];
             let mut rest = &mut all[..];
-            let places: Vec<_> = runs.iter().flat_map(|run| rest.split_off_mut(..run[m].len())).collect();
-            (places, &runs, &indices).into_par_iter().for_each(|(places, run, indices)| {
-                for (place, term) in places.iter_mut().zip(&run[m]) {
-                    *place = Term { coefficient: indices[term.coefficient as usize], ..*term };
+            let slots: Vec<_> =
+                chunks.iter().flat_map(|chunk| rest.split_off_mut(..chunk[m].len())).collect();
+            (slots, &chunks, &indices).into_par_iter().for_each(|(slots, chunk, indices)| {
+                for (slot, term) in slots.iter_mut().zip(&chunk[m]) {
+                    *slot = Term { coefficient: indices[term.coefficient as usize], ..*term };
                 }
             });
             all
         });
-        drop(runs);
+        drop(chunks);
         let (wires, inputs, terms) = (key.wires(), key.inputs(), matrices.each_ref().map(Vec::len));
         let sizes =
             CircuitSizes { wires, inputs, rows: self.rows, terms, coefficients: dictionary.values.len() };
@@ -111,11 +112,11 @@ impl Terms {
             .map_err(|cause| crate::Error::no_room(key.source.name(), "the circuit", cause))
     }
 
-    fn read_run(&self, key: &ProvingKey, run: Range<usize>) -> Result<Run> {
+    fn read_chunk(&self, key: &ProvingKey, chunk: Range<usize>) -> Result<TermChunk> {
         let (bytes, wires, modulus) =
-            (self.read_bytes(&key.source, run.clone())?, key.wires(), key.curve().modulus());
+            (self.read_bytes(&key.source, chunk.clone())?, key.wires(), key.curve().modulus());
         let (mut matrices, mut dictionary) = ([Vec::new(), Vec::new()], Dictionary::default());
-        for (index, term) in run.zip(bytes.chunks_exact(TERM_BYTES)) {
+        for (index, term) in chunk.zip(bytes.chunks_exact(TERM_BYTES)) {
             let ([matrix, row, wire], value) =
                 ([0, 4, 8].map(|at| u32_at(term, at)), scalar_from_le(&term[12..]));
             let cause = if matrix > 1 {
@@ -137,10 +138,10 @@ impl Terms {
 }
 
 /// A zkey stores the coefficient c as c·R² mod r, where R = 2²⁵⁶.
-fn make_plain<F: ScalarField>(coefficients: &mut [Scalar]) {
-    let over_r_squared = F::TWO_INV.pow_vartime([512]);
-    coefficients.par_iter_mut().with_min_len(RUN).for_each(|value| {
+fn remove_montgomery_factor<F: ScalarField>(coefficients: &mut [Scalar]) {
+    let r_squared_inverse = F::TWO_INV.pow_vartime([512]);
+    coefficients.par_iter_mut().with_min_len(CHUNK).for_each(|value| {
         let stored = F::from_scalar(value).expect("coefficients are checked as they are read");
-        *value = (stored * over_r_squared).to_scalar();
+        *value = (stored * r_squared_inverse).to_scalar();
     });
 }

@@ -3,19 +3,18 @@
 use super::{params, zkey};
 use crate::json::{self, point_from_json};
 use crate::{FileKind, Result, Source};
-use proofrack_groth16::VerifyingKey;
 use proofrack_groth16::curve::{CheckedPoint, Pairing};
-use proofrack_groth16::on_curve;
+use proofrack_groth16::{VerifyingKey, on_curve};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
 const KIND: &str = "a verifying key";
 
-/// Read first, so that another protocol's key is named as such and not by a field that it lacks.
+/// Read first, so that a PLONK key is refused for its protocol, and not for a missing field.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with vk_alpha_1, vk_beta_2, vk_gamma_2, vk_delta_2 and IC")]
-struct Label {
+struct ProtocolField {
     protocol: Option<String>,
 }
 
@@ -50,7 +49,7 @@ fn read_json(source: &Source) -> Result<VerifyingKey> {
         FileKind::PublicInputs => return Err(source.error("this is a list of public inputs, not a key")),
         _ => {}
     }
-    json::check_protocol(source, json::read::<Label>(source, KIND)?.protocol.as_deref())?;
+    json::check_protocol(source, json::read::<ProtocolField>(source, KIND)?.protocol.as_deref())?;
     let key: JsonKey = json::read(source, KIND)?;
     let Some(takes) = key.ic.len().checked_sub(1) else {
         return Err(source.error("its list IC is empty"));

@@ -1,13 +1,12 @@
 //! snarkjs' proving keys. A zkey holds matrices A and B, and a point in each query for every wire.
 
-use super::list::{Encoding, List};
-use super::terms::Terms;
-use super::{Head, ProvingKey, QUERIES};
+use super::list::{Encoding, PointList};
+use super::terms::TermList;
+use super::{FixedPoints, ProvingKey, QUERIES};
 use crate::container::{Container, u32_at};
 use crate::scalar::scalar_from_le;
 use crate::{Result, Source};
-use proofrack_groth16::CurveKind;
-use proofrack_groth16::VerifyingKey;
+use proofrack_groth16::{CurveKind, VerifyingKey};
 use proofrack_plugin_api::Query;
 
 const PROTOCOL: u32 = 1;
@@ -27,8 +26,8 @@ struct Header<'a> {
     wires: usize,
     inputs: usize,
     domain: usize,
-    /// Where the single points start.
-    singles: u64,
+    /// The offset of α, the first of the points in the header.
+    alpha_start: u64,
 }
 
 pub(super) fn open(source: Source) -> Result<ProvingKey> {
@@ -46,13 +45,13 @@ pub(super) fn open(source: Source) -> Result<ProvingKey> {
         header.list(section, name, query == Query::BG2, count)
     };
     let lists = QUERIES.into_iter().zip(QUERY_SECTIONS).map(find).collect::<Result<_>>()?;
-    let terms = Terms::find(&source, header.container.section(TERMS)?, inputs, domain)?;
-    let head = header.head()?;
-    Ok(ProvingKey { source, head, log_domain: domain.ilog2(), lists, terms: Some(terms) })
+    let terms = TermList::find(&source, header.container.section(TERMS)?, inputs, domain)?;
+    let fixed = header.read_fixed_points()?;
+    Ok(ProvingKey { source, fixed, log_domain: domain.ilog2(), lists, terms: Some(terms) })
 }
 
 pub(super) fn read_verifying_key(source: &Source) -> Result<VerifyingKey> {
-    Ok(Header::read(source)?.head()?.verifying_key)
+    Ok(Header::read(source)?.read_fixed_points()?.verifying_key)
 }
 
 impl<'a> Header<'a> {
@@ -79,8 +78,8 @@ impl<'a> Header<'a> {
         };
         let unknown = || source.error("its curve is neither BN254 nor BLS12-381");
         let (curve, sizes) = CurveKind::ALL.into_iter().find_map(with_fields).ok_or_else(unknown)?;
-        let singles = range.start + (bytes.len() - sizes.len()) as u64 + 12;
-        if singles + Head::singles_bytes(curve) > range.end {
+        let alpha_start = range.start + (bytes.len() - sizes.len()) as u64 + 12;
+        if alpha_start + FixedPoints::bytes_without_ic(curve) > range.end {
             return Err(too_short());
         }
         let [wires, public, domain] = [0, 4, 8].map(|at| u32_at(sizes, at) as usize);
@@ -90,18 +89,18 @@ impl<'a> Header<'a> {
                 source.error(format_args!("it claims {inputs} public wires, but only {wires} in all"))
             );
         }
-        Ok(Self { source, container, curve, wires, inputs, domain, singles })
+        Ok(Self { source, container, curve, wires, inputs, domain, alpha_start })
     }
 
-    fn head(&self) -> Result<Head> {
-        let mut head = Head::read_singles(self.source, (self.curve, Encoding::Limbs), self.singles, "")?;
-        head.verifying_key.ic = self.list(IC, "IC", false, self.inputs)?.read_finite(self.source)?;
-        Ok(head)
+    fn read_fixed_points(&self) -> Result<FixedPoints> {
+        let mut fixed = FixedPoints::read(self.source, (self.curve, Encoding::Limbs), self.alpha_start, "")?;
+        fixed.verifying_key.ic = self.list(IC, "IC", false, self.inputs)?.read_finite(self.source)?;
+        Ok(fixed)
     }
 
-    fn list(&self, section: u32, name: &'static str, in_g2: bool, count: usize) -> Result<List> {
+    fn list(&self, section: u32, name: &'static str, in_g2: bool, count: usize) -> Result<PointList> {
         let (range, curve) = (self.container.section(section)?, self.curve);
-        let list = List { name, curve, in_g2, encoding: Encoding::Limbs, start: range.start, count };
+        let list = PointList { name, curve, in_g2, encoding: Encoding::Limbs, start: range.start, count };
         if list.end() != range.end {
             let (has, needs) = (range.end - range.start, list.end() - range.start);
             return Err(self.source.error(format_args!(

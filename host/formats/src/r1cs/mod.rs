@@ -10,7 +10,7 @@ pub use whole::{R1csView, WholeCircuit};
 use crate::block::Block;
 use crate::container::{Container, u32_at};
 use crate::scalar::is_below;
-use crate::witness::Lookup;
+use crate::witness::WireValues;
 use crate::{Circuit, Result, Source, Witness};
 use proofrack_groth16::{CurveKind, on_curve};
 use proofrack_plugin_api::Scalar;
@@ -35,7 +35,7 @@ pub struct R1cs {
 enum Body {
     /// The section of the constraints.
     Iden3(Range<u64>),
-    Recorded(recording::Blocks),
+    Recorded(recording::RecordedBlocks),
 }
 
 impl R1cs {
@@ -48,7 +48,7 @@ impl R1cs {
         if container.has(CUSTOM_GATES) {
             return Err(source.error("it uses custom gates, which Groth16 cannot prove"));
         }
-        // Room is made for each wire. circom writes 8 bytes for each, and any tool more for one that is used.
+        // This count sizes allocations, so bound it by the file's length. circom writes 8 bytes for each wire.
         if wires as u64 > source.bytes() {
             return Err(
                 source.error(format_args!("it claims {wires} wires, which a file of its size cannot have"))
@@ -104,7 +104,7 @@ impl R1cs {
             Body::Iden3(_) => Circuit::join(
                 self.wires,
                 self.inputs,
-                self.map_runs(|first, run| self.read_block(first, run))?,
+                self.map_chunks(|first, chunk| self.read_block(first, chunk))?,
             ),
             Body::Recorded(blocks) => blocks.read_circuit(self),
         };
@@ -114,7 +114,7 @@ impl R1cs {
 
     /// Reads A, B and C of an `.r1cs` file, on the current rayon pool.
     pub fn read_whole(&self) -> Result<WholeCircuit> {
-        Ok(WholeCircuit::join(&self.map_runs(|first, run| self.read_block(first, run))?))
+        Ok(WholeCircuit::join(&self.map_chunks(|first, chunk| self.read_block(first, chunk))?))
     }
 
     /// Reads the file again, to find the first constraint that a witness fails, counted from 0.
@@ -127,12 +127,12 @@ impl R1cs {
     }
 
     fn first_unsatisfied_in<F: ScalarField>(&self, witness: &Witness) -> Result<Option<usize>> {
-        let values = Lookup::<F>::new(witness)?;
+        let values = WireValues::<F>::new(witness)?;
         if let Body::Recorded(blocks) = &self.body {
             return blocks.first_unsatisfied(self, &values);
         }
-        let failures = self.map_runs(|first, run| {
-            for (constraint, rows) in (first..).zip(run) {
+        let failures = self.map_chunks(|first, chunk| {
+            for (constraint, rows) in (first..).zip(chunk) {
                 rows.iter().try_for_each(|row| self.check(constraint, *row))?;
                 let [a, b, c] = rows.map(|row| values.sum(row.terms().map(|(wire, k)| (wire, element(&k)))));
                 if a * b != c {
@@ -144,17 +144,17 @@ impl R1cs {
         Ok(failures.into_iter().flatten().next())
     }
 
-    fn map_runs<T: Send>(
+    fn map_chunks<T: Send>(
         &self,
         parse: impl Fn(usize, Constraints<'_>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let Body::Iden3(section) = &self.body else { return Err(self.source.is_not("a circuit (.r1cs)")) };
-        scan::map_runs(&self.source, section.clone(), self.constraints, parse)
+        scan::map_chunks(&self.source, section.clone(), self.constraints, parse)
     }
 
-    fn read_block<const N: usize>(&self, first: usize, run: Constraints<'_>) -> Result<Block<N>> {
+    fn read_block<const N: usize>(&self, first: usize, chunk: Constraints<'_>) -> Result<Block<N>> {
         let (mut block, mut terms) = (Block::default(), Vec::new());
-        for (constraint, rows) in (first..).zip(run) {
+        for (constraint, rows) in (first..).zip(chunk) {
             rows.iter().try_for_each(|row| self.check(constraint, *row))?;
             for (matrix, row) in rows[..N].iter().enumerate() {
                 terms.clear();

@@ -1,4 +1,4 @@
-//! Cuts the constraint section into runs of whole constraints, for threads to parse.
+//! Cuts the constraint section into chunks of whole constraints, for threads to parse.
 //!
 //! Constraints vary in length, so only a pass in order finds where they start. That pass reads three
 //! counts for each constraint; one thread makes it while the others parse what they have read.
@@ -6,13 +6,13 @@
 use crate::container::{SCALAR_BYTES, u32_at};
 use crate::scalar::scalar_from_le;
 use crate::{Result, Source};
+use parking_lot::Mutex;
 use proofrack_plugin_api::Scalar;
 use rayon::prelude::*;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 /// What a thread reads at a time. It stays in that core's cache until it is parsed.
-const RUN_BYTES: u64 = 1 << 20;
+const CHUNK_BYTES: u64 = 1 << 20;
 
 const TERM_BYTES: usize = 4 + SCALAR_BYTES;
 
@@ -53,9 +53,9 @@ struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
-    /// Fills `buffer` with the next run, and returns the number of its first constraint.
-    fn next_run(&mut self, buffer: &mut Vec<u8>) -> Result<usize> {
-        let mut wanted = RUN_BYTES;
+    /// Fills `buffer` with the next chunk, and returns the number of its first constraint.
+    fn next_chunk(&mut self, buffer: &mut Vec<u8>) -> Result<usize> {
+        let mut wanted = CHUNK_BYTES;
         loop {
             buffer.resize(wanted.min(self.unread.end - self.unread.start) as usize, 0);
             self.source.read_at(self.unread.start, buffer)?;
@@ -70,7 +70,7 @@ impl Cursor<'_> {
         }
     }
 
-    /// The length of a constraint that is longer than a run, checked before room is made for it.
+    /// The length of a constraint that is longer than a chunk, checked against the section's end before any allocation.
     fn next_constraint_bytes(&self) -> Result<u64> {
         let mut end = self.unread.start;
         for _ in 0..3 {
@@ -90,21 +90,21 @@ impl Cursor<'_> {
     }
 }
 
-/// Calls `parse` on each run, with the number of its first constraint, on the current rayon pool.
+/// Calls `parse` on each chunk, with the number of its first constraint, on the current rayon pool.
 /// Returns the results in the file's order, or its first error.
-pub(super) fn map_runs<T: Send>(
+pub(super) fn map_chunks<T: Send>(
     source: &Source,
     section: Range<u64>,
     constraints: usize,
     parse: impl Fn(usize, Constraints<'_>) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let threads =
-        rayon::current_num_threads().min((section.end - section.start).div_ceil(RUN_BYTES) as usize);
+        rayon::current_num_threads().min((section.end - section.start).div_ceil(CHUNK_BYTES) as usize);
     let cursor = Mutex::new(Cursor { source, unread: section, constraint: 0 });
-    let lock = || cursor.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock = || cursor.lock();
     let next = |buffer: &mut Vec<u8>| {
         let mut cursor = Some(lock()).filter(|cursor| !cursor.unread.is_empty())?;
-        let (position, first) = (cursor.constraint, cursor.next_run(buffer));
+        let (position, first) = (cursor.constraint, cursor.next_chunk(buffer));
         drop(cursor);
         let parsed = first.and_then(|first| parse(first, Constraints(buffer)));
         if parsed.is_err() {
@@ -116,11 +116,11 @@ pub(super) fn map_runs<T: Send>(
         let mut buffer = Vec::new();
         std::iter::from_fn(move || next(&mut buffer))
     };
-    let mut runs: Vec<_> = (0..threads).into_par_iter().with_max_len(1).flat_map_iter(work).collect();
-    runs.sort_by_key(|(position, _)| *position);
-    let runs = runs.into_iter().map(|(_, parsed)| parsed).collect::<Result<_>>()?;
+    let mut chunks: Vec<_> = (0..threads).into_par_iter().with_max_len(1).flat_map_iter(work).collect();
+    chunks.sort_by_key(|(position, _)| *position);
+    let chunks = chunks.into_iter().map(|(_, parsed)| parsed).collect::<Result<_>>()?;
     match lock().constraint {
-        found if found == constraints => Ok(runs),
+        found if found == constraints => Ok(chunks),
         found => Err(source.error(format_args!("it claims {constraints} constraints, but has {found}"))),
     }
 }

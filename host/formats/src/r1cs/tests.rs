@@ -68,10 +68,10 @@ fn a_circuit_and_a_witness_read_in_parallel_give_the_values_of_their_rows() {
 
     let circuit = r1cs(20_001, constraints.len(), &constraints).read().unwrap();
     let dictionary: Vec<Fr> = circuit.coefficients().iter().map(element).collect();
-    let binding = [[values[0], values[1]], [Fr::ZERO; 2]];
+    let input_rows = [[values[0], values[1]], [Fr::ZERO; 2]];
     for (m, matrix) in circuit.matrices().iter().enumerate() {
         let found = (0..matrix.rows()).map(|row| matrix.row_value(row, &dictionary, &values));
-        assert!(found.eq(constraints.iter().map(|rows| value(&rows[m], &values)).chain(binding[m])));
+        assert!(found.eq(constraints.iter().map(|rows| value(&rows[m], &values)).chain(input_rows[m])));
     }
     assert!(circuit.private_wires().iter().eq(2..20_001));
 }

@@ -1,11 +1,11 @@
-//! Any wire of a packed witness, without the gigabytes that expanding a large one takes.
+//! Random access to the wires of a packed witness, without the gigabytes that expanding a large one takes.
 
 use crate::{Error, Result, Witness};
 use proofrack_plugin_api::Bitmap;
 use proofrack_plugin_api::curve::ScalarField;
 use rayon::prelude::*;
 
-pub(crate) struct Lookup<'a, F> {
+pub(crate) struct WireValues<'a, F> {
     ones: Bitmap<'a>,
     wide: Bitmap<'a>,
     /// The wide wires before each word.
@@ -13,7 +13,7 @@ pub(crate) struct Lookup<'a, F> {
     values: Vec<F>,
 }
 
-impl<'a, F: ScalarField> Lookup<'a, F> {
+impl<'a, F: ScalarField> WireValues<'a, F> {
     pub(crate) fn new(witness: &'a Witness) -> Result<Self> {
         let packed = witness.view();
         let values: std::result::Result<_, _> = packed.values().par_iter().map(F::from_scalar).collect();

@@ -1,4 +1,4 @@
-//! A witness that travels: a `.wtns` file's bytes, or the packed form behind a header.
+//! A witness as it is sent to a service or a farm: a `.wtns` file's bytes, or the packed form behind a header.
 //!
 //! The header is `pack`, then the version, the curve's number in the ABI and the wires, each a
 //! little-endian u32.
@@ -38,15 +38,14 @@ impl Witness {
 }
 
 fn unpack(name: &str, message: &[u8]) -> Result<Packer> {
-    let flawed = |cause: &str| Error::new(name, cause);
-    let cut_short = || flawed("the packed witness is cut short");
+    let invalid = |cause: &str| Error::new(name, cause);
+    let cut_short = || invalid("the packed witness is cut short");
     let (header, rest) = message.split_at_checked(HEADER_BYTES).ok_or_else(cut_short)?;
     let [version, curve, wires] = [4, 8, 12].map(|offset| u32_at(header, offset));
     if version != VERSION {
-        return Err(flawed(&format!("version {version} of the packed form is not supported")));
+        return Err(invalid(&format!("version {version} of the packed form is not supported")));
     }
-    let curve = CurveKind::ALL.into_iter().find(|known| known.id() == curve);
-    let curve = curve.ok_or_else(|| flawed("it was made for an unknown curve"))?;
+    let curve = CurveKind::from_id(curve).ok_or_else(|| invalid("it was made for an unknown curve"))?;
     let words = (wires as usize).div_ceil(64);
     let split = rest.split_at_checked(2 * words * 8).filter(|(_, values)| values.len() % SCALAR_BYTES == 0);
     let (bitmaps, values) = split.ok_or_else(cut_short)?;
@@ -57,11 +56,11 @@ fn unpack(name: &str, message: &[u8]) -> Result<Packer> {
     let packed =
         api::Witness::new(wires as usize, ones, wide, &values).map_err(|cause| Error::new(name, cause))?;
     if ones.first().is_none_or(|word| word & 1 == 0) {
-        return Err(flawed("wire 0 must be the constant 1"));
+        return Err(invalid("wire 0 must be the constant 1"));
     }
     let modulus = curve.modulus();
     if !values.iter().all(|value| is_below(&Scalar::from(1), value) && is_below(value, &modulus)) {
-        return Err(flawed("a value is not between 1 and the field's modulus"));
+        return Err(invalid("a value is not between 1 and the field's modulus"));
     }
     Packer::of(curve, packed).map_err(|cause| no_room(name, cause))
 }

@@ -1,6 +1,6 @@
 //! BLS12-381, on blstrs.
 
-use super::{Bls12, CheckedPoint, CurveKind, Miller, Pairing, PointError};
+use super::{Bls12, CheckedPoint, CurveKind, MillerOutput, Pairing, PointError};
 
 const P: [u64; 6] = [
     0xb9fe_ffff_ffff_aaab,
@@ -18,7 +18,7 @@ impl Pairing for Bls12 {
     const COMPRESSES_PROOFS: bool = true;
     type Engine = Self;
 
-    fn combine(left: Miller<Self>, right: Miller<Self>) -> Miller<Self> {
+    fn combine(left: MillerOutput<Self>, right: MillerOutput<Self>) -> MillerOutput<Self> {
         left + right
     }
 }
@@ -28,7 +28,7 @@ macro_rules! checked_blst_point {
         impl CheckedPoint for $point {
             const BASE_MODULUS: &'static [u64] = &P;
 
-            fn meets_equation(&self) -> bool {
+            fn satisfies_equation(&self) -> bool {
                 self.is_on_curve().into()
             }
 

@@ -1,9 +1,9 @@
 //! BN254, on halo2curves. Big-endian points are those of Ethereum's precompiles: infinity is all zeros.
 
-mod exponent;
-mod multiple;
+mod final_exponentiation;
+mod g2_mul;
 
-use super::{Bn254, CheckedPoint, CurveKind, Miller, Pairing, PointError};
+use super::{Bn254, CheckedPoint, CurveKind, MillerOutput, Pairing, PointError};
 use group::cofactor::CofactorGroup;
 use halo2curves::CurveAffine;
 use halo2curves::bn256::{Fq, Fq2, Fr, G1Affine, G2, G2Affine};
@@ -18,12 +18,12 @@ impl Pairing for Bn254 {
     const COMPRESSES_PROOFS: bool = false;
     type Engine = Self;
 
-    fn combine(left: Miller<Self>, right: Miller<Self>) -> Miller<Self> {
+    fn combine(left: MillerOutput<Self>, right: MillerOutput<Self>) -> MillerOutput<Self> {
         left * right
     }
 
-    fn is_one(product: Miller<Self>) -> bool {
-        exponent::is_one(product)
+    fn is_one(product: MillerOutput<Self>) -> bool {
+        final_exponentiation::is_one(product)
     }
 }
 
@@ -46,13 +46,13 @@ impl CheckedPoint for G1Affine {
 
     // halo2curves' own test runs in constant time, which would halve the speed of reading a key.
     #[inline]
-    fn meets_equation(&self) -> bool {
+    fn satisfies_equation(&self) -> bool {
         self.y.square() == self.x.square() * self.x + Self::b() || *self == Self::default()
     }
 
     fn from_big_endian(bytes: &[u8]) -> Result<Self, PointError> {
         let [x, y] = decode(bytes)?;
-        Some(Self { x, y }).filter(Self::meets_equation).ok_or(PointError::OffCurve)
+        Some(Self { x, y }).filter(Self::satisfies_equation).ok_or(PointError::OffCurve)
     }
 
     fn to_big_endian(&self) -> Vec<u8> {
@@ -69,14 +69,14 @@ impl CheckedPoint for G2Affine {
     const BASE_MODULUS: &'static [u64] = &P;
 
     #[inline]
-    fn meets_equation(&self) -> bool {
+    fn satisfies_equation(&self) -> bool {
         self.y * self.y == self.x * self.x * self.x + Self::b() || *self == Self::default()
     }
 
     fn from_big_endian(bytes: &[u8]) -> Result<Self, PointError> {
         let [x1, x0, y1, y0] = decode(bytes)?;
         let point = Self { x: Fq2::new(x0, x1), y: Fq2::new(y0, y1) };
-        Some(point).filter(Self::meets_equation).ok_or(PointError::OffCurve)
+        Some(point).filter(Self::satisfies_equation).ok_or(PointError::OffCurve)
     }
 
     fn to_big_endian(&self) -> Vec<u8> {
@@ -87,7 +87,7 @@ impl CheckedPoint for G2Affine {
         if G2::from(self).is_torsion_free().into() { Ok(self) } else { Err(PointError::OutsideSubgroup) }
     }
 
-    fn times_secret(self, scalar: Fr) -> G2 {
-        multiple::times_secret(self.into(), scalar)
+    fn mul_constant_time(self, scalar: Fr) -> G2 {
+        g2_mul::mul_constant_time(self.into(), scalar)
     }
 }

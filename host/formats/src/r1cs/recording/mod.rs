@@ -11,7 +11,7 @@
 mod read;
 mod write;
 
-pub(super) use read::Blocks;
+pub(super) use read::RecordedBlocks;
 pub use write::Recording;
 
 use crate::container::SCALAR_BYTES;
@@ -25,7 +25,7 @@ const HEADER_BYTES: usize = 64;
 const SIZES: Range<usize> = 8..28;
 const BLOCK_ROWS: usize = 1 << 14;
 
-/// What a recording says beside its matrices.
+/// A recording's metadata.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Provenance {
     /// The same for any two recordings of one circuit.
@@ -34,15 +34,15 @@ pub struct Provenance {
     pub witness_bytes: u64,
 }
 
-/// A line of the table.
+/// A block's entry in the table.
 #[repr(C)]
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-struct Entry {
+struct BlockEntry {
     terms: [u64; 3],
     checksum: [u8; 32],
 }
 
-impl Entry {
+impl BlockEntry {
     fn bytes(&self, rows: usize) -> u64 {
         self.terms.iter().fold(12 * rows as u64, |bytes, terms| bytes.saturating_add(terms.saturating_mul(8)))
     }
@@ -54,11 +54,11 @@ fn rows_of(block: usize, constraints: usize) -> Range<usize> {
 
 /// The length of all that comes before the checksum.
 fn head_bytes(coefficients: usize, constraints: usize) -> usize {
-    HEADER_BYTES + coefficients * SCALAR_BYTES + constraints.div_ceil(BLOCK_ROWS) * size_of::<Entry>()
+    HEADER_BYTES + coefficients * SCALAR_BYTES + constraints.div_ceil(BLOCK_ROWS) * size_of::<BlockEntry>()
 }
 
 /// Where each block starts in the file, and then where the last one ends.
-fn offsets(head_bytes: usize, table: &[Entry], constraints: usize) -> Vec<u64> {
+fn offsets(head_bytes: usize, table: &[BlockEntry], constraints: usize) -> Vec<u64> {
     let mut offsets = vec![head_bytes as u64 + 32];
     for (block, entry) in table.iter().enumerate() {
         offsets.push(offsets[block].saturating_add(entry.bytes(rows_of(block, constraints).len())));

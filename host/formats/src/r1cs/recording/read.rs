@@ -1,12 +1,14 @@
-//! Reads a recording. A checksum shows damage, not intent, so every index is checked too.
+//! Reads a recording. A crafted file can have right checksums, so every index is checked too.
 
-use super::{Entry, HEADER_BYTES, MAGIC, Provenance, VERSION, fingerprint, head_bytes, offsets, rows_of};
+use super::{
+    BlockEntry, HEADER_BYTES, MAGIC, Provenance, VERSION, fingerprint, head_bytes, offsets, rows_of,
+};
 use crate::block::Rows;
-use crate::circuit::Place;
+use crate::circuit::BlockStart;
 use crate::container::{SCALAR_BYTES, u32_at};
 use crate::r1cs::{Body, element};
 use crate::scalar::{is_below, scalar_from_le};
-use crate::witness::Lookup;
+use crate::witness::WireValues;
 use crate::{Circuit, Error, R1cs, Result, Source};
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::Scalar;
@@ -16,12 +18,12 @@ use sha2::{Digest, Sha256};
 use std::io;
 
 /// Fewer than 2³² wires take a little over 32 bytes each.
-const MOST_LOG_WITNESS: u32 = 38;
+const MAX_LOG_WITNESS_BYTES: u32 = 38;
 
-/// What it takes to read the blocks.
-pub(in crate::r1cs) struct Blocks {
+/// The dictionary and the index of blocks. The blocks themselves stay in the file.
+pub(in crate::r1cs) struct RecordedBlocks {
     dictionary: Vec<Scalar>,
-    table: Vec<Entry>,
+    table: Vec<BlockEntry>,
     offsets: Vec<u64>,
 }
 
@@ -42,47 +44,47 @@ impl R1cs {
             [inputs, wires, constraints, coefficients].map(|n| n as usize);
         let mut head = source.read(0, head_bytes(coefficients, constraints) as u64 + 32, "its table")?;
         let checksum = head.split_off(head.len() - 32);
-        let curve = CurveKind::ALL.into_iter().find(|known| known.id() == curve);
-        let curve =
-            curve.filter(|_| *Sha256::digest(&head) == checksum[..]).ok_or_else(|| damaged(&source))?;
+        let curve = CurveKind::from_id(curve)
+            .filter(|_| *Sha256::digest(&head) == checksum[..])
+            .ok_or_else(|| damaged(&source))?;
         if !header.ends_with(key_digest) {
             return Err(source.error("it was recorded for another key"));
         }
         let (dictionary, table) = head[HEADER_BYTES..].split_at(coefficients * SCALAR_BYTES);
-        let (dictionary, table): (Vec<_>, Vec<Entry>) = (
+        let (dictionary, table): (Vec<_>, Vec<BlockEntry>) = (
             dictionary.chunks_exact(SCALAR_BYTES).map(scalar_from_le).collect(),
             bytemuck::pod_collect_to_vec(table),
         );
         let (modulus, offsets) = (curve.modulus(), offsets(head.len(), &table, constraints));
-        let is_sound = (1..=wires).contains(&inputs)
-            && log_witness <= MOST_LOG_WITNESS
+        let is_valid = (1..=wires).contains(&inputs)
+            && log_witness <= MAX_LOG_WITNESS_BYTES
             && offsets.last() == Some(&source.bytes())
             && dictionary.iter().all(|value| is_below(value, &modulus));
-        if !is_sound {
+        if !is_valid {
             return Err(damaged(&source));
         }
-        let body = Body::Recorded(Blocks { dictionary, table, offsets });
+        let body = Body::Recorded(RecordedBlocks { dictionary, table, offsets });
         let provenance = Provenance { fingerprint: fingerprint(&head), witness_bytes: 1 << log_witness };
         Ok((Self { source, curve, modulus, wires, inputs, constraints, body }, provenance))
     }
 }
 
-impl Blocks {
+impl RecordedBlocks {
     /// The error of a damaged block is inside the `io::Error`.
     pub(in crate::r1cs) fn read_circuit(&self, file: &R1cs) -> io::Result<Circuit> {
-        let mut places = vec![Place { row: 0, terms: [0; 2] }];
+        let mut bounds = vec![BlockStart { row: 0, terms: [0; 2] }];
         for (block, entry) in self.table.iter().enumerate() {
-            let terms = [0, 1].map(|m| places[block].terms[m] + entry.terms[m] as usize);
-            places.push(Place { row: rows_of(block, file.constraints).end, terms });
+            let terms = [0, 1].map(|m| bounds[block].terms[m] + entry.terms[m] as usize);
+            bounds.push(BlockStart { row: rows_of(block, file.constraints).end, terms });
         }
         let read = |block| self.read(file, block).map(|[a, b, _]| [a, b]).map_err(io::Error::other);
-        Circuit::of_blocks((file.wires, file.inputs), &self.dictionary, &places, read)
+        Circuit::of_blocks((file.wires, file.inputs), &self.dictionary, &bounds, read)
     }
 
     pub(in crate::r1cs) fn first_unsatisfied<F: ScalarField>(
         &self,
         file: &R1cs,
-        values: &Lookup<'_, F>,
+        values: &WireValues<'_, F>,
     ) -> Result<Option<usize>> {
         let dictionary: Vec<F> = self.dictionary.iter().map(element).collect();
         let value = |rows: &Rows, row: usize| {
@@ -102,7 +104,7 @@ impl Blocks {
         let (entry, rows) = (self.table[block], rows_of(block, file.constraints).len());
         let mut words = vec![0u32; entry.bytes(rows) as usize / 4];
         file.source.read_at(self.offsets[block], bytemuck::cast_slice_mut(&mut words))?;
-        let mut is_sound = *Sha256::digest(bytemuck::cast_slice(&words)) == entry.checksum;
+        let mut is_valid = *Sha256::digest(bytemuck::cast_slice(&words)) == entry.checksum;
         let mut rest = words.as_slice();
         let matrices = entry.terms.map(|terms| {
             let [lengths, wires, coefficients] = [rows, terms as usize, terms as usize]
@@ -113,11 +115,11 @@ impl Blocks {
             };
             let row_ends: Vec<u64> = lengths.iter().scan(0, end).collect();
             let below = |items: &[u32], limit| items.iter().max().is_none_or(|&top| (top as usize) < limit);
-            is_sound &= row_ends.last() == Some(&terms)
+            is_valid &= row_ends.last() == Some(&terms)
                 && below(wires, file.wires)
                 && below(coefficients, self.dictionary.len());
             Rows { row_ends, wires: wires.into(), coefficients: coefficients.into() }
         });
-        if is_sound { Ok(matrices) } else { Err(damaged(&file.source)) }
+        if is_valid { Ok(matrices) } else { Err(damaged(&file.source)) }
     }
 }

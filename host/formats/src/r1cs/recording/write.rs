@@ -1,6 +1,6 @@
 //! Writes a recording.
 
-use super::{BLOCK_ROWS, Entry, HEADER_BYTES, MAGIC, SIZES, VERSION, fingerprint, offsets, rows_of};
+use super::{BLOCK_ROWS, BlockEntry, HEADER_BYTES, MAGIC, SIZES, VERSION, fingerprint, offsets, rows_of};
 use crate::R1csView;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
@@ -8,16 +8,16 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-/// A circuit's matrices, summed up and ready to be written.
+/// A circuit's matrices with their checksums, ready to be written.
 pub struct Recording<'a> {
     circuit: R1csView<'a>,
-    table: Vec<Entry>,
+    table: Vec<BlockEntry>,
 }
 
 impl<'a> Recording<'a> {
     /// Hashes a circuit whose sizes are below 2³², on the current rayon pool.
     pub fn of(circuit: R1csView<'a>) -> Self {
-        let entry = |words: &mut Vec<u32>, block| Entry {
+        let entry = |words: &mut Vec<u32>, block| BlockEntry {
             terms: encode(circuit, block, words),
             checksum: Sha256::digest(bytemuck::cast_slice(words)).into(),
         };

@@ -1,4 +1,5 @@
-//! Secret multiples in G2. Every proof waits for one, and halo2curves' takes four times the doublings and additions.
+//! Constant-time scalar multiplication in G2, by the GLS method. Blinding a proof waits for one such multiplication,
+//! and halo2curves' own takes four times the doublings and additions.
 //!
 //! The Frobenius map multiplies by m = 6x + 2 in two additions. So the scalar is written in base m, and its four
 //! digits share their doublings.
@@ -12,7 +13,7 @@ use subtle::{ConditionallySelectable, ConstantTimeEq};
 const BASE: u128 = 6 * BN_X as u128 + 2;
 
 /// A multiple of a point of the subgroup. No branch and no address depends on the scalar.
-pub fn times_secret(mut point: G2, scalar: Fr) -> G2 {
+pub fn mul_constant_time(mut point: G2, scalar: Fr) -> G2 {
     // The sum of each subset of P, mP, m²P and m³P.
     let mut sums = [G2::identity(); 16];
     for bit in [1, 2, 4, 8] {
@@ -91,7 +92,7 @@ mod tests {
         let edges = powers.flat_map(|power| [power - Fr::ONE, power, -power]);
         for scalar in edges.chain([(); 4].map(|()| Fr::random(&mut rng))) {
             for point in [G2::identity(), G2::generator() * Fr::random(&mut rng)] {
-                assert_eq!(times_secret(point, scalar), point * scalar);
+                assert_eq!(mul_constant_time(point, scalar), point * scalar);
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Whether a product of Miller loops is 1 as a pairing, in a quarter fewer products than halo2curves takes.
+//! Whether the final exponentiation takes a product of Miller loops to 1. It takes a quarter fewer field
+//! multiplications than halo2curves' version.
 //!
 //! The exponent is that of Fuentes-Castañeda, Knapp and Rodríguez-Henríquez: the usual one times 2x(6x² + 3x + 1).
 //! That factor is prime to r, so the same values go to 1.
@@ -7,9 +8,9 @@ use ff::Field;
 use halo2curves::bn256::{BN_X, Fq12};
 use halo2curves::ff_ext::ExtField;
 
-pub fn is_one(miller: Fq12) -> bool {
-    let Some(inverse) = Option::<Fq12>::from(miller.invert()) else { return false };
-    let unitary = conjugate(miller) * inverse;
+pub fn is_one(product: Fq12) -> bool {
+    let Some(inverse) = Option::<Fq12>::from(product.invert()) else { return false };
+    let unitary = conjugate(product) * inverse;
     // Each name from here on gives the power of `base` that it holds.
     let base = frobenius(unitary, 2) * unitary;
     let two_x = square(power_x(base));
@@ -47,7 +48,7 @@ fn power_x(base: Fq12) -> Fq12 {
     power(&odd_powers, BN_X)
 }
 
-/// A positive power, from the first, third, fifth and seventh: each digit is odd, from −7 to 7.
+/// A positive power by signed windows (wNAF), given the base to the powers 1, 3, 5 and 7.
 fn power(odd_powers: &[Fq12; 4], exponent: u64) -> Fq12 {
     match exponent % 16 {
         digit if digit % 2 == 0 => square(power(odd_powers, exponent / 2)),
