@@ -1,4 +1,4 @@
-//! The services that the host lends to one call: cancellation and timing.
+//! The services that the host offers to one call: cancellation and timing.
 
 use crate::{Error, Result, abi};
 use std::ffi::CStr;

@@ -1,4 +1,4 @@
-//! A safe view of the key that the host lends.
+//! A safe view of the key that the host passes to a plugin.
 
 use crate::abi::{self, CurveId, Message, QueryId, QuotientForm, Scalar};
 use crate::curve::{Point, ScalarField, base_field_limbs};

@@ -72,7 +72,7 @@ impl<'a> Witness<'a> {
         Bitmap::new(self.ones)
     }
 
-    /// The wires that are neither 0 nor 1.
+    /// The wide wires: those that are neither 0 nor 1.
     pub fn wide(&self) -> Bitmap<'a> {
         Bitmap::new(self.wide)
     }
@@ -148,7 +148,7 @@ impl PackedWitness {
         self.wires = wires;
     }
 
-    /// Borrows it.
+    /// Borrows the witness.
     #[inline]
     pub fn view(&self) -> Witness<'_> {
         Witness { wires: self.wires, ones: &self.ones, wide: &self.wide, values: &self.values }

@@ -1,4 +1,4 @@
-//! The primes of each curve, and who multiplies modulo each. No other file knows one curve from another.
+//! The primes of each curve, and the multiplication that each uses. No other file knows one curve from another.
 
 use crate::field::{Field, Fp, Fp2, Prime, product_256};
 use bytemuck::Pod;
@@ -6,7 +6,7 @@ use proofrack_plugin_api::curve::{Bls12, Bn254};
 use std::mem::MaybeUninit;
 
 /// The fields of a curve.
-pub(crate) trait Fields {
+pub(crate) trait CurveFields {
     /// The coordinates of G1.
     type G1: Field;
     /// The coordinates of G2.
@@ -15,13 +15,13 @@ pub(crate) trait Fields {
     type Order: Prime<4>;
 }
 
-impl Fields for Bls12 {
+impl CurveFields for Bls12 {
     type G1 = Fp<Bls12Base, 6>;
     type G2 = Fp2<Bls12Base, 6>;
     type Order = Bls12Scalar;
 }
 
-impl Fields for Bn254 {
+impl CurveFields for Bn254 {
     type G1 = Fp<Bn254Base, 4>;
     type G2 = Fp2<Bn254Base, 4>;
     type Order = Bn254Scalar;
@@ -39,7 +39,7 @@ macro_rules! in_group {
         }
     }};
     (@ $curve:ty, $group:ident, $field:ident => $body:expr) => {{
-        type $field = <$curve as $crate::curves::Fields>::$group;
+        type $field = <$curve as $crate::curves::CurveFields>::$group;
         $body
     }};
 }
@@ -82,31 +82,31 @@ impl Prime<6> for Bls12Base {
     }
 
     #[inline(always)]
-    fn product_2(left: &Fp2<Self, 6>, right: &Fp2<Self, 6>) -> Fp2<Self, 6> {
+    fn product_fp2(left: &Fp2<Self, 6>, right: &Fp2<Self, 6>) -> Fp2<Self, 6> {
         binary(blst::blst_fp2_mul, left, right)
     }
 
     #[inline(always)]
-    fn square_2(value: &Fp2<Self, 6>) -> Fp2<Self, 6> {
+    fn square_fp2(value: &Fp2<Self, 6>) -> Fp2<Self, 6> {
         unary(blst::blst_fp2_sqr, value)
     }
 }
 
 #[inline(always)]
 fn unary<F: Pod, B>(operation: unsafe extern "C" fn(*mut B, *const B), value: &F) -> F {
-    // SAFETY: the pointers are those of `through_blst`, and of an `F`.
-    through_blst(|out| unsafe { operation(out, (&raw const *value).cast()) })
+    // SAFETY: the pointers are those of `blst_result`, and of an `F`.
+    blst_result(|out| unsafe { operation(out, (&raw const *value).cast()) })
 }
 
 #[inline(always)]
 fn binary<F: Pod, B>(operation: unsafe extern "C" fn(*mut B, *const B, *const B), left: &F, right: &F) -> F {
-    // SAFETY: the pointers are those of `through_blst`, and of two `F`s.
-    through_blst(|out| unsafe { operation(out, (&raw const *left).cast(), (&raw const *right).cast()) })
+    // SAFETY: the pointers are those of `blst_result`, and of two `F`s.
+    blst_result(|out| unsafe { operation(out, (&raw const *left).cast(), (&raw const *right).cast()) })
 }
 
 /// Lets one of blst's field operations write its result, a `B`, as an `F` of the same layout.
 #[inline(always)]
-fn through_blst<F: Pod, B>(write: impl FnOnce(*mut B)) -> F {
+fn blst_result<F: Pod, B>(write: impl FnOnce(*mut B)) -> F {
     const { assert!(size_of::<F>() == size_of::<B>() && align_of::<F>() == align_of::<B>()) };
     let mut out = MaybeUninit::<F>::uninit();
     write(out.as_mut_ptr().cast());

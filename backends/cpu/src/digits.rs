@@ -21,15 +21,15 @@ pub(crate) fn windows(bits: usize, count: usize) -> impl Iterator<Item = Window>
     (0..count).map(move |index| Window { start: edge(index), width: edge(index + 1) - edge(index) })
 }
 
-/// The cut of least cost, among those with no window wider than `max_width`.
-pub(crate) fn cheapest(bits: usize, max_width: usize, cost: impl Fn(Window) -> usize) -> Vec<Window> {
+/// The split into windows of least cost, among those with no window wider than `max_width`.
+pub(crate) fn cheapest_windows(bits: usize, max_width: usize, cost: impl Fn(Window) -> usize) -> Vec<Window> {
     let counts = (bits + 1).div_ceil(max_width)..=bits + 1;
     let count = counts.min_by_key(|&count| windows(bits, count).map(&cost).sum::<usize>());
     windows(bits, count.expect("there is always the spare bit")).collect()
 }
 
 impl Window {
-    /// The largest size of a digit.
+    /// The number of buckets, which is the largest magnitude of a digit.
     pub(crate) fn buckets(self) -> usize {
         1 << (self.width - 1)
     }
@@ -65,7 +65,7 @@ mod tests {
         for value in edges.into_iter().chain((0..20).map(|_| Fr::random(&mut rng))) {
             for max_width in 1..=22 {
                 let (scalar, mut sum) = (value.to_scalar(), Fr::ZERO);
-                for window in cheapest(bit_length(&scalar), max_width, |_| 1).into_iter().rev() {
+                for window in cheapest_windows(bit_length(&scalar), max_width, |_| 1).into_iter().rev() {
                     let digit = window.digit(&scalar);
                     assert!(window.width <= max_width && digit.unsigned_abs() as usize <= window.buckets());
                     let size = Fr::from(u64::from(digit.unsigned_abs()));

@@ -1,7 +1,7 @@
 //! Many multiples of one point, from a table with a row for each window.
 
 use crate::CheckStop;
-use crate::batch::{Adder, Member};
+use crate::batch_add::{BatchAdder, BucketPoint};
 use crate::curves::in_group;
 use crate::digits::{self, Window};
 use crate::field::Field;
@@ -31,20 +31,21 @@ fn multiply<F: Field>(
     stop: CheckStop<'_>,
 ) -> Result<()> {
     let bits = scalars.par_iter().map(digits::bit_length).max().unwrap_or(0);
-    let windows = digits::cheapest(bits, MAX_WIDTH, |window| scalars.len() + window.buckets() + ROW_COST);
+    let windows =
+        digits::cheapest_windows(bits, MAX_WIDTH, |window| scalars.len() + window.buckets() + ROW_COST);
     let table = table(base, &windows);
     scalars.par_chunks(TASK).zip(out.par_chunks_mut(TASK)).try_for_each_init(
-        Adder::new,
+        BatchAdder::new,
         |adder, (scalars, out)| {
             stop()?;
-            let members = (0..).zip(scalars).flat_map(|(group, scalar)| {
+            let addends = (0..).zip(scalars).flat_map(|(bucket, scalar)| {
                 windows.iter().zip(&table).map(move |(window, row)| {
                     let digit = window.digit(scalar);
-                    Member { group, point: row[digit.unsigned_abs() as usize].negate_if(digit < 0) }
+                    BucketPoint { bucket, point: row[digit.unsigned_abs() as usize].negate_if(digit < 0) }
                 })
             });
             out.fill(Affine::INFINITY);
-            adder.sum_groups(members, |sum| out[sum.group as usize] = sum.point);
+            adder.sum_buckets(addends, |sum| out[sum.bucket as usize] = sum.point);
             Ok(())
         },
     )
@@ -52,16 +53,17 @@ fn multiply<F: Field>(
 
 /// Entry k of a window's row is k·2^`start` times the base.
 fn table<F: Field>(base: Affine<F>, windows: &[Window]) -> Vec<Vec<Affine<F>>> {
-    let step = |unit: &mut Xyzz<F>, window: &Window| Some(std::mem::replace(unit, unit.shift(window.width)));
+    let step =
+        |unit: &mut Xyzz<F>, window: &Window| Some(std::mem::replace(unit, unit.double_times(window.width)));
     let units: Vec<_> = windows.iter().scan(Xyzz::from(base), step).collect();
     let row = |(window, unit): (&Window, Xyzz<F>)| {
-        let (mut row, mut adder) = (vec![Affine::INFINITY; window.buckets() + 1], Adder::new());
+        let (mut row, mut adder) = (vec![Affine::INFINITY; window.buckets() + 1], BatchAdder::new());
         row[1] = unit.to_affine();
         for known in (0..window.width - 1).map(|doublings| 1 << doublings) {
             // Entry known + k is the sum of entries known and k.
             let (old, new) = row[1..].split_at_mut(known);
-            let pair = |(group, &point)| [point, old[known - 1]].map(|point| Member { group, point });
-            adder.sum_groups((0..).zip(&*old).flat_map(pair), |sum| new[sum.group as usize] = sum.point);
+            let pair = |(bucket, &point)| [point, old[known - 1]].map(|point| BucketPoint { bucket, point });
+            adder.sum_buckets((0..).zip(&*old).flat_map(pair), |sum| new[sum.bucket as usize] = sum.point);
         }
         row
     };

@@ -1,17 +1,17 @@
 //! The reference Groth16 backend. It needs no driver, toolkit or lock file.
 //!
 //! `prover` is the protocol. It stands on `wires`, `quotient` and `ntt` for the polynomials, and on `msm`
-//! and `batch` for the sums of points. All of them are generic over the `field`s that `curves` lists.
-//! Each fast algorithm has its plain twin in its tests.
+//! and `batch_add` for the sums of points. All of them are generic over the `field`s that `curves` lists.
+//! Each fast algorithm is tested against a naive one.
 
-mod batch;
+mod batch_add;
 mod curves;
 mod digits;
 mod field;
 mod fixed_base;
+mod mapped_array;
 mod msm;
 mod ntt;
-mod pages;
 mod point;
 mod prover;
 mod quotient;
@@ -27,7 +27,7 @@ use proofrack_plugin_api::{
 };
 use prover::Prover;
 
-/// Fails once the result is no longer wanted.
+/// Polls for cancellation: it fails once the call has been stopped.
 pub type CheckStop<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
 /// Proves on the CPU, with at most the threads that it was given. It has no options.
@@ -36,9 +36,9 @@ pub struct CpuBackend {
 }
 
 /// A key with all of its points in memory.
-pub struct CpuKey<'host>(OnCurve<'host>);
+pub struct CpuKey<'host>(AnyProver<'host>);
 
-enum OnCurve<'host> {
+enum AnyProver<'host> {
     Bls12(Prover<'host, Bls12>),
     Bn254(Prover<'host, Bn254>),
 }
@@ -71,15 +71,15 @@ impl Backend for CpuBackend {
 
     fn load_key<'host>(&self, key: Key<'host>, call: Call<'_>) -> Result<CpuKey<'host>> {
         self.pool.install(|| match key.curve() {
-            Bn254::ID => Prover::load(key, call).map(OnCurve::Bn254).map(CpuKey),
-            _ => Prover::load(key, call).map(OnCurve::Bls12).map(CpuKey),
+            Bn254::ID => Prover::load(key, call).map(AnyProver::Bn254).map(CpuKey),
+            _ => Prover::load(key, call).map(AnyProver::Bls12).map(CpuKey),
         })
     }
 
     fn prove(&self, key: &CpuKey<'_>, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
         self.pool.install(|| match &key.0 {
-            OnCurve::Bls12(prover) => prover.prove(witness, call),
-            OnCurve::Bn254(prover) => prover.prove(witness, call),
+            AnyProver::Bls12(prover) => prover.prove(witness, call),
+            AnyProver::Bn254(prover) => prover.prove(witness, call),
         })
     }
 

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use std::iter::successors;
 
 /// The most elements that are left to one thread: some 100 µs of work, to repay the cost of a task.
-const SERIAL: usize = 1 << 10;
+const TASK_LEN: usize = 1 << 10;
 
 /// Replaces item i with Σⱼ `items[j]`·`root`ⁱʲ, on the current rayon pool. Both orders are natural, and
 /// nothing is scaled: the inverse root undoes it, but for a factor of the length.
@@ -43,7 +43,7 @@ impl<F: Ring> Domain<F> {
             let below = twiddles.last().map_or(std::slice::from_ref(&one), |below| below);
             let power =
                 |index: usize| if index % 2 == 1 { below[index / 2] * root } else { below[index / 2] };
-            let powers = (0..(1 << level) + 1).into_par_iter().with_min_len(SERIAL).map(power).collect();
+            let powers = (0..(1 << level) + 1).into_par_iter().with_min_len(TASK_LEN).map(power).collect();
             twiddles.push(powers);
         }
         Self { twiddles }
@@ -76,13 +76,13 @@ impl<F: Ring> Domain<F> {
 
     /// Turns each p(ωⁱ) into n·`factor`·p(s·ωⁱ), given the [`squares`] of s. It is the two transforms
     /// in one recursion, so that each part of the items enters the cache once.
-    pub(crate) fn shift(&self, items: &mut [F], factor: F, shifts: &[F]) {
+    pub(crate) fn evaluate_on_coset(&self, items: &mut [F], factor: F, shifts: &[F]) {
         let Some((low, high)) = halves(items) else { return items[0] = items[0] * factor };
         self.split(low, high);
         join(
             low.len(),
-            || self.shift(low, factor, &shifts[1..]),
-            || self.shift(high, factor * shifts[0], &shifts[1..]),
+            || self.evaluate_on_coset(low, factor, &shifts[1..]),
+            || self.evaluate_on_coset(high, factor * shifts[0], &shifts[1..]),
         );
         self.merge(low, high);
     }
@@ -125,7 +125,7 @@ fn position(degree: usize, size: usize) -> usize {
 
 #[inline(always)]
 fn join(size: usize, first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
-    if size < SERIAL {
+    if size < TASK_LEN {
         first();
         second();
     } else {
@@ -139,14 +139,14 @@ fn butterflies<F: Ring>(low: &mut [F], high: &mut [F], butterfly: impl Fn(usize,
     (low[0], high[0]) = (low[0] + high[0], low[0] - high[0]);
     let (low, high) = (&mut low[1..], &mut high[1..]);
     let run = |(part, (low, high)): (usize, (&mut [F], &mut [F]))| {
-        for (index, (low, high)) in (1 + part * SERIAL..).zip(low.iter_mut().zip(high)) {
+        for (index, (low, high)) in (1 + part * TASK_LEN..).zip(low.iter_mut().zip(high)) {
             butterfly(index, low, high);
         }
     };
     match low.len() {
         0 => {}
-        1..=SERIAL => run((0, (low, high))),
-        _ => low.par_chunks_mut(SERIAL).zip(high.par_chunks_mut(SERIAL)).enumerate().for_each(run),
+        1..=TASK_LEN => run((0, (low, high))),
+        _ => low.par_chunks_mut(TASK_LEN).zip(high.par_chunks_mut(TASK_LEN)).enumerate().for_each(run),
     }
 }
 
@@ -191,7 +191,7 @@ pub(crate) mod tests {
             domain.evaluate(&mut values);
             let [mut back, mut in_one, mut in_two] = [(); 3].map(|()| values.clone());
             domain.interpolate(&mut back);
-            domain.shift(&mut in_one, factor, &shifts);
+            domain.evaluate_on_coset(&mut in_one, factor, &shifts);
             domain.interpolate_shifted(&mut in_two, factor, &shifts);
             domain.evaluate(&mut in_two);
             assert!(

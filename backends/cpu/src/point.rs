@@ -96,7 +96,7 @@ impl<F: Field> Xyzz<F> {
     }
 
     /// The point times 2^`bits`.
-    pub(crate) fn shift(&self, bits: usize) -> Self {
+    pub(crate) fn double_times(&self, bits: usize) -> Self {
         (0..bits).fold(*self, |point, _| point.double())
     }
 

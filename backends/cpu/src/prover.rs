@@ -1,26 +1,26 @@
 //! Groth16 with r = s = 0.
 
-use crate::curves::Fields;
+use crate::curves::CurveFields;
 use crate::field::Field;
-use crate::msm::{MAX_POINTS, Sums, Terms};
-use crate::pages::Pages;
+use crate::mapped_array::MappedArray;
+use crate::msm::{MAX_POINTS, Msm, Terms};
 use crate::point::{Affine, Xyzz};
 use crate::quotient::Quotient;
-use crate::wires::{Dictionary, Ranked, Wires};
+use crate::wires::{Coefficients, RankedBitmap, RankedWitness};
 use proofrack_plugin_api::{Call, Error, Key, Lane, Proof, Query, Result, Scalar, Witness, available_memory};
 use std::ffi::CStr;
 
 /// The points that are read between two checks for a stop.
 const POINTS_IN_A_READ: usize = 1 << 18;
 
-pub(crate) struct Prover<'host, C: Fields> {
+pub(crate) struct Prover<'host, C: CurveFields> {
     key: Key<'host>,
-    dictionary: Dictionary<'host, C::Order>,
+    dictionary: Coefficients<'host, C::Order>,
     quotient: Quotient<C::Order>,
-    a: Points<'host, C::G1>,
-    b: Points<'host, C::G2>,
-    l: Points<'host, C::G1>,
-    h: Points<'host, C::G1>,
+    a: QueryPoints<'host, C::G1>,
+    b: QueryPoints<'host, C::G2>,
+    l: QueryPoints<'host, C::G1>,
+    h: QueryPoints<'host, C::G1>,
 }
 
 /// Runs one phase of a call, unless the call has been stopped.
@@ -31,7 +31,7 @@ fn phase<T>(call: Call<'_>, name: &'static CStr, work: impl FnOnce() -> Result<T
 }
 
 /// Refuses a key whose points and vectors cannot fit, since the system would end the process halfway instead.
-fn check_room(key: Key<'_>, available: u64) -> Result<()> {
+fn check_memory(key: Key<'_>, available: u64) -> Result<()> {
     let points = [Query::A, Query::BG2, Query::L, Query::H]
         .map(|query| key.query_len(query) * 8 * key.point_limbs(query));
     let needed = (points.iter().sum::<usize>() + 3 * size_of::<Scalar>() * key.domain()) as u64;
@@ -44,35 +44,35 @@ fn check_room(key: Key<'_>, available: u64) -> Result<()> {
     Ok(())
 }
 
-impl<'host, C: Fields> Prover<'host, C> {
+impl<'host, C: CurveFields> Prover<'host, C> {
     pub(crate) fn load(key: Key<'host>, call: Call<'_>) -> Result<Self> {
-        check_room(key, available_memory().unwrap_or(u64::MAX))?;
+        check_memory(key, available_memory().unwrap_or(u64::MAX))?;
         let (root, shift) = (key.root_of_unity(), key.coset_shift());
         let quotient = || Quotient::new(key.quotient_form(), key.log_domain(), &root, &shift);
         Ok(Self {
             key,
-            dictionary: Dictionary::new(key.coefficients())?,
+            dictionary: Coefficients::new(key.coefficients())?,
             quotient: phase(call, c"twiddles", quotient)?,
-            a: phase(call, c"read A", || Points::read(key, Query::A, call))?,
-            b: phase(call, c"read B", || Points::read(key, Query::BG2, call))?,
-            l: phase(call, c"read L", || Points::read(key, Query::L, call))?,
-            h: phase(call, c"read H", || Points::read(key, Query::H, call))?,
+            a: phase(call, c"read A", || QueryPoints::read(key, Query::A, call))?,
+            b: phase(call, c"read B", || QueryPoints::read(key, Query::BG2, call))?,
+            l: phase(call, c"read L", || QueryPoints::read(key, Query::L, call))?,
+            h: phase(call, c"read H", || QueryPoints::read(key, Query::H, call))?,
         })
     }
 
     pub(crate) fn prove(&self, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
-        let (stop, wires) = (&|| call.check_stop(), Wires::new::<C::Order>(witness)?);
+        let (stop, wires) = (&|| call.check_stop(), RankedWitness::new::<C::Order>(witness)?);
         let [a, b] = self.key.matrices().map(|matrix| {
             let wires = &wires;
             move || wires.evaluate(matrix, &self.dictionary, self.key.domain())
         });
         let (a, b) = phase(call, c"evaluate", || Ok(rayon::join(a, b)))?;
         let h = phase(call, c"quotient", || self.quotient.scalars(a?, b?, stop))
-            .and_then(|h| phase(call, c"msm H", || Sums::new(&self.h.points, stop).of_terms(h.terms())))?;
+            .and_then(|h| phase(call, c"msm H", || Msm::new(&self.h.points, stop).sum_terms(h.terms())))?;
 
-        let l = phase(call, c"msm L", || self.l.wire_sum(&wires, call))?;
-        let a = phase(call, c"msm A", || self.a.wire_sum(&wires, call))?;
-        let b = phase(call, c"msm B", || self.b.wire_sum(&wires, call))?;
+        let l = phase(call, c"msm L", || self.l.msm(&wires, call))?;
+        let a = phase(call, c"msm A", || self.a.msm(&wires, call))?;
+        let b = phase(call, c"msm B", || self.b.msm(&wires, call))?;
         let a = a.add(&Affine::from_limbs(self.key.alpha_g1()).into());
         let b = b.add(&Affine::from_limbs(self.key.beta_g2()).into());
         Ok(Proof {
@@ -84,32 +84,32 @@ impl<'host, C: Fields> Prover<'host, C> {
 }
 
 /// A query's points, and the wires that they belong to.
-struct Points<'host, F> {
-    points: Pages<Affine<F>>,
-    wires: Ranked<'host>,
+struct QueryPoints<'host, F> {
+    points: MappedArray<Affine<F>>,
+    wires: RankedBitmap<'host>,
 }
 
-impl<'host, F: Field> Points<'host, F> {
+impl<'host, F: Field> QueryPoints<'host, F> {
     fn read(key: Key<'host>, query: Query, call: Call<'_>) -> Result<Self> {
         let count = key.query_len(query);
         if count > MAX_POINTS {
             return Err(Error::unsupported("a query of more than 2^31 points"));
         }
-        let mut points = Pages::zeros(count, &format!("the {count} points of {query:?}"))?;
+        let mut points = MappedArray::zeros(count, &format!("the {count} points of {query:?}"))?;
         for (index, part) in points.chunks_mut(POINTS_IN_A_READ).enumerate() {
             call.check_stop()?;
             key.read_points(query, index * POINTS_IN_A_READ, bytemuck::cast_slice_mut(part))?;
         }
-        Ok(Self { points, wires: Ranked::new(key.query_wires(query)) })
+        Ok(Self { points, wires: RankedBitmap::new(key.query_wires(query)) })
     }
 
     /// Σ wᵢ·Pᵢ. A wire that is 0 costs nothing, and one that is 1 an addition.
-    fn wire_sum(&self, wires: &Wires<'_>, call: Call<'_>) -> Result<Xyzz<F>> {
+    fn msm(&self, wires: &RankedWitness<'_>, call: Call<'_>) -> Result<Xyzz<F>> {
         let stop = &|| call.check_stop();
-        let sums = Sums::new(&self.points, stop);
+        let msm = Msm::new(&self.points, stop);
         let (ones, wide) = rayon::join(
-            || sums.of_points(wires.ones_of(&self.wires)),
-            || sums.of_terms(Terms::Chosen(wires.values, &wires.wide_of(&self.wires))),
+            || msm.sum_points(wires.ones_of(&self.wires)),
+            || msm.sum_terms(Terms::Indexed(wires.values, &wires.wide_of(&self.wires))),
         );
         Ok(ones?.add(&wide?))
     }

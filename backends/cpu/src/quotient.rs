@@ -1,14 +1,14 @@
 //! The scalars of the H query, in six transforms.
 //!
-//! The rows come as plain integers and the scalars must leave as such. Read as field elements, those are
-//! the true values over R. Transforms are linear and keep that; a product of two has R² instead. So one
-//! more R in a constant factor does the work of all conversions.
+//! The rows' values arrive as plain integers, and the scalars must leave as plain integers. The limbs of an
+//! integer x, read in Montgomery form, stand for x/R. Transforms are linear and keep the factor 1/R, and a
+//! product of two values has 1/R². So one extra R in the last constant factor replaces every conversion.
 
 use crate::CheckStop;
 use crate::field::{Field, Fp, Prime};
+use crate::mapped_array::MappedArray;
 use crate::msm::Terms;
 use crate::ntt::{self, Domain};
-use crate::pages::Pages;
 use crate::wires::check_reduced;
 use proofrack_plugin_api::abi::{self, QuotientForm};
 use proofrack_plugin_api::{Error, Result, Scalar};
@@ -17,7 +17,7 @@ use rayon::prelude::*;
 /// The values of one task, in a pass that does little to each.
 const TASK: usize = 1 << 11;
 
-type Values<M> = Pages<Fp<M, 4>>;
+type Values<M> = MappedArray<Fp<M, 4>>;
 
 pub(crate) struct Quotient<M> {
     form: QuotientForm,
@@ -25,25 +25,24 @@ pub(crate) struct Quotient<M> {
     /// g, g², g⁴, …
     shifts: Vec<Fp<M, 4>>,
     /// Their inverses.
-    over_shifts: Vec<Fp<M, 4>>,
+    shift_inverses: Vec<Fp<M, 4>>,
     /// 1/n
-    over_size: Fp<M, 4>,
+    size_inverse: Fp<M, 4>,
     /// 1/(gⁿ − 1)
-    over_vanishing: Fp<M, 4>,
+    vanishing_inverse: Fp<M, 4>,
 }
 
 /// One scalar for each point of H.
-pub(crate) struct Scalars<M> {
+pub(crate) struct HScalars<M> {
     form: QuotientForm,
     values: Values<M>,
 }
 
-impl<M: Prime<4>> Scalars<M> {
+impl<M: Prime<4>> HScalars<M> {
     /// Coefficients stay in bit-reversed order. The last is that of xⁿ⁻¹, which is zero and has no point.
     pub(crate) fn terms(&self) -> Terms<'_> {
         let size = self.values.len();
-        // SAFETY: both types are four limbs and nothing else.
-        let scalars = unsafe { std::slice::from_raw_parts(self.values.as_ptr().cast::<Scalar>(), size) };
+        let scalars: &[Scalar] = bytemuck::cast_slice(&self.values);
         match self.form {
             abi::QUOTIENT_MONOMIAL => Terms::BitReversed(&scalars[..size - 1], size.ilog2()),
             _ => Terms::InOrder(scalars),
@@ -65,14 +64,14 @@ impl<M: Prime<4>> Quotient<M> {
         if shift.is_zero() || vanishing.is_zero() {
             return Err(Error::bad_input("the key's coset shift is zero or lies in the domain"));
         }
-        let [shifts, over_shifts] =
+        let [shifts, shift_inverses] =
             [shift, shift.inverse()].map(|first| ntt::squares(first).take(log_size as usize).collect());
         Ok(Self {
             form,
             shifts,
-            over_shifts,
-            over_size: (Fp::ONE + Fp::ONE).power(&[log_size.into()]).inverse(),
-            over_vanishing: vanishing.inverse(),
+            shift_inverses,
+            size_inverse: (Fp::ONE + Fp::ONE).power(&[log_size.into()]).inverse(),
+            vanishing_inverse: vanishing.inverse(),
             domain: Domain::new(log_size, Fp::ONE, root),
         })
     }
@@ -83,31 +82,33 @@ impl<M: Prime<4>> Quotient<M> {
         mut a: Values<M>,
         mut b: Values<M>,
         stop: CheckStop<'_>,
-    ) -> Result<Scalars<M>> {
+    ) -> Result<HScalars<M>> {
         let (domain, monomial) = (&self.domain, self.form == abi::QUOTIENT_MONOMIAL);
-        let mut c: Values<M> = Pages::zeros(a.len(), "the quotient")?;
+        let mut c: Values<M> = MappedArray::zeros(a.len(), "the quotient")?;
         (&mut *c, &*a, &*b).into_par_iter().with_min_len(TASK).for_each(|(c, &a, &b)| *c = a * b);
 
-        let to_coset = |values: &mut [_]| stop().map(|()| domain.shift(values, self.over_size, &self.shifts));
+        let to_coset = |values: &mut [_]| {
+            stop().map(|()| domain.evaluate_on_coset(values, self.size_inverse, &self.shifts))
+        };
         let (a_moved, b_moved) = rayon::join(|| to_coset(&mut a), || to_coset(&mut b));
         a_moved.and(b_moved)?;
         a.par_iter_mut().zip(&*b).with_min_len(TASK).for_each(|(a, &b)| *a = *a * b);
         drop(b);
 
         let factor = if monomial {
-            // On the coset xⁿ = gⁿ, so a·b interpolates there to c + (gⁿ − 1)·h, and c need not visit it.
+            // On the coset xⁿ = gⁿ, so a·b interpolates there to c + (gⁿ − 1)·h, and c need not be moved to it.
             stop()?;
             rayon::join(
-                || domain.interpolate_shifted(&mut a, Fp::ONE, &self.over_shifts),
+                || domain.interpolate_shifted(&mut a, Fp::ONE, &self.shift_inverses),
                 || domain.interpolate(&mut c),
             );
-            Fp::radix() * self.over_size * self.over_vanishing
+            Fp::radix() * self.size_inverse * self.vanishing_inverse
         } else {
             to_coset(&mut c)?;
             Fp::radix()
         };
         a.par_iter_mut().zip(&*c).with_min_len(TASK).for_each(|(a, &c)| *a = (*a - c) * factor);
-        Ok(Scalars { form: self.form, values: a })
+        Ok(HScalars { form: self.form, values: a })
     }
 }
 
@@ -130,7 +131,7 @@ mod tests {
     }
 
     fn rows(polynomial: &[Fr]) -> Values<Bls12Scalar> {
-        let mut rows = Pages::zeros(SIZE, "a test").unwrap();
+        let mut rows = MappedArray::zeros(SIZE, "a test").unwrap();
         let plain =
             values(polynomial, Fr::ONE).into_iter().map(|value| Fp::from_limbs(value.to_scalar().limbs));
         rows.iter_mut().zip(plain).for_each(|(row, value)| *row = value);

@@ -1,21 +1,21 @@
 //! The packed witness, used as it is: a wire that is 0 or 1 never costs a product.
 
 use crate::field::{Field, Fp, Prime};
-use crate::pages::Pages;
+use crate::mapped_array::MappedArray;
 use proofrack_plugin_api::{Bitmap, Error, Matrix, Result, Scalar, Witness};
 use rayon::prelude::*;
 
 /// The words of a bitmap, rows or values that are left to one thread: some tens of microseconds.
-const WORDS: usize = 256;
-const ROWS: usize = 1024;
+const TASK_WORDS: usize = 256;
+const TASK_ROWS: usize = 1024;
 
-/// A set of wires that finds a wire's place among its members at once.
-pub(crate) struct Ranked<'a> {
+/// A set of wires, with an index that gives a wire's rank among the members in constant time.
+pub(crate) struct RankedBitmap<'a> {
     words: &'a [u64],
     before_word: Vec<u32>,
 }
 
-impl<'a> Ranked<'a> {
+impl<'a> RankedBitmap<'a> {
     pub(crate) fn new(set: Bitmap<'a>) -> Self {
         let step = |count: &mut u32, word: &u64| Some(std::mem::replace(count, *count + word.count_ones()));
         Self { words: set.words(), before_word: set.words().iter().scan(0, step).collect() }
@@ -31,54 +31,64 @@ impl<'a> Ranked<'a> {
     fn map_common<T: Send>(&self, other: &[u64], map: impl Fn(usize) -> T + Sync) -> Vec<T> {
         let part = |(part, (ours, theirs)): (usize, (&[u64], &[u64]))| {
             let common: Vec<u64> = ours.iter().zip(theirs).map(|(ours, theirs)| ours & theirs).collect();
-            Bitmap::new(&common).iter().map(|bit| map(64 * WORDS * part + bit)).collect::<Vec<_>>()
+            Bitmap::new(&common).iter().map(|bit| map(64 * TASK_WORDS * part + bit)).collect::<Vec<_>>()
         };
-        self.words.par_chunks(WORDS).zip(other.par_chunks(WORDS)).enumerate().flat_map_iter(part).collect()
+        self.words
+            .par_chunks(TASK_WORDS)
+            .zip(other.par_chunks(TASK_WORDS))
+            .enumerate()
+            .flat_map_iter(part)
+            .collect()
     }
 }
 
 /// A circuit's coefficients.
-pub(crate) struct Dictionary<'a, M> {
+pub(crate) struct Coefficients<'a, M> {
     plain: &'a [Scalar],
     montgomery: Vec<Fp<M, 4>>,
 }
 
-impl<'a, M: Prime<4>> Dictionary<'a, M> {
+impl<'a, M: Prime<4>> Coefficients<'a, M> {
     pub(crate) fn new(plain: &'a [Scalar]) -> Result<Self> {
         check_reduced::<M>(plain)?;
         let radix = Fp::radix();
         let montgomery =
-            plain.par_iter().with_min_len(ROWS).map(|k| Fp::from_limbs(k.limbs) * radix).collect();
+            plain.par_iter().with_min_len(TASK_ROWS).map(|k| Fp::from_limbs(k.limbs) * radix).collect();
         Ok(Self { plain, montgomery })
     }
 }
 
 pub(crate) fn check_reduced<M: Prime<4>>(scalars: &[Scalar]) -> Result<()> {
-    match scalars.par_iter().with_min_len(16 * ROWS).all(|x| Fp::<M, 4>::from_limbs(x.limbs).is_reduced()) {
+    match scalars
+        .par_iter()
+        .with_min_len(16 * TASK_ROWS)
+        .all(|x| Fp::<M, 4>::from_limbs(x.limbs).is_reduced())
+    {
         true => Ok(()),
         false => Err(Error::bad_input("a scalar is not below the modulus")),
     }
 }
 
-pub(crate) struct Wires<'a> {
+/// A packed witness in which any wire's value can be found in constant time.
+pub(crate) struct RankedWitness<'a> {
     ones: Bitmap<'a>,
-    wide: Ranked<'a>,
+    wide: RankedBitmap<'a>,
     pub(crate) values: &'a [Scalar],
 }
 
-impl<'a> Wires<'a> {
+impl<'a> RankedWitness<'a> {
     pub(crate) fn new<M: Prime<4>>(witness: Witness<'a>) -> Result<Self> {
         check_reduced::<M>(witness.values())?;
-        Ok(Self { ones: witness.ones(), wide: Ranked::new(witness.wide()), values: witness.values() })
+        Ok(Self { ones: witness.ones(), wide: RankedBitmap::new(witness.wide()), values: witness.values() })
     }
 
     /// The points of a query whose wires are 1.
-    pub(crate) fn ones_of(&self, query: &Ranked<'_>) -> Vec<u32> {
+    pub(crate) fn ones_of(&self, query: &RankedBitmap<'_>) -> Vec<u32> {
         query.map_common(self.ones.words(), |wire| query.rank(wire))
     }
 
     /// The points of a query whose wires are neither 0 nor 1, each with the index of its value.
-    pub(crate) fn wide_of(&self, query: &Ranked<'_>) -> Vec<[u32; 2]> {
+    pub(crate) fn wide_of(&self, query: &RankedBitmap<'_>) -> Vec<[u32; 2]> {
         query.map_common(self.wide.words, |wire| [query.rank(wire), self.wide.rank(wire)])
     }
 
@@ -86,10 +96,11 @@ impl<'a> Wires<'a> {
     pub(crate) fn evaluate<M: Prime<4>>(
         &self,
         matrix: Matrix<'_>,
-        dictionary: &Dictionary<'_, M>,
+        dictionary: &Coefficients<'_, M>,
         size: usize,
-    ) -> Result<Pages<Fp<M, 4>>> {
-        let (mut rows, wide) = (Pages::zeros(size, "the values of the rows")?, Bitmap::new(self.wide.words));
+    ) -> Result<MappedArray<Fp<M, 4>>> {
+        let (mut rows, wide) =
+            (MappedArray::zeros(size, "the values of the rows")?, Bitmap::new(self.wide.words));
         let term = |(&wire, &coefficient): (&u32, &u32)| {
             let (wire, coefficient) = (wire as usize, coefficient as usize);
             if !wide.contains(wire) {
@@ -98,7 +109,7 @@ impl<'a> Wires<'a> {
             dictionary.montgomery[coefficient]
                 * Fp::from_limbs(self.values[self.wide.rank(wire) as usize].limbs)
         };
-        rows.par_iter_mut().zip(matrix.row_offsets.par_windows(2)).with_min_len(ROWS).for_each(
+        rows.par_iter_mut().zip(matrix.row_offsets.par_windows(2)).with_min_len(TASK_ROWS).for_each(
             |(row, ends)| {
                 let terms = ends[0] as usize..ends[1] as usize;
                 let terms = matrix.wires[terms.clone()].iter().zip(&matrix.coefficients[terms]);

@@ -10,7 +10,7 @@ use proofrack_plugin_api::{
 use rayon::prelude::*;
 use std::ffi::CStr;
 
-/// The backend that the kit makes of some kernels.
+/// A whole backend, built around a vendor's kernels.
 pub struct Kit<K> {
     kernels: K,
     pool: LazyPool,
@@ -97,17 +97,17 @@ fn prove<C: Curve>(
     };
     let g1 = |bases: &_, scalars: &_| kernels.msm_g1(bases, scalars, call);
     let g2 = |bases: &_, scalars: &_| kernels.msm_g2(bases, scalars, call);
-    let h = phase(call, c"msm H", || sum(&loaded.h, quotient, g1))?;
-    let l = phase(call, c"msm L", || sum(&loaded.l, of_wires(Query::L), g1))?;
-    let a = phase(call, c"msm A", || sum(&loaded.a, of_wires(Query::A), g1))?;
-    let b = phase(call, c"msm B", || sum(&loaded.b, of_wires(Query::BG2), g2))?;
+    let h = phase(call, c"msm H", || msm_unless_empty(&loaded.h, quotient, g1))?;
+    let l = phase(call, c"msm L", || msm_unless_empty(&loaded.l, of_wires(Query::L), g1))?;
+    let a = phase(call, c"msm A", || msm_unless_empty(&loaded.a, of_wires(Query::A), g1))?;
+    let b = phase(call, c"msm B", || msm_unless_empty(&loaded.b, of_wires(Query::BG2), g2))?;
 
     let (alpha, beta) = (C::G1::from_limbs(key.alpha_g1()), C::G2::from_limbs(key.beta_g2()));
     Ok(Proof::new((a + alpha).to_affine(), (b + beta).to_affine(), (l + h).to_affine()))
 }
 
-/// Spares a kernel the empty sum, which is no valid launch on most devices.
-fn sum<P: Point>(
+/// Never gives a kernel an empty MSM, which is not a valid launch on most devices.
+fn msm_unless_empty<P: Point>(
     bases: &Bases<P>,
     scalars: Vec<Scalar>,
     kernel: impl FnOnce(&Bases<P>, &[Scalar]) -> Result<Sum<P>>,

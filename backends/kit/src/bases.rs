@@ -26,7 +26,7 @@ impl<P> Bases<P> {
     /// but one of those are dropped.
     ///
     /// # Errors
-    /// That of `make`, which the next proof then runs again; or that `T` is not the type made before.
+    /// When `make` fails, in which case the next proof runs it again; or when an earlier call made another type than `T`.
     pub fn resident<T: Any + Send + Sync>(&self, make: impl FnOnce(&[P]) -> Result<T>) -> Result<&T> {
         // Under a lock, a `make` that used rayon could pick up another proof, and wait for itself.
         let kept = match self.resident.get() {

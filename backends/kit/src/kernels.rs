@@ -49,7 +49,7 @@ pub trait Kernels: Sized + Send + Sync + 'static {
         msm(bases.points(), scalars, &|| call.check_stop())
     }
 
-    /// The same in G2.
+    /// As [`Kernels::msm_g1`], in G2.
     fn msm_g2(
         &self,
         bases: &Bases<<Self::Curve as Curve>::G2>,

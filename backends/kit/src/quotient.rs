@@ -16,11 +16,11 @@ pub(crate) fn scalars<F: ScalarField>(
     [mut a, mut b, mut c]: [Vec<F>; 3],
     transform: Transform<'_, F>,
 ) -> Result<Vec<Scalar>> {
-    let (shift, over_size) =
+    let (shift, size_inverse) =
         (F::from_scalar(&key.coset_shift())?, F::TWO_INV.pow_vartime([key.log_domain().into()]));
     let move_to_coset = |values: &mut [F]| {
         interpolate(values, transform)?;
-        substitute(values, over_size, shift);
+        substitute(values, size_inverse, shift);
         transform(values)
     };
     move_to_coset(&mut a)?;
@@ -30,14 +30,14 @@ pub(crate) fn scalars<F: ScalarField>(
         move_to_coset(&mut c)?;
         return Ok(differences(a, c, F::ONE));
     }
-    // On the coset xⁿ = gⁿ, so a·b interpolates there to c + (gⁿ − 1)·h, and c need not visit it.
+    // On the coset xⁿ = gⁿ, so a·b interpolates there to c + (gⁿ − 1)·h, and c need not be moved to it.
     let no_coset = || Error::bad_input("the key's coset shift is zero or lies in the domain");
     let invert = |value: F| Option::<F>::from(value.invert()).ok_or_else(no_coset);
     interpolate(&mut a, transform)?;
     substitute(&mut a, F::ONE, invert(shift)?);
     interpolate(&mut c, transform)?;
     a.pop();
-    Ok(differences(a, c, over_size * invert(shift.pow_vartime([key.domain() as u64]) - F::ONE)?))
+    Ok(differences(a, c, size_inverse * invert(shift.pow_vartime([key.domain() as u64]) - F::ONE)?))
 }
 
 /// Turns p(ω⁰), p(ω¹), … into the coefficients of n·p. Item i of the transform by 1/ω is item −i of that by ω.

@@ -59,7 +59,7 @@ mod chain {
         unsafe { _subborrow_u64(borrow, left, right, difference) }
     }
 
-    /// All ones or all zeros. A compiler that knows as much branches, and is wrong half of the time.
+    /// All ones or all zeros. The value is hidden from the compiler, which would otherwise emit an unpredictable branch.
     #[inline(always)]
     pub(super) fn mask(set: bool) -> u64 {
         let mut mask = u64::from(set).wrapping_neg();

@@ -37,7 +37,7 @@ pub(crate) trait Field: Ring + Pod + PartialEq + Debug {
 
     fn is_zero(&self) -> bool;
 
-    /// The element, or zero. It takes no branch, because its callers' conditions are coin tosses.
+    /// The element, or zero. It takes no branch, because its callers' conditions are unpredictable.
     fn keep_if(self, keep: bool) -> Self;
 
     #[inline(always)]
@@ -59,19 +59,19 @@ pub(crate) trait Prime<const N: usize>: Copy + Debug + PartialEq + Send + Sync +
         Self::product(value, value)
     }
 
-    /// By Fermat's theorem. A field that inverts in earnest brings something faster.
+    /// By Fermat's theorem. A field whose inversions are on a hot path overrides this.
     fn inverse(value: &Fp<Self, N>) -> Fp<Self, N> {
         let two = std::array::from_fn(|limb| if limb == 0 { 2 } else { 0 });
         value.power(&limbs::subtract(&Self::P, &two).0)
     }
 
     #[inline(always)]
-    fn product_2(left: &Fp2<Self, N>, right: &Fp2<Self, N>) -> Fp2<Self, N> {
+    fn product_fp2(left: &Fp2<Self, N>, right: &Fp2<Self, N>) -> Fp2<Self, N> {
         quadratic::karatsuba(left, right)
     }
 
     #[inline(always)]
-    fn square_2(value: &Fp2<Self, N>) -> Fp2<Self, N> {
+    fn square_fp2(value: &Fp2<Self, N>) -> Fp2<Self, N> {
         quadratic::complex_square(value)
     }
 }

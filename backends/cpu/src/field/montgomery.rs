@@ -23,7 +23,7 @@ pub(crate) fn product_256<M: Prime<4>>(left: &Fp<M, 4>, right: &Fp<M, 4>) -> Fp<
     Fp::from_limbs(limbs::subtract_modulo(&sum, p, p))
 }
 
-/// Out of line where it is the exception, so that it does not crowd the loops that never call it.
+/// Not inlined on x86-64, where nearly every processor has ADX, so that the hot loops stay small.
 #[cfg_attr(target_arch = "x86_64", cold, inline(never))]
 #[cfg_attr(not(target_arch = "x86_64"), inline(always))]
 pub(super) fn portable(left: &[u64; 4], right: &[u64; 4], p: &[u64; 4], inverse: u64) -> [u64; 4] {
@@ -49,7 +49,7 @@ pub(super) fn with_adx(_: &[u64; 4], _: &[u64; 4], _: &[u64; 4], _: u64) -> Opti
     None
 }
 
-/// The same steps, with the low and the high halves of the products on two carry chains at once.
+/// The steps of `portable`, with the low and the high halves of the products on two carry chains at once.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub(super) fn with_adx(left: &[u64; 4], right: &[u64; 4], p: &[u64; 4], inverse: u64) -> Option<[u64; 4]> {

@@ -46,7 +46,7 @@ impl<M: Prime<N>, const N: usize> Mul for Fp2<M, N> {
 
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
-        M::product_2(&self, &other)
+        M::product_fp2(&self, &other)
     }
 }
 
@@ -56,7 +56,7 @@ impl<M: Prime<N>, const N: usize> Field for Fp2<M, N> {
 
     #[inline(always)]
     fn square(self) -> Self {
-        M::square_2(&self)
+        M::square_fp2(&self)
     }
 
     fn inverse(self) -> Self {

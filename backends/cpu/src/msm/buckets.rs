@@ -1,63 +1,68 @@
-//! One task of an MSM: it fills some buckets, and adds them up, each as often as its number says.
+//! One task of an MSM: it accumulates points into some buckets, and reduces those to Σ k·(bucket k).
 
 use super::sort::Entry;
-use crate::batch::{Adder, Member};
+use crate::batch_add::{BatchAdder, BucketPoint};
 use crate::field::Field;
 use crate::point::{Affine, Xyzz};
 
 /// Fewer buckets than this do not repay the inversions of summing them by rows and columns.
-pub(super) const FEW: usize = 128;
+pub(super) const MIN_GRID_BUCKETS: usize = 128;
 
 /// A thread's memory, which it keeps from one task to the next.
 pub(super) struct Workspace<F> {
-    adder: Adder<F>,
-    buckets: Vec<Member<F>>,
+    adder: BatchAdder<F>,
+    buckets: Vec<BucketPoint<F>>,
 }
 
 impl<F: Field> Workspace<F> {
     pub(super) fn new() -> Self {
-        Self { adder: Adder::new(), buckets: Vec::new() }
+        Self { adder: BatchAdder::new(), buckets: Vec::new() }
     }
 
     /// The sum over the entries of ±bucket·point. They come in the order of their buckets.
-    pub(super) fn weigh(&mut self, points: &[Affine<F>], entries: impl Iterator<Item = Entry>) -> Xyzz<F> {
-        let member = |entry: Entry| {
+    pub(super) fn weighted_sum(
+        &mut self,
+        points: &[Affine<F>],
+        entries: impl Iterator<Item = Entry>,
+    ) -> Xyzz<F> {
+        let addend = |entry: Entry| {
             prefetch(&points[entry.upcoming]);
-            Member { group: entry.bucket, point: points[entry.point].negate_if(entry.negative) }
+            BucketPoint { bucket: entry.bucket, point: points[entry.point].negate_if(entry.negative) }
         };
         self.buckets.clear();
-        self.adder.sum_groups(entries.map(member), |bucket| self.buckets.push(bucket));
-        if self.buckets.len() < FEW {
+        self.adder.sum_buckets(entries.map(addend), |sum| self.buckets.push(sum));
+        if self.buckets.len() < MIN_GRID_BUCKETS {
             return running_sums(&mut self.buckets);
         }
         // With the buckets laid out in a square, k = row·2^bits + column. The sums of its rows and of its
-        // columns are two affine additions for each bucket, and leave few points to weigh.
+        // columns are two affine additions for each bucket, and leave few points for the running sums.
         let bits = self.buckets.len().ilog2().div_ceil(2);
-        let rows = self.weigh_lines(bits, u32::MAX);
-        rows.shift(bits as usize).add(&self.weigh_lines(0, (1 << bits) - 1))
+        let rows = self.reduce_by_bits(bits, u32::MAX);
+        rows.double_times(bits as usize).add(&self.reduce_by_bits(0, (1 << bits) - 1))
     }
 
-    /// The sum over the buckets of line·point, where the line is some bits of the bucket's number.
-    fn weigh_lines(&mut self, shift: u32, mask: u32) -> Xyzz<F> {
-        let places =
-            self.buckets.iter().zip(0u32..).map(|(bucket, place)| (bucket.group >> shift & mask, place));
-        let (mut places, mut lines): (Vec<_>, _) = (places.collect(), Vec::new());
-        places.sort_unstable_by_key(|&(line, _)| line);
-        let member =
-            |&(line, place): &(u32, u32)| Member { group: line, point: self.buckets[place as usize].point };
-        self.adder.sum_groups(places.iter().map(member), |line| lines.push(line));
-        running_sums(&mut lines)
+    /// Σ line·point over the buckets, where `line`, a row or a column, is some bits of the bucket's number.
+    fn reduce_by_bits(&mut self, shift: u32, mask: u32) -> Xyzz<F> {
+        let order = self.buckets.iter().zip(0u32..).map(|(sum, index)| (sum.bucket >> shift & mask, index));
+        let (mut order, mut sums): (Vec<_>, _) = (order.collect(), Vec::new());
+        order.sort_unstable_by_key(|&(line, _)| line);
+        let addend = |&(line, index): &(u32, u32)| BucketPoint {
+            bucket: line,
+            point: self.buckets[index as usize].point,
+        };
+        self.adder.sum_buckets(order.iter().map(addend), |line| sums.push(line));
+        running_sums(&mut sums)
     }
 }
 
-/// Σ group·point. From the top down, the sum so far counts once for each step to the next group.
-fn running_sums<F: Field>(members: &mut [Member<F>]) -> Xyzz<F> {
-    members.sort_by_cached_key(|member| member.group);
+/// Σ bucket·point, by running sums: from the top down, the sum so far is added once for each step to the next bucket.
+fn running_sums<F: Field>(addends: &mut [BucketPoint<F>]) -> Xyzz<F> {
+    addends.sort_by_cached_key(|addend| addend.bucket);
     let (mut running, mut total) = (Xyzz::INFINITY, Xyzz::INFINITY);
-    for (index, member) in members.iter().enumerate().rev() {
-        let next = index.checked_sub(1).map_or(0, |below| members[below].group);
-        running = running.add(&member.point.into());
-        total = total.add(&running.times(member.group - next));
+    for (index, addend) in addends.iter().enumerate().rev() {
+        let next = index.checked_sub(1).map_or(0, |below| addends[below].bucket);
+        running = running.add(&addend.point.into());
+        total = total.add(&running.times(addend.bucket - next));
     }
     total
 }

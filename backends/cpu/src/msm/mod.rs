@@ -1,4 +1,4 @@
-//! Sums of multiples of points, by Pippenger's bucket method, on the current rayon pool.
+//! Multi-scalar multiplication (MSM), by Pippenger's bucket method, on the current rayon pool.
 //!
 //! Each window sorts the points by their digits. The sorted list is then cut into tasks of one length,
 //! wherever the cuts fall: a sum is linear, so a bucket may lie in two tasks. Threads thus share the
@@ -15,12 +15,12 @@ use crate::digits::{self, Window};
 use crate::field::Field;
 use crate::point::{Affine, Xyzz};
 use buckets::Workspace;
+use parking_lot::Mutex;
 use proofrack_plugin_api::abi::CurveId;
 use proofrack_plugin_api::curve::{Point, base_field_limbs};
 use proofrack_plugin_api::{Error, Result, Scalar};
 use rayon::prelude::*;
-use sort::Sorted;
-use std::sync::{Mutex, PoisonError};
+use sort::SortedEntries;
 
 pub(crate) use sort::MAX_POINTS;
 
@@ -28,7 +28,7 @@ pub(crate) use sort::MAX_POINTS;
 const MAX_WIDTH: usize = 20;
 
 /// The entries of a task. A shorter one spends over a tenth of its time on inversions and on its running
-/// sums. A longer one gains little, and keeps a stop waiting for more than some milliseconds.
+/// sums. A longer one gains little, and delays a cancellation by more than some milliseconds.
 const TASK: std::ops::RangeInclusive<usize> = 4096..=16384;
 
 /// With this many tasks for each thread, the last one to finish keeps the others waiting little.
@@ -61,7 +61,7 @@ fn msm_of_limbs(
         return Err(Error::unsupported("a sum of more than 2^31 points"));
     }
     in_group!(curve, in_g2, F => {
-        let sum = Sums::<F>::new(bytemuck::cast_slice(points), stop).of_terms(Terms::InOrder(scalars))?;
+        let sum = Msm::<F>::new(bytemuck::cast_slice(points), stop).sum_terms(Terms::InOrder(scalars))?;
         Ok(sum.to_affine().to_limbs())
     })
 }
@@ -74,14 +74,14 @@ pub(crate) enum Terms<'a> {
     /// Scalar i multiplies the point whose index, of this many bits, is i in reverse.
     BitReversed(&'a [Scalar], u32),
     /// Each pair is the index of a point, and that of its scalar.
-    Chosen(&'a [Scalar], &'a [[u32; 2]]),
+    Indexed(&'a [Scalar], &'a [[u32; 2]]),
 }
 
 impl<'a> Terms<'a> {
     pub(crate) fn len(self) -> usize {
         match self {
             Self::InOrder(scalars) | Self::BitReversed(scalars, _) => scalars.len(),
-            Self::Chosen(_, pairs) => pairs.len(),
+            Self::Indexed(_, pairs) => pairs.len(),
         }
     }
 
@@ -90,7 +90,7 @@ impl<'a> Terms<'a> {
         match self {
             Self::InOrder(_) => term as u32,
             Self::BitReversed(_, bits) => (term as u32).reverse_bits() >> (32 - bits),
-            Self::Chosen(_, pairs) => pairs[term][0],
+            Self::Indexed(_, pairs) => pairs[term][0],
         }
     }
 
@@ -98,7 +98,7 @@ impl<'a> Terms<'a> {
     pub(crate) fn scalar(self, term: usize) -> &'a Scalar {
         match self {
             Self::InOrder(scalars) | Self::BitReversed(scalars, _) => &scalars[term],
-            Self::Chosen(scalars, pairs) => &scalars[pairs[term][1] as usize],
+            Self::Indexed(scalars, pairs) => &scalars[pairs[term][1] as usize],
         }
     }
 
@@ -114,67 +114,71 @@ impl<'a> Terms<'a> {
 fn plan(bits: usize, entries: usize) -> Vec<Window> {
     /// An affine addition, with its share of the sort.
     const ENTRY: usize = 7;
-    /// A bucket's first entry is free, and weighing it takes two additions.
+    /// A bucket's first entry is free, and reducing it takes two additions.
     const BUCKET: usize = 8;
-    /// Few buckets are weighed by running sums, with two projective additions each.
+    /// Few buckets are reduced by running sums, with two projective additions each.
     const UNBATCHED_BUCKET: usize = 22;
     /// The inversions of the rounds that drain a batch.
     const WINDOW: usize = 400;
-    digits::cheapest(bits, MAX_WIDTH, |window| {
-        let bucket = if window.buckets() < buckets::FEW { UNBATCHED_BUCKET } else { BUCKET };
+    digits::cheapest_windows(bits, MAX_WIDTH, |window| {
+        let bucket = if window.buckets() < buckets::MIN_GRID_BUCKETS { UNBATCHED_BUCKET } else { BUCKET };
         WINDOW + entries * ENTRY + window.buckets() * bucket
     })
 }
 
-/// Sums over one list of at most [`MAX_POINTS`] points.
-pub(crate) struct Sums<'a, F> {
+/// MSMs over one list of at most [`MAX_POINTS`] points.
+pub(crate) struct Msm<'a, F> {
     points: &'a [Affine<F>],
     stop: CheckStop<'a>,
     /// One for each thread of the pool, which that thread allocates.
     workspaces: Vec<Mutex<Option<Workspace<F>>>>,
 }
 
-impl<'a, F: Field> Sums<'a, F> {
+impl<'a, F: Field> Msm<'a, F> {
     pub(crate) fn new(points: &'a [Affine<F>], stop: CheckStop<'a>) -> Self {
         let workspaces = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
         Self { points, stop, workspaces }
     }
 
     /// The sum of the points with these indices.
-    pub(crate) fn of_points(&self, chosen: Vec<u32>) -> Result<Xyzz<F>> {
+    pub(crate) fn sum_points(&self, chosen: Vec<u32>) -> Result<Xyzz<F>> {
         let task = self.task_length(chosen.len());
-        self.of_buckets(&Sorted::in_first_bucket(chosen), task)
+        self.sum_sorted(&SortedEntries::in_first_bucket(chosen), task)
     }
 
-    pub(crate) fn of_terms(&self, terms: Terms<'_>) -> Result<Xyzz<F>> {
+    pub(crate) fn sum_terms(&self, terms: Terms<'_>) -> Result<Xyzz<F>> {
         let (bits, all_bits) = terms.bits();
         // A short scalar has no entry in the higher windows.
         let Some(entries) = all_bits.checked_div(bits) else { return Ok(Xyzz::INFINITY) };
         let windows = plan(bits, entries);
-        self.in_windows(terms, &windows, self.task_length(entries * windows.len()))
+        self.sum_windows(terms, &windows, self.task_length(entries * windows.len()))
     }
 
     fn task_length(&self, entries: usize) -> usize {
         (entries / (self.workspaces.len() * TASKS_FOR_A_THREAD)).clamp(*TASK.start(), *TASK.end())
     }
 
-    fn in_windows(&self, terms: Terms<'_>, windows: &[Window], task: usize) -> Result<Xyzz<F>> {
-        let sum = |&window| (self.stop)().and_then(|()| self.of_buckets(&Sorted::new(terms, window), task));
+    fn sum_windows(&self, terms: Terms<'_>, windows: &[Window], task: usize) -> Result<Xyzz<F>> {
+        let sum =
+            |&window| (self.stop)().and_then(|()| self.sum_sorted(&SortedEntries::new(terms, window), task));
         let sums: Vec<_> = windows.par_iter().with_max_len(1).map(sum).collect::<Result<_>>()?;
-        let horner = |higher: Xyzz<F>, (window, sum): (&Window, _)| higher.shift(window.width).add(sum);
+        let horner =
+            |higher: Xyzz<F>, (window, sum): (&Window, _)| higher.double_times(window.width).add(sum);
         Ok(windows.iter().zip(&sums).rfold(Xyzz::INFINITY, horner))
     }
 
     /// Σ k·(the points in bucket k), in tasks of at most `task` entries.
-    fn of_buckets(&self, sorted: &Sorted, task: usize) -> Result<Xyzz<F>> {
+    fn sum_sorted(&self, sorted: &SortedEntries, task: usize) -> Result<Xyzz<F>> {
         let (entries, tasks) = (sorted.len(), sorted.len().div_ceil(task));
         let run = |index: usize| {
             (self.stop)()?;
             let thread = rayon::current_thread_index().unwrap_or(0) % self.workspaces.len();
-            let mut workspace = self.workspaces[thread].lock().unwrap_or_else(PoisonError::into_inner);
+            let mut workspace = self.workspaces[thread].lock();
             let workspace = workspace.get_or_insert_with(Workspace::new);
-            Ok(workspace
-                .weigh(self.points, sorted.entries(index * entries / tasks..(index + 1) * entries / tasks)))
+            Ok(workspace.weighted_sum(
+                self.points,
+                sorted.entries(index * entries / tasks..(index + 1) * entries / tasks),
+            ))
         };
         let sums = (0..tasks).into_par_iter().with_max_len(1).map(run);
         sums.try_reduce(|| Xyzz::INFINITY, |left, right| Ok(left.add(&right)))

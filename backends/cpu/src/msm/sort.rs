@@ -7,7 +7,7 @@ use std::ops::Range;
 /// An entry keeps one of its 32 bits for the sign.
 pub(crate) const MAX_POINTS: usize = 1 << 31;
 
-/// Entries name points all over a key. A point is asked for this many entries before its turn, which
+/// Entries name points all over a key. A point is prefetched this many entries before its turn, which
 /// covers a wait for main memory.
 const LOOKAHEAD: usize = 16;
 
@@ -20,15 +20,15 @@ pub(super) struct Entry {
     pub(super) upcoming: usize,
 }
 
-pub(super) struct Sorted {
+pub(super) struct SortedEntries {
     /// Each is a point's index, with the sign in its top bit.
     entries: Vec<u32>,
     /// Where each bucket's entries end. Bucket 0 has none.
     ends: Vec<u32>,
 }
 
-impl Sorted {
-    /// A counting sort by the size of the digit.
+impl SortedEntries {
+    /// A counting sort by the magnitude of the digit.
     pub(super) fn new(terms: Terms<'_>, window: Window) -> Self {
         // Finding each digit twice costs less than keeping them would, for all windows in progress.
         let digits = || (0..terms.len()).map(|term| window.digit(terms.scalar(term)));

@@ -1,5 +1,5 @@
 use super::*;
-use crate::curves::Fields;
+use crate::curves::CurveFields;
 use blstrs::{G1Affine, Scalar as Fr};
 use ff::Field as _;
 use group::{Curve as _, Group, prime::PrimeCurveAffine};
@@ -58,7 +58,7 @@ fn the_sum_equals_the_naive_one_in_every_group() {
     matches_naive::<<Bn254 as Curve>::G2>();
 }
 
-fn affine(points: &[G1Affine]) -> Vec<Affine<<Bls12 as Fields>::G1>> {
+fn affine(points: &[G1Affine]) -> Vec<Affine<<Bls12 as CurveFields>::G1>> {
     points.iter().map(|point| Affine::from_limbs(&point.to_limbs())).collect()
 }
 
@@ -69,7 +69,7 @@ fn every_cut_into_windows_and_tasks_gives_the_same_sum() {
     for (count, task) in [(256, 500), (100, 7), (29, 499), (23, 250), (13, 1000)] {
         let windows: Vec<_> = digits::windows(255, count).collect();
         let sum =
-            Sums::new(&points, GO_ON).in_windows(Terms::InOrder(&case.scalars), &windows, task).unwrap();
+            Msm::new(&points, GO_ON).sum_windows(Terms::InOrder(&case.scalars), &windows, task).unwrap();
         assert_eq!(sum.to_affine().to_limbs(), case.expected.to_affine().to_limbs(), "{count} windows");
     }
 }
@@ -77,7 +77,7 @@ fn every_cut_into_windows_and_tasks_gives_the_same_sum() {
 #[test]
 fn a_plain_sum_of_several_tasks_equals_the_naive_one() {
     let case = Case::<G1Affine>::new(3 * TASK.end(), 4, |_| Fr::ONE);
-    let sum = Sums::new(&affine(&case.points), GO_ON).of_points((0..case.points.len() as u32).collect());
+    let sum = Msm::new(&affine(&case.points), GO_ON).sum_points((0..case.points.len() as u32).collect());
     assert_eq!(G1Affine::from_limbs(&sum.unwrap().to_affine().to_limbs()).to_curve(), case.expected);
 }
 
@@ -93,5 +93,5 @@ fn a_sum_that_is_told_to_stop_does() {
     let (case, stopped) = (Case::<G1Affine>::new(9, 3, |rng| Fr::random(rng)), Error::failed("stop"));
     let stop = &|| Err(stopped.clone());
     assert_eq!(msm(&case.points, &case.scalars, stop), Err(stopped.clone()));
-    assert_eq!(Sums::new(&affine(&case.points), stop).of_points(vec![0]).err(), Some(stopped.clone()));
+    assert_eq!(Msm::new(&affine(&case.points), stop).sum_points(vec![0]).err(), Some(stopped.clone()));
 }

@@ -1,4 +1,4 @@
-//! Large arrays, straight from the kernel.
+//! Large arrays in anonymous memory mappings.
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -7,13 +7,13 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 /// An array that starts as zeros. Unlike a `Vec`, it reports a lack of memory, is first touched by the
-/// threads that fill it, and is never kept back in the arena of whichever thread freed it.
-pub(crate) struct Pages<T>(MmapMut, PhantomData<T>);
+/// threads that fill it, and is returned to the system when dropped, not kept in a malloc arena.
+pub(crate) struct MappedArray<T>(MmapMut, PhantomData<T>);
 
-impl<T: Pod> Pages<T> {
+impl<T: Pod> MappedArray<T> {
     pub(crate) fn zeros(count: usize, what: &str) -> Result<Self> {
-        let no_room = |cause| Error::out_of_memory(format!("no room for {what}: {cause}"));
-        let map = MmapMut::map_anon(count.saturating_mul(size_of::<T>())).map_err(no_room)?;
+        let out_of_memory = |cause| Error::out_of_memory(format!("no room for {what}: {cause}"));
+        let map = MmapMut::map_anon(count.saturating_mul(size_of::<T>())).map_err(out_of_memory)?;
         // Large pages spare the page faults and the TLB misses. The array works without them.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
@@ -21,7 +21,7 @@ impl<T: Pod> Pages<T> {
     }
 }
 
-impl<T: Pod> Deref for Pages<T> {
+impl<T: Pod> Deref for MappedArray<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
@@ -29,7 +29,7 @@ impl<T: Pod> Deref for Pages<T> {
     }
 }
 
-impl<T: Pod> DerefMut for Pages<T> {
+impl<T: Pod> DerefMut for MappedArray<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.0)
     }
