@@ -103,6 +103,7 @@ impl Proof {
 
 /// One device; see [`extension::Device`](crate::extension::Device).
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Device {
     /// The number that selects it.
     pub index: u32,

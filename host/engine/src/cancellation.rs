@@ -29,16 +29,11 @@ impl Cancellation {
     pub(crate) fn park(&self, until: Option<Instant>) {
         let thread = std::thread::current();
         self.sleepers.lock().push(thread.clone());
-        if !self.is_cancelled() {
-            park(until);
+        match until {
+            _ if self.is_cancelled() => {}
+            Some(end) => std::thread::park_timeout(end.saturating_duration_since(Instant::now())),
+            None => std::thread::park(),
         }
         self.sleepers.lock().retain(|sleeper| sleeper.id() != thread.id());
-    }
-}
-
-pub(crate) fn park(until: Option<Instant>) {
-    match until {
-        Some(end) => std::thread::park_timeout(end.saturating_duration_since(Instant::now())),
-        None => std::thread::park(),
     }
 }

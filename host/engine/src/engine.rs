@@ -81,11 +81,6 @@ impl Engine {
         self.ask_first(Some(backend), Backend::usage).map(|(_, usage)| usage)
     }
 
-    /// How many jobs a backend runs at once. Its workers are started if need be.
-    pub fn concurrency(&self, backend: &str) -> Result<u32> {
-        self.ask_first(Some(backend), Backend::concurrency).map(|(_, concurrency)| concurrency)
-    }
-
     /// The first backend in the config that multiplies on a curve, or else the named one.
     pub fn multiplier(&self, curve: CurveKind, backend: Option<&str>) -> Result<(&str, Multiplier)> {
         self.ask_first(backend, |backend| backend.multiplier(curve))

@@ -93,10 +93,7 @@ impl Request<'_> {
     /// Parks this thread, at most until the job is cancelled or past its deadline.
     pub(crate) fn park(self, until: Option<Instant>) {
         let until = until.into_iter().chain(self.deadline).min();
-        match self.cancellation {
-            Some(cancellation) => cancellation.park(until),
-            None => crate::cancellation::park(until),
-        }
+        self.cancellation.unwrap_or(&Cancellation::default()).park(until);
     }
 
     pub(crate) fn sleep_until(self, end: Instant) {

@@ -39,10 +39,12 @@ pub use fault::{Attempt, Cause, Fault};
 pub use job::{Event, OnEvent, Priority, Proved, Request};
 pub use key::{Key, KeyShape, OpenKey};
 pub use program::{Builtin, Program, forbid_core_dumps};
+pub use proofrack_loader::{Lane, Span};
+pub use proofrack_plugin_api::Device;
 pub use reload::{Change, ChangeKind};
-pub use report::{BackendReport, Device, LibraryReport, PluginReport};
+pub use report::{BackendReport, LibraryReport, PluginReport};
 pub use status::{BackendLoad, BackendStatus, ResidentKey, State, WorkerStatus};
-pub use timeline::{Lane, Span};
+pub use timeline::{Phase, Timeline, ms};
 pub use usage::{DeviceMemory, Usage};
 #[doc(hidden)]
 pub use worker::key_view;

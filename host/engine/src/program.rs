@@ -42,12 +42,6 @@ impl Program {
         let library_folders = std::env::current_exe().map(|exe| library_folders(&exe)).unwrap_or_default();
         Self { builtins, worker: None, library_folders }
     }
-
-    /// A program whose workers run another executable, which calls [`Program::enter`] with the same
-    /// built-in backends. Libraries are looked for beside that one.
-    pub fn with_worker(executable: &Path, builtins: Vec<Builtin>) -> Self {
-        Self { builtins, worker: Some(executable.into()), library_folders: library_folders(executable) }
-    }
 }
 
 pub(crate) fn library_folders(executable: &Path) -> Vec<PathBuf> {

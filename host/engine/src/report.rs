@@ -1,12 +1,12 @@
 //! What inspecting a backend finds.
 
-use crate::{Fault, Isolation};
+use crate::{Device, Fault, Isolation};
 use proofrack_plugin_api::abi;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 /// A backend, as far as it could be started.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct BackendReport {
     /// Its name in the config.
     pub name: String,
@@ -67,27 +67,5 @@ impl From<proofrack_loader::Description> for PluginReport {
             max_log_domain: plugin.max_log_domain,
             concurrency: plugin.concurrency,
         }
-    }
-}
-
-/// A device that a plugin sees.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Device {
-    /// The number that selects it in the config.
-    pub index: u32,
-    /// The model's name.
-    pub name: String,
-    /// A name that survives renumbering.
-    pub uuid: Option<String>,
-    /// All of its memory.
-    pub memory_bytes: u64,
-    /// Why it cannot be used, and the cure.
-    pub problem: Option<String>,
-}
-
-impl From<proofrack_plugin_api::Device> for Device {
-    fn from(device: proofrack_plugin_api::Device) -> Self {
-        let proofrack_plugin_api::Device { index, name, uuid, memory_bytes, problem } = device;
-        Self { index, name, uuid, memory_bytes, problem }
     }
 }

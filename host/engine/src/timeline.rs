@@ -1,62 +1,44 @@
 //! Where a job's time went.
 
-use proofrack_plugin_api::{self as api, now_ns};
+use crate::{Lane, Span};
+use proofrack_plugin_api::now_ns;
 use serde::{Deserialize, Serialize};
 
-/// Where a phase ran.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Lane {
-    /// In the host. These phases follow one another, and a plugin's lie inside them.
-    Host,
-    /// In a plugin, in a transfer to or from a device.
-    Copy,
-    /// In a plugin, in kernels on a device.
-    Compute,
-    /// In a plugin, on the processors. A lane that only a later version knows is read as this one.
-    #[serde(other)]
-    Cpu,
-}
-
-/// A phase of a job. Times are nanoseconds of `CLOCK_MONOTONIC`.
+/// A span as users see it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Span {
-    /// The host's or the plugin's name for it.
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Phase {
+    /// A name for people.
     pub name: String,
     /// Where it ran.
     pub lane: Lane,
-    /// When it began.
-    pub start_ns: u64,
-    /// When it ended.
-    pub end_ns: u64,
+    /// When it began, after the job's arrival.
+    pub start_ms: f64,
+    /// How long it took.
+    pub duration_ms: f64,
 }
 
-impl Span {
-    /// A phase of the host's that ends now.
-    pub fn since(name: &str, start_ns: u64) -> Self {
-        Self { name: name.into(), lane: Lane::Host, start_ns, end_ns: now_ns() }
+impl Phase {
+    /// For a job that arrived at `origin_ns`.
+    pub fn of(span: &Span, origin_ns: u64) -> Self {
+        let [start_ms, duration_ms] =
+            [span.start_ns.saturating_sub(origin_ns), span.end_ns.saturating_sub(span.start_ns)].map(ms);
+        Self { name: span.name.clone(), lane: span.lane, start_ms, duration_ms }
     }
 }
 
-impl From<proofrack_loader::Span> for Span {
-    fn from(span: proofrack_loader::Span) -> Self {
-        let lane = match span.lane {
-            api::Lane::Copy => Lane::Copy,
-            api::Lane::Compute => Lane::Compute,
-            _ => Lane::Cpu,
-        };
-        Self { name: span.name, lane, start_ns: span.start_ns, end_ns: span.end_ns }
-    }
+/// Milliseconds, to the microsecond.
+pub fn ms(nanoseconds: u64) -> f64 {
+    (nanoseconds / 1000) as f64 / 1000.0
 }
 
 /// The phases of one job.
 #[derive(Default)]
-pub(crate) struct Timeline(Vec<Span>);
+pub struct Timeline(Vec<Span>);
 
 impl Timeline {
     /// Runs a phase of the host's.
-    pub(crate) fn time<T>(&mut self, name: &str, phase: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn time<T>(&mut self, name: &str, phase: impl FnOnce(&mut Self) -> T) -> T {
         let (position, start_ns) = (self.0.len(), now_ns());
         let result = phase(self);
         self.0.insert(position, Span::since(name, start_ns));
@@ -68,7 +50,8 @@ impl Timeline {
         self.0.extend(spans);
     }
 
-    pub(crate) fn into_spans(self) -> Vec<Span> {
+    /// Each of the host's phases, followed by the plugin's that lie inside it.
+    pub fn into_spans(self) -> Vec<Span> {
         self.0
     }
 }

@@ -1,27 +1,14 @@
 //! The context of one call: its priority, its stop flag and the phases that the plugin reports.
 
 use crate::boundary::{c_string, no_extension};
+use crate::{Lane, Span};
 use parking_lot::Mutex;
-use proofrack_plugin_api::Lane;
 use proofrack_plugin_api::abi::{self, HostContext};
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Spans beyond this many are dropped, so that a plugin in a loop cannot fill the memory.
 const MAX_SPANS: usize = 1 << 16;
-
-/// A phase that a plugin reported.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Span {
-    /// The plugin's name for it.
-    pub name: String,
-    /// Where it ran. A lane that this version does not know counts as the CPU's.
-    pub lane: Lane,
-    /// When it began, on the clock of [`now_ns`](proofrack_plugin_api::now_ns).
-    pub start_ns: u64,
-    /// When it ended: never before it began.
-    pub end_ns: u64,
-}
 
 /// The context of a call. Share it with another thread to stop the call from there.
 #[derive(Debug)]

@@ -15,9 +15,11 @@ mod library;
 mod plugin;
 mod semaphore;
 mod source;
+mod span;
 
 pub use backend::{Backend, Settings};
-pub use call::{Call, Span};
+pub use call::Call;
 pub use key::LoadedKey;
 pub use plugin::{Description, Plugin};
 pub use source::{KeyHeader, KeySource, KeyView};
+pub use span::{Lane, Span};

@@ -155,7 +155,12 @@ fn a_key_keeps_its_backend_and_its_source_alive() {
 fn a_call_collects_spans_and_can_be_stopped() {
     let (key, call) = (load(&echo(), SOUND).unwrap(), Call::default());
     prove(&key, &call).unwrap();
-    let span = proofrack_loader::Span { name: "echo".into(), lane: Lane::Copy, start_ns: 3, end_ns: 5 };
+    let span = proofrack_loader::Span {
+        name: "echo".into(),
+        lane: proofrack_loader::Lane::Copy,
+        start_ns: 3,
+        end_ns: 5,
+    };
     assert_eq!(call.take_spans(), [span]);
     call.stop();
     assert_fails(prove(&key, &call), abi::STATUS_CANCELLED, "cancelled");

@@ -1,6 +1,7 @@
 //! The command line. Nothing here may change its meaning once released.
 
-use clap::{ArgAction, Parser, Subcommand, ValueEnum};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgAction, Parser, Subcommand};
 use log::LevelFilter;
 use proofrack_engine::Priority;
 use std::path::PathBuf;
@@ -104,8 +105,8 @@ pub struct Prove {
     pub backend: Option<String>,
 
     /// The priority that routes match
-    #[arg(long, default_value = "normal")]
-    pub priority: PriorityName,
+    #[arg(long, default_value = "normal", value_parser = priority())]
+    pub priority: Priority,
 
     /// Where to write a timeline that Perfetto opens
     #[arg(long, value_name = "FILE")]
@@ -134,21 +135,8 @@ pub struct Demo {
     pub backend: Option<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum PriorityName {
-    Low,
-    Normal,
-    High,
-    Urgent,
-}
-
-impl From<PriorityName> for Priority {
-    fn from(name: PriorityName) -> Self {
-        match name {
-            PriorityName::Low => Self::Low,
-            PriorityName::Normal => Self::Normal,
-            PriorityName::High => Self::High,
-            PriorityName::Urgent => Self::Urgent,
-        }
-    }
+/// Reads a priority by its name in JSON.
+pub fn priority() -> impl TypedValueParser<Value = Priority> {
+    PossibleValuesParser::new(["low", "normal", "high", "urgent"])
+        .try_map(|name| serde_json::from_value(name.into()))
 }

@@ -41,8 +41,8 @@ fn describe(report: &BackendReport) -> Vec<String> {
 }
 
 fn device(device: &Device) -> String {
-    let gib = device.memory_bytes as f64 / f64::from(1 << 30);
+    let memory = bytesize::ByteSize(device.memory_bytes);
     let uuid = device.uuid.as_ref().map(|uuid| format!(", {uuid}")).unwrap_or_default();
     let problem = device.problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();
-    format!("{}: {}, {gib:.1} GiB{uuid}{problem}", device.index, device.name)
+    format!("{}: {}, {memory}{uuid}{problem}", device.index, device.name)
 }

@@ -41,7 +41,7 @@ impl<'a> Context<'a> {
         let config = Config::new(&file, program, proofrack::STANDARD_CIRCUITS)?;
         Ok(Self {
             #[cfg(feature = "cli")]
-            service: proofrack_service::Settings::new(&file, |name| config.has_key(name))?,
+            service: proofrack_service::Settings::new(&file, &config.key_names)?,
             args,
             config,
         })

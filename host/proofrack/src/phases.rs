@@ -1,12 +1,8 @@
 //! A job's spans, as JSON and as a table.
 
-use proofrack_engine::{Lane, Span};
+pub use proofrack_engine::ms;
+use proofrack_engine::{Lane, Phase, Span};
 use serde_json::{Value, json};
-
-/// Milliseconds, to the microsecond.
-pub fn ms(nanoseconds: u64) -> f64 {
-    (nanoseconds / 1000) as f64 / 1000.0
-}
 
 fn duration_ns(span: &Span) -> u64 {
     span.end_ns.saturating_sub(span.start_ns)
@@ -14,11 +10,7 @@ fn duration_ns(span: &Span) -> u64 {
 
 /// Each span, with its start counted from `origin_ns`.
 pub fn to_json(spans: &[Span], origin_ns: u64) -> Value {
-    let phase = |span: &Span| {
-        let (start_ms, duration_ms) = (ms(span.start_ns.saturating_sub(origin_ns)), ms(duration_ns(span)));
-        json!({ "name": span.name, "lane": span.lane, "start_ms": start_ms, "duration_ms": duration_ms })
-    };
-    spans.iter().map(phase).collect()
+    spans.iter().map(|span| json!(Phase::of(span, origin_ns))).collect()
 }
 
 /// A line for each of the host's phases, and under it one for each name that the plugin reported.

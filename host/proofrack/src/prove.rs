@@ -24,7 +24,7 @@ pub fn run(args: &Prove, as_json: bool, context: &Context) -> Result<Outcome> {
 
     let on_event = |_, event: Event<'_>| progress.show_event(event);
     let request = Request {
-        priority: args.priority.into(),
+        priority: args.priority,
         backend: args.backend.as_deref(),
         on_event: Some(&on_event),
         ..Request::default()

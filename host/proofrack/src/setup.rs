@@ -88,14 +88,7 @@ fn of_file(
         scope.spawn(|| drop(engine.multiplier(r1cs.curve(), backend)));
         r1cs.read_whole()
     })?;
-    let circuit = R1csView {
-        curve: r1cs.curve(),
-        inputs: r1cs.inputs(),
-        wires: r1cs.wires(),
-        constraints: r1cs.constraints(),
-        coefficients: whole.coefficients(),
-        matrices: whole.matrices(),
-    };
+    let circuit = whole.view(&r1cs);
     let backend = write_key((r1cs.source().name(), circuit), key, engine, backend, progress)?.into();
     Ok(NewKey { key: key.into(), backend, constraints: circuit.constraints })
 }

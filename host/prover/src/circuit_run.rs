@@ -8,9 +8,9 @@ use crate::recordings::{Recorded, fresh_recording_error};
 use crate::synthesis::{Synthesis, SynthesisPermit};
 use crate::{Key, RecordableCircuit};
 use parking_lot::MutexGuard;
-use proofrack_engine::{self as engine, Cause, Error, ErrorKind, Event, Proved, Request, Result, Span};
+use proofrack_engine::{self as engine, Cause, Error, ErrorKind, Event, Proved, Request, Result, Timeline};
 use proofrack_formats::{Recording, Witness};
-use proofrack_plugin_api::{PackedWitness, available_memory, now_ns};
+use proofrack_plugin_api::{PackedWitness, available_memory};
 use sha2::{Digest, Sha256};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub(crate) struct CircuitRun<'a> {
     key: &'a Key,
     synthesis: &'a Synthesis,
     request: Request<'a>,
-    spans: Vec<Span>,
+    timeline: Timeline,
 }
 
 /// Why the fast way gave no proof.
@@ -39,7 +39,13 @@ enum RetryReason {
 
 impl<'a> CircuitRun<'a> {
     pub(crate) fn new(job: &'a Job<'a>, synthesis: &'a Synthesis, part: usize) -> Self {
-        Self { job, key: job.key, synthesis, request: Request { part, ..job.request }, spans: Vec::new() }
+        Self {
+            job,
+            key: job.key,
+            synthesis,
+            request: Request { part, ..job.request },
+            timeline: Timeline::default(),
+        }
     }
 
     /// For a witness that has only one way, and a key whose files hold its circuit.
@@ -49,7 +55,7 @@ impl<'a> CircuitRun<'a> {
     ) -> Result<Proved> {
         let mut permit = self.enter(self.check_budget(0)?, Event::Synthesizing)?;
         let pool = &self.synthesis.pool;
-        let packed = self.time("synthesize", || pool.install(compute))?;
+        let packed = self.timeline.time("synthesize", |_| pool.install(compute))?;
         let witness = self.seal(packed)?;
         permit.release_thread(bytes_of(&witness));
         self.prove(&*self.job.prover.load(self.key)?, &witness)
@@ -93,7 +99,7 @@ impl<'a> CircuitRun<'a> {
         let Self { key, synthesis, .. } = *self;
         let mut permit = self.enter(self.check_budget(0)?, Event::Synthesizing)?;
         let compute = || catch_unwind(AssertUnwindSafe(|| circuit.fast_witness()));
-        let witness = match self.time("synthesize", || synthesis.pool.install(compute)) {
+        let witness = match self.timeline.time("synthesize", |_| synthesis.pool.install(compute)) {
             Ok(Some(packed)) if packed.view().wires() == key.file.wires() => self.seal(packed)?,
             _ => return Ok(Err(RetryReason::NoWitness)),
         };
@@ -133,7 +139,8 @@ impl<'a> CircuitRun<'a> {
         self.check_budget(0)?;
         let mut permit = self.enter(key.recording_bytes(), Event::Recording)?;
         check_memory_to_record(key)?;
-        let (circuit, packed) = self.time("record", || synthesis.pool.install(|| circuit.record()))?;
+        let (circuit, packed) =
+            self.timeline.time("record", |_| synthesis.pool.install(|| circuit.record()))?;
         key.check_sizes(circuit.view())?;
         let witness = self.seal(packed)?;
         self.check_budget(bytes_of(&witness))?;
@@ -160,7 +167,8 @@ impl<'a> CircuitRun<'a> {
         };
         drop(circuit);
         let loaded = self
-            .time("read circuit", || recorded.load(key, &synthesis.file_pool))
+            .timeline
+            .time("read circuit", |_| recorded.load(key, &synthesis.file_pool))
             .map_err(fresh_recording_error)?;
         if known.is_none() {
             key.recordings.set_known(&recorded);
@@ -196,8 +204,8 @@ impl<'a> CircuitRun<'a> {
 
     fn enter(&mut self, bytes: u64, event: Event<'_>) -> Result<SynthesisPermit<'a>> {
         let Self { job, synthesis, request, .. } = *self;
-        let enter = || synthesis.queue.enter(request.priority, bytes, || job.check());
-        self.time("wait for synthesis", enter).inspect(|_| request.emit(event))
+        let enter = |_: &mut _| synthesis.queue.enter(request.priority, bytes, || job.check());
+        self.timeline.time("wait for synthesis", enter).inspect(|_| request.emit(event))
     }
 
     /// Moves a witness into the shared memory that workers read.
@@ -224,26 +232,16 @@ impl<'a> CircuitRun<'a> {
     fn prove(&mut self, loaded: &engine::Key, witness: &Witness) -> Result<Proved> {
         self.job.check()?;
         let mut proved = self.job.engine_for(loaded).prove(loaded, witness, self.request)?;
-        proved.spans.splice(..0, self.spans.drain(..));
+        proved.spans.splice(..0, std::mem::take(&mut self.timeline).into_spans());
         Ok(proved)
-    }
-
-    fn time<T>(&mut self, name: &str, phase: impl FnOnce() -> T) -> T {
-        let start_ns = now_ns();
-        let result = phase();
-        self.spans.push(Span::since(name, start_ns));
-        result
     }
 }
 
 pub(crate) fn check_memory_to_record(key: &Key) -> Result<()> {
     let needed = key.recording_bytes();
     let Some(left) = available_memory().filter(|&left| left < needed) else { return Ok(()) };
-    let message = format!(
-        "recording this circuit needs about {} MiB, and the host has {} left",
-        needed >> 20,
-        left >> 20
-    );
+    let [needed, left] = [needed, left].map(bytesize::ByteSize);
+    let message = format!("recording this circuit needs about {needed}, and the host has {left} left");
     Err(Error::new(ErrorKind::OutOfMemory, message))
 }
 

@@ -42,6 +42,8 @@ pub struct Config {
     pub engine: engine::Config,
     /// The `keys` table, in the file's order.
     pub keys: Vec<KeyFiles>,
+    /// Their names, and those of the standard circuits' keys.
+    pub key_names: Vec<String>,
     /// The `synthesis` table.
     pub synthesis: SynthesisConfig,
     standard_circuits: &'static [&'static dyn StandardCircuit],
@@ -65,18 +67,16 @@ impl Config {
             standard_name: None,
         };
         let keys: Vec<_> = file.named_entries(keys)?.into_iter().map(entry).collect();
-        let engine = engine::Config::new(file, program, |name| has_key(&keys, standard_circuits, name))?;
-        Ok(Self { engine, keys, synthesis, standard_circuits })
+        let standard_names = standard_circuits.iter().map(|circuit| circuit.key_name());
+        let key_names: Vec<_> =
+            keys.iter().flat_map(|files| files.name.clone()).chain(standard_names).collect();
+        let engine = engine::Config::new(file, program, &key_names)?;
+        Ok(Self { engine, keys, key_names, synthesis, standard_circuits })
     }
 
     /// Reads another file for the same program.
     pub fn reread(&self, file: &ConfigFile) -> Result<Self> {
         Self::new(file, self.engine.program(), self.standard_circuits)
-    }
-
-    /// Whether an entry or a standard circuit has this name.
-    pub fn has_key(&self, name: &str) -> bool {
-        has_key(&self.keys, self.standard_circuits, name)
     }
 
     /// What a name or a path stands for. A file that the config lists keeps its name and its pin.
@@ -119,11 +119,6 @@ impl Config {
         let all = self.standard_circuits.iter().filter_map(|circuit| self.standard_key_files(*circuit).ok());
         all.filter(|files| files.key.exists())
     }
-}
-
-fn has_key(keys: &[KeyFiles], standard_circuits: &[&dyn StandardCircuit], name: &str) -> bool {
-    keys.iter().any(|files| files.name.as_deref() == Some(name))
-        || standard_circuits.iter().any(|it| it.key_name() == name)
 }
 
 /// Whether an entry is the key that a standard circuit gives this name and path. The lowest rank is the surest.

@@ -5,7 +5,7 @@ use crate::{Config, Key, KeyFiles};
 use parking_lot::Mutex;
 use proofrack_engine::{self as engine, Result};
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 /// Keys with the names that jobs ask for them by. A standard circuit's key that the config calls something else is
@@ -13,7 +13,8 @@ use std::sync::{Arc, Weak};
 pub type NamedKeys = Arc<[(String, Arc<Key>)]>;
 
 pub(crate) struct KeyRegistry {
-    cache: Option<PathBuf>,
+    /// The folder of recorded circuits.
+    pub(crate) cache: Option<PathBuf>,
     /// Every key, whoever owns it.
     alive: Mutex<Vec<Weak<Key>>>,
     /// Those that the registry owns.
@@ -21,13 +22,8 @@ pub(crate) struct KeyRegistry {
 }
 
 impl KeyRegistry {
-    /// `cache` is the folder of recorded circuits.
     pub(crate) fn new(cache: Option<PathBuf>) -> Self {
         Self { cache, alive: Mutex::default(), named: Mutex::default() }
-    }
-
-    pub(crate) fn cache(&self) -> Option<&Path> {
-        self.cache.as_deref()
     }
 
     pub(crate) fn register(&self, key: Key) -> Arc<Key> {
@@ -40,7 +36,7 @@ impl KeyRegistry {
 
     /// Opens a key whose circuit is in its files, or is a standard one.
     pub(crate) fn open(&self, files: KeyFiles, expected_proofs: Option<NonZero<u64>>) -> Result<Arc<Key>> {
-        let key = Key::open(files, self.cache(), expected_proofs)?;
+        let key = Key::open(files, self.cache.as_deref(), expected_proofs)?;
         if key.stored.is_none() && key.files.standard_name.is_none() {
             key.file.check_circuit(None)?;
         }

@@ -17,8 +17,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `is_key` says which names `preload` may have.
-    pub fn new(file: &ConfigFile, is_key: impl Fn(&str) -> bool) -> Result<Self> {
+    /// Reads them, for a config whose keys have these names.
+    pub fn new(file: &ConfigFile, key_names: &[String]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Tables {
             service: Option<Spanned<ServiceConfig>>,
@@ -27,7 +27,7 @@ impl Settings {
         let tables: Tables = file.tables()?;
         let mut service = tables.service.clone().map(Spanned::into_inner).unwrap_or_default();
         if let Some((table, name)) =
-            tables.service.as_ref().zip(service.preload.iter().find(|name| !is_key(name)))
+            tables.service.as_ref().zip(service.preload.iter().find(|name| !key_names.contains(name)))
         {
             return Err(file.error(table, format!("`preload` names {name:?}, and no key is named so")));
         }
@@ -100,7 +100,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<Settings> {
-        Settings::new(&ConfigFile::new("c.toml", "/etc/proofrack", text.into()), |_| false)
+        Settings::new(&ConfigFile::new("c.toml", "/etc/proofrack", text.into()), &[])
     }
 
     #[test]

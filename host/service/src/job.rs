@@ -1,6 +1,5 @@
 //! A job that has been accepted.
 
-use crate::report::ms_between;
 use crate::{JobReport, JobState, millis};
 use proofrack_engine::{Cancellation, Event, Priority, Request};
 use proofrack_plugin_api::now_ns;
@@ -130,7 +129,7 @@ impl Job {
             let is_first = !report.state.is_final();
             if is_first {
                 end(report);
-                report.total_ms = Some(ms_between(self.arrival_ns, now_ns()));
+                report.total_ms = Some(proofrack_engine::ms(now_ns() - self.arrival_ns));
                 note(report);
             }
             is_first

@@ -31,7 +31,7 @@ pub use daemon::{Options, serve};
 pub use error::{Result, ServiceError, ServiceErrorKind};
 pub use farm::{FarmClient, NatsConfig};
 pub use job::{InputKind, Submission};
-pub use report::{JobReport, JobState, PartitionCount, Phase, Try};
+pub use report::{JobReport, JobState, PartitionCount, Try};
 pub use upload::ReadCommit1;
 pub use wipe::WipingAllocator;
 

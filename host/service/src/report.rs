@@ -1,7 +1,7 @@
 //! A job as clients see it.
 
 use crate::{ServiceError, ServiceErrorKind, Submission};
-use proofrack_engine::{Attempt, Lane, Priority, Proved, Span};
+use proofrack_engine::{Attempt, Lane, Phase, Priority, Proved, Span};
 use proofrack_formats::{ProofJson, public_inputs_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,10 +11,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 const MAX_PLUGIN_PHASES: usize = 256;
 
 /// How far a job has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobState {
     /// It waits for a worker.
+    #[default]
     Queued,
     /// A worker has it.
     Running,
@@ -34,7 +35,7 @@ impl JobState {
 }
 
 /// A job. What it does not have yet is `None` or empty.
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[schema(as = Job)]
 #[non_exhaustive]
 pub struct JobReport {
@@ -97,49 +98,14 @@ pub struct Try {
     pub problem: Option<String>,
 }
 
-/// A part of a job's time.
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-#[non_exhaustive]
-pub struct Phase {
-    /// A name for people.
-    pub name: String,
-    /// Where it ran.
-    pub lane: Lane,
-    /// When it began, after the job's arrival.
-    pub start_ms: f64,
-    /// How long it took.
-    pub duration_ms: f64,
-}
-
-/// Milliseconds, to the microsecond.
-pub(crate) fn ms_between(start_ns: u64, end_ns: u64) -> f64 {
-    (end_ns.saturating_sub(start_ns) / 1000) as f64 / 1000.0
-}
-
 pub(crate) fn unix_ms() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
 }
 
 impl JobReport {
     pub(crate) fn queued(id: String, submission: &Submission) -> Self {
-        Self {
-            id,
-            key: submission.key.clone(),
-            priority: submission.priority,
-            state: JobState::Queued,
-            submitted_at_ms: unix_ms(),
-            backend: None,
-            attempts: Vec::new(),
-            error: None,
-            proof: None,
-            proof_hex: None,
-            public_inputs: None,
-            total_ms: None,
-            phases: Vec::new(),
-            progress: None,
-            node: None,
-            tries: Vec::new(),
-        }
+        let Submission { key, priority, .. } = submission.clone();
+        Self { id, key, priority, submitted_at_ms: unix_ms(), ..Self::default() }
     }
 
     /// Its backend is the last part's, and its attempts are those of all parts.
@@ -152,17 +118,16 @@ impl JobReport {
         self.attempts = parts.iter().flat_map(|part| part.attempts.clone()).collect();
         (self.state, self.backend) = (JobState::Done, parts.last().map(|part| part.backend.clone()));
         let mut from_plugins = 0;
-        let is_kept = |span: &Span| {
+        let is_kept = |span: &&Span| {
             from_plugins += usize::from(span.lane != Lane::Host);
             span.lane == Lane::Host || from_plugins <= MAX_PLUGIN_PHASES
         };
-        let phase = |Span { name, lane, start_ns, end_ns }| Phase {
-            name,
-            lane,
-            start_ms: ms_between(origin_ns, start_ns),
-            duration_ms: ms_between(start_ns, end_ns),
-        };
-        self.phases = parts.into_iter().flat_map(|part| part.spans).filter(is_kept).map(phase).collect();
+        self.phases = parts
+            .iter()
+            .flat_map(|part| &part.spans)
+            .filter(is_kept)
+            .map(|span| Phase::of(span, origin_ns))
+            .collect();
     }
 
     /// It keeps the attempts that it has been told of.

@@ -174,7 +174,7 @@ impl Service {
     fn try_reload(&self) -> Result<Reloaded> {
         let file = ConfigFile::read(self.options.config_path.as_deref())?;
         let config = self.prover.config().reread(&file)?;
-        let settings = Settings::new(&file, |name| config.has_key(name))?;
+        let settings = Settings::new(&file, &config.key_names)?;
         let tables = [
             ("service", settings.service != self.settings.service),
             ("nats", settings.nats != self.settings.nats),

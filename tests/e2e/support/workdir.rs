@@ -99,8 +99,9 @@ impl Workdir {
     fn config(&self, text: &str) -> Config {
         let cpu =
             Builtin { name: "cpu", library: "libproofrack_cpu.so", plugin: Plugin::linked::<CpuBackend>() };
-        let program = Program::with_worker(&built("proofrack"), vec![cpu]);
-        Config::new(&ConfigFile::new("config.toml", self.folder(), text.into()), &program, &[]).unwrap()
+        let (program, text) =
+            (Program::without_worker(vec![cpu]), format!("worker = {:?}\n{text}", built("proofrack")));
+        Config::new(&ConfigFile::new("config.toml", self.folder(), text), &program, &[]).unwrap()
     }
 
     pub fn engine(&self, config: &str) -> Engine {

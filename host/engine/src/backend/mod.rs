@@ -171,10 +171,6 @@ impl Backend {
         if done.is_empty() { failed } else { done }.into_iter().collect()
     }
 
-    pub(crate) fn concurrency(&self) -> Result<u32, Fault> {
-        Ok(self.on_each_worker(|call| Ok(call.supervisor().capacity()))?.into_iter().sum())
-    }
-
     pub(crate) fn usage(&self) -> Result<Usage, Fault> {
         Ok(self
             .on_each_worker(|call| call.slot.usage())?
@@ -216,7 +212,7 @@ impl Backend {
     /// As [`Engine::supervise`](crate::Engine::supervise).
     pub(crate) fn supervise(&self, threads: &mut Vec<JoinHandle<()>>) {
         for (index, worker) in self.queue.workers().iter().enumerate() {
-            let needs_work = worker.live_worker().is_none_or(|live| live.keys().has_abandoned());
+            let needs_work = worker.live_worker().is_none_or(|live| live.keys.has_abandoned());
             let permit = (needs_work && worker.backoff().is_none()).then(|| self.queue.take_idle(index));
             let Some(permit) = permit.flatten() else { continue };
             let name = self.name.clone();
@@ -255,7 +251,7 @@ impl Backend {
             isolation: version.entry.isolation,
             library: version.known_code().and_then(PluginCode::library).cloned(),
             built_in: matches!(version.known_code(), Some(PluginCode::Builtin(_))),
-            plugin: supervisors.iter().find_map(|it| it.live_worker()).map(|worker| worker.plugin().clone()),
+            plugin: supervisors.iter().find_map(|it| it.live_worker()).map(|worker| worker.plugin.clone()),
             waiting: self.queue.waiting(),
             workers,
         }

@@ -46,11 +46,11 @@ impl WorkerSupervisor {
     }
 
     pub(super) fn holds(&self, key: u64) -> bool {
-        self.worker.lock().as_ref().is_some_and(|worker| worker.keys().holds(key))
+        self.worker.lock().as_ref().is_some_and(|worker| worker.keys.holds(key))
     }
 
     pub(super) fn takes_batches(&self, key: u64) -> bool {
-        self.worker.lock().as_ref().is_some_and(|worker| worker.keys().takes_batches(key))
+        self.worker.lock().as_ref().is_some_and(|worker| worker.keys.takes_batches(key))
     }
 
     pub(super) fn live_worker(&self) -> Option<Arc<Worker>> {
@@ -139,7 +139,7 @@ impl WorkerSupervisor {
             problem: start_problem.or(backoff.map(|(fault, _)| fault)),
             host_bytes: worker.as_ref().and_then(|worker| worker.host_bytes()),
             device_memory: worker.as_ref().and_then(|worker| worker.device_memory()),
-            keys: worker.map(|worker| worker.keys().list()).unwrap_or_default(),
+            keys: worker.map(|worker| worker.keys.list()).unwrap_or_default(),
         }
     }
 }

@@ -32,7 +32,7 @@ struct LoadedKeys<'a> {
 impl<'a> LoadedKeys<'a> {
     fn of(supervisor: &WorkerSupervisor, keys: &[&'a Key]) -> Option<Self> {
         let worker = supervisor.live_worker()?;
-        let (keys, bytes): (_, Vec<_>) = worker.keys().among(keys).into_iter().unzip();
+        let (keys, bytes): (_, Vec<_>) = worker.keys.among(keys).into_iter().unzip();
         let device_bytes = worker.device_memory().map_or(0, |_| bytes.iter().sum());
         Some(Self { devices: supervisor.resources.devices.clone(), keys, device_bytes })
     }

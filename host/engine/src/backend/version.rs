@@ -101,15 +101,8 @@ impl BackendVersion {
     }
 
     pub(super) fn inspect(&self) -> BackendReport {
-        let mut report = BackendReport {
-            name: self.entry.name.clone(),
-            isolation: self.entry.isolation,
-            library: None,
-            built_in: false,
-            plugin: None,
-            devices: Vec::new(),
-            problem: None,
-        };
+        let BackendEntry { name, isolation, .. } = self.entry.clone();
+        let mut report = BackendReport { name, isolation, ..BackendReport::default() };
         report.problem = self.fill_in(&mut report).err();
         report
     }
@@ -118,7 +111,7 @@ impl BackendVersion {
         report.library = self.code()?.library().cloned();
         report.built_in = report.library.is_none();
         let starting = self.load()?;
-        report.plugin = Some(starting.plugin().clone());
+        report.plugin = Some(starting.plugin.clone());
         report.devices = starting.devices()?;
         if self.entry.devices.is_empty() {
             let placement = Placement { devices: Vec::new(), threads: self.entry.threads, first_core: 0 };

@@ -39,8 +39,7 @@ struct Tables {
 
 impl Config {
     /// Reads `backends`, `routes` and `worker`. A file with no backends gets the program's stock ones.
-    /// `is_key` says which names of keys a route may have.
-    pub fn new(file: &ConfigFile, program: &Program, is_key: impl Fn(&str) -> bool) -> Result<Self> {
+    pub fn new(file: &ConfigFile, program: &Program, key_names: &[String]) -> Result<Self> {
         let Tables { backends, routes, worker } = file.tables()?;
         let worker = worker.map(|path| file.folder().join(path));
         let isolation =
@@ -58,7 +57,7 @@ impl Config {
                 builtins.map(|it| BackendEntry { library: it.library.into(), ..stock(it.name.into()) }),
             );
         }
-        routes.iter().try_for_each(|route| route.check(file, &backends, &is_key))?;
+        routes.iter().try_for_each(|route| route.check(file, &backends, key_names))?;
         Ok(Self { backends, program: program.clone(), routes })
     }
 

@@ -45,7 +45,7 @@ impl Route {
         &self,
         file: &ConfigFile,
         backends: &[BackendEntry],
-        is_key: impl Fn(&str) -> bool,
+        key_names: &[String],
     ) -> Result<()> {
         if self.backends.get_ref().is_empty() {
             return Err(file.error(&self.backends, "a route needs at least one backend"));
@@ -65,7 +65,7 @@ impl Route {
                 return Err(file.error(name, format!("the route names backend {:?} twice", name.get_ref())));
             }
         }
-        if let Some(name) = self.keys.iter().flatten().find(|name| !is_key(name.get_ref())) {
+        if let Some(name) = self.keys.iter().flatten().find(|name| !key_names.contains(name.get_ref())) {
             return Err(file.error(name, format!("no key is named {:?}", name.get_ref())));
         }
         match (&self.min_constraints, self.max_constraints) {

@@ -5,8 +5,7 @@ const BACKENDS: &str = "[backends.main]\nlibrary = 'a.so'\n[backends.backup]\nli
 
 fn parse(text: &str) -> Result<Config, String> {
     let file = ConfigFile::new("c.toml", "/etc/proofrack", text.into());
-    let config =
-        Config::new(&file, &Program::with_worker("worker".as_ref(), Vec::new()), |name| name == "output");
+    let config = Config::new(&file, &Program::without_worker(Vec::new()), &["output".into()]);
     config.map_err(|error| error.message.strip_prefix("c.toml: ").unwrap().into())
 }
 
@@ -57,7 +56,7 @@ fn a_mistake_is_reported_with_its_line() {
         ("[[routes]]\nbackends = ['main']\nkeys = ['k']", "line 7: no key is named \"k\""),
         ("[[routes]]\nbackends = ['main']\nmin_constraints = 2\nmax_constraints = 1", "line 7: min_"),
         ("devices = [0, 1, 0]", "line 5: `devices` names this device twice"),
-        ("devices = ['1']", "line 5: invalid value: string \"1\", expected a device's number"),
+        ("devices = ['1']", "line 5: \"1\" is not a device's number"),
         ("sha256 = 'abc'", "line 5: `sha256` must be 64"),
         ("key_memory = '1,5 GiB'", "line 5: \"1,5 GiB\" is not a size"),
         ("key_memory = '1.5'", "line 5: \"1.5\" is not a size"),

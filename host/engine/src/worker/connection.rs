@@ -2,7 +2,7 @@
 
 use super::channel::Channel;
 use super::process::Process;
-use super::protocol::Reply;
+use super::protocol::{ControlRequest, Reply};
 use super::serve::serve;
 use crate::config::BackendEntry;
 use crate::library::PluginCode;
@@ -18,6 +18,9 @@ use std::time::{Duration, Instant};
 
 /// How long a backend on the host's threads has to close, before the host goes on without it.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A reply, and the descriptors that came with it.
+type Received = Result<(Reply, Vec<OwnedFd>), Fault>;
 
 /// When a reply is due, and for what.
 #[derive(Clone, Copy)]
@@ -87,12 +90,19 @@ impl Connection {
         channel.send(request, attached).map_err(|_| self.lost())
     }
 
-    /// The next reply. After a fault that the worker cannot recover from, it is ended.
-    pub(super) fn receive(
+    /// Sends a request on the control socket, and returns its reply.
+    pub(super) fn ask(
         &self,
-        channel: &Channel,
+        request: &ControlRequest,
+        attached: &[BorrowedFd<'_>],
         deadline: ReplyDeadline,
-    ) -> Result<(Reply, Vec<OwnedFd>), Fault> {
+    ) -> Received {
+        self.send(&self.control, request, attached)?;
+        self.receive(&self.control, deadline)
+    }
+
+    /// The next reply. After a fault that the worker cannot recover from, it is ended.
+    pub(super) fn receive(&self, channel: &Channel, deadline: ReplyDeadline) -> Received {
         let fault = match channel.receive(deadline.at) {
             Ok((Reply::Failed(fault), _)) => fault,
             Ok(reply) => return Ok(reply),

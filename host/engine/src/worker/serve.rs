@@ -5,7 +5,7 @@ use super::confine::confine;
 use super::fixed_base::with_task;
 use super::protocol::{ControlRequest, Placement, Reply, SlotRequest};
 use super::worker_key::{KeyMetadata, WorkerKey};
-use crate::{Builtin, Isolation, Priority, Span, Usage};
+use crate::{Builtin, Isolation, Priority, Usage};
 use parking_lot::Mutex;
 use proofrack_formats::{Sealed, Witness, WitnessSizes};
 use proofrack_loader::{Backend, Call, LoadedKey, Plugin, Settings};
@@ -34,11 +34,7 @@ pub(super) fn serve(control: &Channel, builtins: &[Builtin], isolation: Isolatio
             ControlRequest::Open { placement: Placement { devices, threads, first_core }, options } => {
                 break (Settings { devices, threads, options }, first_core);
             }
-            _ => {
-                let found =
-                    plugin.devices().map(|found| Reply::Devices(found.into_iter().map(Into::into).collect()));
-                reply(control, found)?;
-            }
+            _ => reply(control, plugin.devices().map(Reply::Devices))?,
         }
     };
     let confined = match isolation {
@@ -217,7 +213,7 @@ impl Server {
         let loaded = Arc::new(loaded?);
         let batch_size = loaded.batch_size().min(MAX_DESCRIPTORS);
         self.keys.lock().insert(key, loaded);
-        Ok(Reply::KeyLoaded { batch_size, spans: spans(call) })
+        Ok(Reply::KeyLoaded { batch_size, spans: call.take_spans() })
     }
 
     fn prove(&self, key: u64, call: &Call, witnesses: &[Witness]) -> Result<Reply> {
@@ -226,12 +222,8 @@ impl Server {
         let (batch, called_ns): (Vec<_>, _) = (witnesses.iter().map(Witness::view).collect(), now_ns());
         let proofs =
             key.prove_batch(&batch, call)?.into_iter().map(|proof| [proof.a, proof.b, proof.c]).collect();
-        Ok(Reply::Proved { proofs, called_ns, returned_ns: now_ns(), spans: spans(call) })
+        Ok(Reply::Proved { proofs, called_ns, returned_ns: now_ns(), spans: call.take_spans() })
     }
-}
-
-fn spans(call: &Call) -> Vec<Span> {
-    call.take_spans().into_iter().map(Span::from).collect()
 }
 
 fn descriptors<const N: usize>(attached: Vec<OwnedFd>) -> Result<[OwnedFd; N]> {

@@ -35,14 +35,14 @@ const TIME_TO_FINISH: Duration = Duration::from_millis(500);
 pub(crate) struct Worker {
     connection: Connection,
     pub(super) entry: BackendEntry,
-    plugin: PluginReport,
+    pub(crate) plugin: PluginReport,
     can_stop: bool,
     slots: Vec<Channel>,
     /// The longest free first: a slot's thread goes on to unmap the witness after its reply.
     free: Mutex<VecDeque<usize>>,
     calls: AtomicU64,
     death_claimed: AtomicBool,
-    pub(super) keys: KeyResidency,
+    pub(crate) keys: KeyResidency,
     /// Held to load or drop keys.
     pub(super) loading: Mutex<()>,
     device_memory: Mutex<Option<DeviceMemory>>,
@@ -85,14 +85,6 @@ impl Worker {
 
     pub(crate) fn concurrency(&self) -> u32 {
         self.slots.len() as u32
-    }
-
-    pub(crate) fn plugin(&self) -> &PluginReport {
-        &self.plugin
-    }
-
-    pub(crate) fn keys(&self) -> &KeyResidency {
-        &self.keys
     }
 
     pub(crate) fn pid(&self) -> Option<u32> {

@@ -7,25 +7,15 @@ use super::slot::{START_TIMEOUT, Worker};
 use crate::config::BackendEntry;
 use crate::library::PluginCode;
 use crate::{Device, Fault, Isolation, PluginReport};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::path::Path;
 
 /// A worker that has loaded its plugin, and not yet opened it.
 pub(crate) struct StartingWorker {
     connection: Connection,
     deadline: ReplyDeadline,
-    plugin: PluginReport,
+    pub(crate) plugin: PluginReport,
     can_stop: bool,
-}
-
-fn ask(
-    connection: &Connection,
-    request: &ControlRequest,
-    attached: &[BorrowedFd<'_>],
-    deadline: ReplyDeadline,
-) -> Result<(Reply, Vec<OwnedFd>), Fault> {
-    connection.send(&connection.control, request, attached)?;
-    connection.receive(&connection.control, deadline)
 }
 
 impl StartingWorker {
@@ -55,18 +45,14 @@ impl StartingWorker {
             }
         };
         let deadline = ReplyDeadline::new("start", entry.load_timeout.unwrap_or(START_TIMEOUT));
-        match ask(&connection, &request, copy.as_slice(), deadline)? {
+        match connection.ask(&request, copy.as_slice(), deadline)? {
             (Reply::Loaded { plugin, can_stop }, _) => Ok(Self { connection, deadline, plugin, can_stop }),
             _ => Err(connection.garbled()),
         }
     }
 
-    pub(crate) fn plugin(&self) -> &PluginReport {
-        &self.plugin
-    }
-
     pub(crate) fn devices(&self) -> Result<Vec<Device>, Fault> {
-        match ask(&self.connection, &ControlRequest::ListDevices, &[], self.deadline)? {
+        match self.connection.ask(&ControlRequest::ListDevices, &[], self.deadline)? {
             (Reply::Devices(devices), _) => Ok(devices),
             _ => Err(self.connection.garbled()),
         }
@@ -74,7 +60,7 @@ impl StartingWorker {
 
     pub(crate) fn open(self, entry: &BackendEntry, placement: Placement) -> Result<Worker, Fault> {
         let open = ControlRequest::Open { placement, options: entry.options.clone() };
-        match ask(&self.connection, &open, &[], self.deadline)? {
+        match self.connection.ask(&open, &[], self.deadline)? {
             (Reply::Done, slots) if !slots.is_empty() => {
                 let slots = slots.into_iter().map(Channel::from).collect();
                 Ok(Worker::new(self.connection, entry, self.plugin, self.can_stop, slots))

@@ -1,5 +1,6 @@
 //! All three matrices of a circuit, which making a key needs.
 
+use crate::R1cs;
 use crate::block::{Block, Dictionary, Rows};
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Matrix, Scalar};
@@ -48,17 +49,15 @@ impl WholeCircuit {
         Self { coefficients: dictionary.values, matrices }
     }
 
-    /// The dictionary that the matrices index.
-    pub fn coefficients(&self) -> &[Scalar] {
-        &self.coefficients
-    }
-
-    /// A, B and C.
-    pub fn matrices(&self) -> [Matrix<'_>; 3] {
-        self.matrices.each_ref().map(|rows| Matrix {
+    /// With the sizes in the header of the file that it was read from.
+    pub fn view(&self, file: &R1cs) -> R1csView<'_> {
+        let matrices = self.matrices.each_ref().map(|rows| Matrix {
             row_offsets: &rows.row_ends,
             wires: &rows.wires,
             coefficients: &rows.coefficients,
-        })
+        });
+        let (curve, inputs, wires, constraints) =
+            (file.curve(), file.inputs(), file.wires(), file.constraints());
+        R1csView { curve, inputs, wires, constraints, coefficients: &self.coefficients, matrices }
     }
 }

@@ -101,7 +101,10 @@ pub fn run(
     }
 
     progress.say(format!("{backend}: {}, with a full queue", subject.name));
-    let clients = prover.engine().concurrency(backend)? + WAITING;
+    // Asking for their memory starts all of the backend's workers.
+    let status = prover.engine().usage(backend).map(|_| prover.engine().status())?;
+    let workers = status.iter().filter(|status| status.name == backend).flat_map(|status| &status.workers);
+    let clients = workers.map(|worker| worker.concurrency).sum::<u32>() + WAITING;
     let queued = keep_full(clients, runs.max(clients), &witnesses, |witness| {
         Run::of(prover, subject, witness, request)
     })?;

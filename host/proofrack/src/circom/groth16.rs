@@ -2,7 +2,7 @@
 
 use super::calldata::Calldata;
 use crate::Context;
-use crate::args::{self, PriorityName};
+use crate::args;
 use crate::exit::{Code, Outcome};
 use proofrack_engine::Result;
 use std::path::PathBuf;
@@ -67,7 +67,7 @@ pub fn prove(args: &Prove, context: &Context) -> Result<Outcome> {
         proof: args.proof.clone(),
         public: Some(args.public.clone()),
         backend: args.backend.clone(),
-        priority: PriorityName::Normal,
+        priority: Default::default(),
         trace: None,
     };
     crate::prove::run(&args, true, context)

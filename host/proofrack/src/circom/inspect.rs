@@ -1,6 +1,6 @@
 //! `proofrack inspect`.
 
-use super::memory::{Memory, size};
+use super::memory::Memory;
 use crate::Context;
 use crate::exit::{Code, Outcome};
 use proofrack_engine::Result;
@@ -65,7 +65,7 @@ pub fn run(args: &Inspect, context: &Context) -> Result<Outcome> {
                 .into());
         }
     }
-    facts.add("file_bytes", bytes, size(bytes as usize));
+    facts.add("file_bytes", bytes, bytesize::ByteSize(bytes));
     Ok(Outcome { code: Code::Success, lines: facts.lines, json: facts.json.into() })
 }
 

@@ -48,15 +48,9 @@ impl Memory {
     }
 
     pub fn describe(&self) -> String {
+        let size = |bytes: usize| bytesize::ByteSize(bytes as u64).to_string();
         let [total, points, scratch] = [self.total_bytes, self.points_bytes, self.scratch_bytes].map(size);
         let matrices = self.matrices_bytes.map_or("not counted: inspect the .r1cs".into(), size);
         format!("about {total} (points {points}, scratch {scratch}, matrices {matrices})")
     }
-}
-
-/// Bytes, for people.
-pub fn size(bytes: usize) -> String {
-    let power = (bytes.max(1).ilog2() / 10).min(4) as usize;
-    let unit = ["bytes", "KiB", "MiB", "GiB", "TiB"][power];
-    format!("{:.*} {unit}", power.min(1), bytes as f64 / (1u64 << (10 * power)) as f64)
 }

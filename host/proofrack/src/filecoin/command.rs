@@ -1,10 +1,10 @@
 //! `proofrack filecoin`: its arguments, and `submit`, which needs no Filecoin crate unless it goes to a farm.
 
-use crate::args::PriorityName;
+use crate::args::priority;
 use crate::exit::Outcome;
 use crate::service::{Peer, RequestArgs, Server, submit_to};
 use crate::{Context, outputs};
-use proofrack_engine::Result;
+use proofrack_engine::{Priority, Result};
 use proofrack_formats::Source;
 use proofrack_service::InputKind;
 use std::path::{Path, PathBuf};
@@ -32,8 +32,8 @@ pub struct Commit2 {
     pub(super) backend: Option<String>,
 
     /// The priority that routes match
-    #[arg(long, default_value = "normal")]
-    pub(super) priority: PriorityName,
+    #[arg(long, default_value = "normal", value_parser = priority())]
+    pub(super) priority: Priority,
 
     /// Where to write a timeline that Perfetto opens
     #[arg(long, value_name = "FILE")]

@@ -38,7 +38,7 @@ pub fn commit2(args: &Commit2, context: &Context) -> Result<Outcome> {
     );
     let on_event = |part: usize, event: Event<'_>| lines[part].show_event(event);
     let request = Request {
-        priority: args.priority.into(),
+        priority: args.priority,
         backend: args.backend.as_deref(),
         on_event: Some(&on_event),
         ..Request::default()

@@ -2,10 +2,10 @@
 
 use super::remote::{Peer, Remote};
 use crate::Context;
-use crate::args::PriorityName;
+use crate::args::priority;
 use crate::exit::{Code, Outcome, passed_over};
 use crate::outputs;
-use proofrack_engine::{Error, Result};
+use proofrack_engine::{Error, Priority, Result};
 use proofrack_formats::{Output, Source, Wtns};
 use proofrack_service::{InputKind, JobReport, Submission};
 use serde_json::json;
@@ -48,8 +48,8 @@ pub struct RequestArgs {
     backend: Option<String>,
 
     /// How urgent the job is
-    #[arg(long, default_value = "normal")]
-    priority: PriorityName,
+    #[arg(long, default_value = "normal", value_parser = priority())]
+    priority: Priority,
 
     /// Give the job up if it has no proof after this long
     #[arg(long, value_name = "MS")]
@@ -106,7 +106,7 @@ pub fn submit_to(
     let RequestArgs { backend, priority, deadline_ms, idempotency_key } = request;
     let submission = Submission {
         key: key.into(),
-        priority: (*priority).into(),
+        priority: *priority,
         backend: backend.clone(),
         deadline_ms: *deadline_ms,
         input,

@@ -11,8 +11,8 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
-fn mib(bytes: &Value) -> String {
-    format!("{:.1} MiB", bytes.as_f64().unwrap_or_default() / f64::from(1 << 20))
+fn size(bytes: &Value) -> bytesize::ByteSize {
+    bytesize::ByteSize(bytes.as_u64().unwrap_or_default())
 }
 
 fn joined(items: &Value, describe: impl Fn(&Value) -> String) -> String {
@@ -46,7 +46,7 @@ fn worker(worker: &Value) -> String {
 
 fn key(key: &Value) -> String {
     let copy =
-        |copy: &Value| format!("{}/{} ({})", text(&copy["backend"]), copy["worker"], mib(&copy["bytes"]));
+        |copy: &Value| format!("{}/{} ({})", text(&copy["backend"]), copy["worker"], size(&copy["bytes"]));
     let copies = joined(&key["resident"], copy);
     let place = if copies.is_empty() { "not loaded".into() } else { format!("in {copies}") };
     format!(
@@ -63,7 +63,7 @@ pub fn of_service(json: Value) -> Outcome {
         "queue: {} running, {} queued, {} of witnesses",
         queue["running"],
         queue["queued"],
-        mib(&queue["bytes"])
+        size(&queue["bytes"])
     );
     let lines = backends.iter().flat_map(backend).chain(list(&json["keys"]).iter().map(key)).chain([depth]);
     Outcome { code: Code::Success, lines: lines.collect(), json }

@@ -31,7 +31,8 @@ impl Prover {
     /// Opens a key for bellperson circuits, which bring their own matrices.
     pub fn open_key_for_circuits(&self, files: KeyFiles) -> Result<Arc<Key>> {
         let files = KeyFiles { r1cs: None, ..files };
-        let key = self.synthesis()?.file_pool.install(|| Key::open(files, self.keys.cache(), None))?;
+        let key =
+            self.synthesis()?.file_pool.install(|| Key::open(files, self.keys.cache.as_deref(), None))?;
         if key.file.curve() != CurveKind::Bls12_381 {
             let cause =
                 format!("this key is for {}, and bellperson circuits are on BLS12-381", key.file.curve());
@@ -53,7 +54,7 @@ impl Prover {
             copy().map_err(|cause| formats::Error::no_room(name, "a copy", cause))?,
         )?;
         let file = self.synthesis()?.file_pool.install(|| ProvingKey::open(source))?;
-        Ok(self.keys.register(Key::new(KeyFiles::default(), file, self.keys.cache())?))
+        Ok(self.keys.register(Key::new(KeyFiles::default(), file, self.keys.cache.as_deref())?))
     }
 
     /// The keys that are open under a name: the config's in its order, and then the standard ones.
