@@ -7,7 +7,7 @@ FEATURES = proofrack/filecoin
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = proofrack-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: build demo test-build test test-full lint lint-python kernels nvcc-kernels nvrtc-kernels header install dist
+.PHONY: build demo test-build test test-full soak lint lint-python kernels nvcc-kernels nvrtc-kernels header install dist
 
 build:
 	$(CARGO) build --release --locked -p proofrack --no-default-features --features "$(FEATURES)" $(PLUGINS:%=-p proofrack-%-plugin)
@@ -27,6 +27,10 @@ test: test-build
 # Not `--include-ignored`, which would also run the tests that lack their program or fixtures.
 test-full: export PROOFRACK_TEST_SLOW = 1
 test-full: test
+
+# 100,000 tiny jobs through swaps, killed and stopped workers, replaced keys and a lying plugin.
+soak: test-build
+	$(CARGO) test --locked --workspace --test e2e soak_of -- --ignored --nocapture
 
 lint:
 	$(CARGO) fmt --all --check

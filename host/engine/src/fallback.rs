@@ -25,20 +25,29 @@ struct RouteStep<'a> {
     is_retry: bool,
     tries: u32,
     worker_died: bool,
+    timed_out: bool,
 }
 
 impl<'a> RouteStep<'a> {
     fn first(backend: &'a Backend, is_candidate: bool) -> Self {
-        Self { backend, is_candidate, is_retry: false, tries: 0, worker_died: false }
+        Self { backend, is_candidate, is_retry: false, tries: 0, worker_died: false, timed_out: false }
     }
 
     /// The step that brings a job back after this one has failed, if the backend may well do better then.
     fn retry(self, cause: Cause) -> Option<Self> {
-        let died = matches!(cause, Cause::Crash | Cause::Panic | Cause::DeviceLost);
+        // A job that hangs a second worker is most likely the cause, and each hang costs other jobs a long wait.
+        let died = cause.ends_worker() && !(cause == Cause::Timeout && self.timed_out);
+        let timed_out = self.timed_out || cause == Cause::Timeout;
         let may_restart = self.backend.can_start() || self.backend.backoff_end().is_some();
         let tries = self.tries + u32::from(!self.only_waited(cause));
         (!self.is_candidate && (cause == Cause::Resting || died && may_restart) && tries < MAX_TRIES)
-            .then_some(Self { tries, is_retry: true, worker_died: self.worker_died || died, ..self })
+            .then_some(Self {
+                tries,
+                is_retry: true,
+                worker_died: self.worker_died || died,
+                timed_out,
+                ..self
+            })
     }
 
     /// Whether the backend was backing off after failed jobs, rather than after a failed start.
@@ -116,9 +125,12 @@ impl<'a> FallbackPlan<'a> {
             };
             match self.timeline.time("blind and verify", |_| blinder(&unblinded, pool)) {
                 Ok(proof) => {
-                    self.evidence.verified(backend.name());
                     worker.proved();
-                    self.suspects.iter().for_each(|(suspect, fault)| suspect.failed(fault));
+                    // Two backends may have read different bytes from a file that has changed.
+                    if !self.suspects.is_empty() && !job.key.is_overwritten() {
+                        self.evidence.verified(backend.name());
+                        self.suspects.iter().for_each(|(suspect, fault)| suspect.failed(fault));
+                    }
                     return Ok((backend.name(), proof));
                 }
                 Err(ProofError::Malformed(point, cause)) => {
@@ -134,6 +146,9 @@ impl<'a> FallbackPlan<'a> {
                     self.suspects.push((worker, Fault::new(Cause::WrongProof, "its proof did not verify")));
                     self.timeline
                         .time("diagnose", |_| self.evidence.invalid(job, backend.name(), unblinded))?;
+                    if job.request.stop_at_invalid_proof && job.key.r1cs.is_none() && !step.is_candidate {
+                        break;
+                    }
                 }
             }
         }
@@ -180,7 +195,10 @@ mod tests {
             [Cause::Failed, Cause::OutOfMemory, Cause::Unsupported].map(|cause| visits(cause, false)),
             [1; 3]
         );
-        assert_eq!([visits(Cause::Resting, false), visits(Cause::Crash, true)], [10, 1]);
+        assert_eq!(
+            [visits(Cause::Resting, false), visits(Cause::Crash, true), visits(Cause::Timeout, false)],
+            [10, 1, 2]
+        );
     }
 
     #[test]

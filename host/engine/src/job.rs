@@ -65,6 +65,8 @@ pub struct Request<'a> {
     pub on_event: Option<OnEvent<'a>>,
     /// The number that events carry. The prover sets it for each part of a job.
     pub part: usize,
+    /// Whether an invalid proof ends the job when no `.r1cs` can tell why. The prover sets it, from the key's entry.
+    pub stop_at_invalid_proof: bool,
 }
 
 impl Request<'_> {

@@ -1,7 +1,7 @@
 //! A proving key with its circuit, as the host holds it.
 
 use crate::Request;
-use proofrack_formats::{Circuit, Error, ProvingKey, R1cs, Result, Witness};
+use proofrack_formats::{Circuit, Error, ProvingKey, R1cs, Result, Revision, Witness};
 use proofrack_groth16::{CurveKind, Verifier};
 use rayon::ThreadPool;
 use std::num::NonZero;
@@ -39,6 +39,12 @@ impl OpenKey {
         &self.shape
     }
 
+    /// Whether its file or its circuit's has been written to since it was opened.
+    pub fn is_overwritten(&self) -> bool {
+        self.file.source().is_overwritten()
+            || self.r1cs.as_ref().is_some_and(|it| it.source().is_overwritten())
+    }
+
     /// As [`OpenKey::read`], on a pool that its jobs then use in place of the current one, while that pool lives.
     pub fn read_on(&self, pool: &Arc<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
         Ok(Key { pool: Arc::downgrade(pool), ..pool.install(|| self.read(expected_proofs))? })
@@ -50,6 +56,7 @@ impl OpenKey {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Ok(Key {
             id: Arc::new(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            read_at: revisions(&self.file, self.r1cs.as_deref()),
             circuit: self.file.read_circuit(self.r1cs.as_deref())?,
             verifier: Verifier::new(self.file.verifying_key()),
             shape: self.shape.clone(),
@@ -70,6 +77,7 @@ pub struct Key {
     pub(crate) r1cs: Option<Arc<R1cs>>,
     pub(crate) circuit: Circuit,
     pub(crate) expected_proofs: Option<NonZero<u64>>,
+    read_at: [Option<Revision>; 2],
     shape: KeyShape,
     verifier: Verifier,
     pool: Weak<ThreadPool>,
@@ -103,6 +111,11 @@ impl Key {
         self.circuit.sizes().wires
     }
 
+    /// Whether its files have been written to since it was read. Workers may then hold some of each version.
+    pub fn is_overwritten(&self) -> bool {
+        revisions(&self.file, self.r1cs.as_deref()) != self.read_at
+    }
+
     /// Runs `work` on the pool that it was read on, or else on the current one.
     pub(crate) fn on_its_pool<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         match self.pool.upgrade() {
@@ -133,4 +146,8 @@ impl Key {
         };
         Err(Error::new(witness.name(), cause))
     }
+}
+
+fn revisions(file: &ProvingKey, r1cs: Option<&R1cs>) -> [Option<Revision>; 2] {
+    [file.source().revision(), r1cs.and_then(|r1cs| r1cs.source().revision())]
 }

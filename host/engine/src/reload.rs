@@ -28,7 +28,7 @@ pub enum ChangeKind {
     Unchanged,
     /// It is new.
     Added,
-    /// It has new code or settings.
+    /// It has new code, settings or files.
     Swapped,
     /// It ends with its last job.
     Removed,

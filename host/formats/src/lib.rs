@@ -30,6 +30,6 @@ pub use proof::{ProofJson, read_proof};
 pub use public::{public_inputs_json, read_public_inputs, read_scalars};
 pub use r1cs::{Provenance, R1cs, R1csView, Recording, WholeCircuit};
 pub use sealed::Sealed;
-pub use source::{Source, decode_text};
+pub use source::{Revision, Source, decode_text};
 pub use witness::{Witness, WitnessSizes};
 pub use wtns::Wtns;

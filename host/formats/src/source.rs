@@ -9,6 +9,7 @@ use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::Path;
+use std::time::SystemTime;
 
 /// A text file is read whole, so its size is limited.
 const MAX_TEXT_BYTES: u64 = 256 << 20;
@@ -18,7 +19,11 @@ pub struct Source {
     name: String,
     contents: Contents,
     bytes: u64,
+    opened_at: Option<Revision>,
 }
+
+/// A file's length and the time of its last write.
+pub type Revision = (u64, SystemTime);
 
 enum Contents {
     File(File),
@@ -42,13 +47,18 @@ impl Source {
         let file = seekable(file).map_err(unreadable)?;
         match file.metadata().map_err(unreadable)?.len() {
             0 => Err(Error::new(name, "the file is empty")),
-            bytes => Ok(Self { name, contents: Contents::File(file), bytes }),
+            bytes => Ok(Self { name, opened_at: revision(&file), contents: Contents::File(file), bytes }),
         }
     }
 
     /// It has no descriptor, so it must stay inside this crate.
     pub(crate) fn in_memory(name: &str, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), bytes: bytes.len() as u64, contents: Contents::Memory(bytes) }
+        Self {
+            name: name.into(),
+            bytes: bytes.len() as u64,
+            contents: Contents::Memory(bytes),
+            opened_at: None,
+        }
     }
 
     /// The name that errors give it.
@@ -64,6 +74,19 @@ impl Source {
     /// Its length when it was opened.
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// What a write into the open file changes. Renaming another file over it does not.
+    pub fn revision(&self) -> Option<Revision> {
+        match &self.contents {
+            Contents::File(file) => revision(file),
+            Contents::Memory(_) => None,
+        }
+    }
+
+    /// Whether it has been written to since it was opened.
+    pub fn is_overwritten(&self) -> bool {
+        self.revision() != self.opened_at
     }
 
     /// Fails unless the file reaches `end`, where `what` ends.
@@ -147,6 +170,10 @@ impl AsFd for Source {
 pub fn decode_text(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     (!is_malformed).then_some(text)
+}
+
+fn revision(file: &File) -> Option<Revision> {
+    file.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok()
 }
 
 fn seekable(mut file: File) -> io::Result<File> {

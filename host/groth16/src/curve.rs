@@ -19,7 +19,7 @@ use std::str::FromStr;
 pub use proofrack_plugin_api::curve::{Bls12, Bn254};
 
 /// A curve, chosen at run time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CurveKind {
     /// BLS12-381.
     #[serde(rename = "bls12-381")]

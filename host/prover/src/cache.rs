@@ -1,4 +1,4 @@
-//! Where recordings are kept. Losing one, or having nowhere to keep it, costs only time.
+//! Where recordings are kept. Losing one costs only time.
 
 use rustix::fs::{AtFlags, CWD, MemfdFlags, Mode, OFlags, linkat, memfd_create};
 use std::fs::{self, File};
@@ -16,19 +16,17 @@ pub(crate) fn file_name(key_digest: &[u8; 32]) -> String {
     format!("{}.v1", hex::encode(key_digest))
 }
 
-/// Has `write` fill a file with no name, which goes with the process unless it is kept. It lies beside
-/// `destination` if it can, and else in memory.
-pub(crate) fn draft(destination: Option<&Path>, write: impl Fn(&File) -> io::Result<()>) -> io::Result<File> {
-    let filled = |file: File| write(&file).map(|()| file);
-    let on_disk = |folder: &Path| {
-        fs::create_dir_all(folder)?;
-        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-        filled(rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666))?.into())
-    };
-    match destination.and_then(Path::parent).map(on_disk) {
-        Some(Ok(file)) => Ok(file),
-        _ => filled(memfd_create("proofrack-recording", MemfdFlags::CLOEXEC)?.into()),
-    }
+/// A file with no name beside `destination`, which goes with the process unless it is kept.
+pub(crate) fn draft_on_disk(destination: Option<&Path>) -> io::Result<File> {
+    let folder =
+        destination.and_then(Path::parent).ok_or_else(|| io::Error::other("there is no such folder"))?;
+    fs::create_dir_all(folder)?;
+    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666))?.into())
+}
+
+pub(crate) fn draft_in_memory() -> io::Result<File> {
+    Ok(memfd_create("proofrack-recording", MemfdFlags::CLOEXEC)?.into())
 }
 
 /// Puts a draft in place, whole or not at all. It is not synced: its checksums show what a crash has lost.

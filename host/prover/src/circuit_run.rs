@@ -58,7 +58,8 @@ impl<'a> CircuitRun<'a> {
         let packed = self.timeline.time("synthesize", |_| pool.install(compute))?;
         let witness = self.seal(packed)?;
         permit.release_thread(bytes_of(&witness));
-        self.prove(&*self.job.prover.load(self.key)?, &witness)
+        let load = || self.job.prover.load(self.key);
+        self.prove(&load()?, &witness, load)
     }
 
     pub(crate) fn run(mut self, mut circuit: Box<dyn RecordableCircuit + '_>) -> Result<Proved> {
@@ -163,7 +164,7 @@ impl<'a> CircuitRun<'a> {
         };
         let recorded = match known.as_ref().filter(|known| known.provenance.fingerprint == fingerprint) {
             Some(same) => Arc::clone(same),
-            None => key.draft(&recording, bytes_of(&witness), &synthesis.file_pool)?,
+            None => key.draft(&recording, bytes_of(&witness), synthesis)?,
         };
         drop(circuit);
         let loaded = self
@@ -192,7 +193,7 @@ impl<'a> CircuitRun<'a> {
 
     /// The memory that making a witness takes, now that one of `seen` bytes is known.
     fn check_budget(&self, seen: u64) -> Result<u64> {
-        let (needed, budget) = (self.key.recordings.synthesis_bytes(seen), self.synthesis.queue.bytes);
+        let (needed, budget) = (self.key.recordings.synthesis_bytes(seen), self.synthesis.queue.budget());
         if needed <= budget {
             return Ok(needed);
         }
@@ -218,10 +219,11 @@ impl<'a> CircuitRun<'a> {
     fn prove_recorded(
         &mut self,
         recorded: &Arc<Recorded>,
-        loaded: &engine::Key,
+        loaded: &Arc<engine::Key>,
         witness: &Witness,
     ) -> Result<Proved> {
-        let outcome = self.prove(loaded, witness).inspect(|_| self.key.recordings.keep(recorded));
+        let reload = || Ok(recorded.load(self.key, &self.synthesis.file_pool)?);
+        let outcome = self.prove(loaded, witness, reload).inspect(|_| self.key.recordings.keep(recorded));
         // The user knows the circuit, and not the file that it was recorded in.
         outcome.map_err(|error| match error.constraint {
             Some(row) => Error { message: format!("the witness fails constraint {row}"), ..error },
@@ -229,9 +231,14 @@ impl<'a> CircuitRun<'a> {
         })
     }
 
-    fn prove(&mut self, loaded: &engine::Key, witness: &Witness) -> Result<Proved> {
+    fn prove(
+        &mut self,
+        loaded: &Arc<engine::Key>,
+        witness: &Witness,
+        reload: impl FnOnce() -> Result<Arc<engine::Key>>,
+    ) -> Result<Proved> {
         self.job.check()?;
-        let mut proved = self.job.engine_for(loaded).prove(loaded, witness, self.request)?;
+        let mut proved = self.job.prove(loaded, witness, self.request.part, reload)?;
         proved.spans.splice(..0, std::mem::take(&mut self.timeline).into_spans());
         Ok(proved)
     }

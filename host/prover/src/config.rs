@@ -64,7 +64,7 @@ impl Config {
             key: locate(files.key),
             r1cs: files.r1cs.map(locate),
             verifying_key: files.verifying_key.map(locate),
-            standard_name: None,
+            ..files
         };
         let keys: Vec<_> = file.named_entries(keys)?.into_iter().map(entry).collect();
         let standard_names = standard_circuits.iter().map(|circuit| circuit.key_name());

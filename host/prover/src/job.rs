@@ -1,6 +1,7 @@
 //! One call of [`Prover::prove`]: it runs the source's parts side by side, and ends them at the first failure.
 
 use crate::circuit_run::CircuitRun;
+use crate::key::Matrices;
 use crate::{Key, Part, Prover};
 use parking_lot::Mutex;
 use proofrack_engine::{
@@ -37,6 +38,7 @@ impl<'a> Job<'a> {
         key: &'a Key,
         request: Request<'a>,
     ) -> Self {
+        let request = Request { stop_at_invalid_proof: key.files.stop_at_invalid_proof, ..request };
         Self { prover, key, request, admitted_by, first_failure: Mutex::default() }
     }
 
@@ -55,7 +57,7 @@ impl<'a> Job<'a> {
             proofs
         });
         match self.first_failure.lock().take() {
-            Some(PartFailure::Error(error)) => return Err(error),
+            Some(PartFailure::Error(error)) => return Err(self.key.account_for_overwrite(error)),
             Some(PartFailure::Panic(payload)) => resume_unwind(payload),
             None => proofs.sort_by_key(|(index, _)| *index),
         }
@@ -114,14 +116,36 @@ impl<'a> Job<'a> {
             Some(loaded) => (loaded, None),
             None => (self.prover.load(self.key)?, Some(Span::since("read circuit", start_ns))),
         };
-        let mut proved =
-            self.engine_for(&loaded).prove(&loaded, witness, Request { part, ..self.request })?;
+        let mut proved = self.prove(&loaded, witness, part, || self.prover.load(self.key))?;
         proved.spans.splice(..0, reading);
         Ok(proved)
     }
 
+    /// Has the engine prove a witness. If that fails after the key was written over with itself, backends may have
+    /// read it half written: so it is evicted, and the witness is tried once more with what `reload` gives.
+    pub(crate) fn prove(
+        &self,
+        loaded: &Arc<engine::Key>,
+        witness: &Witness,
+        part: usize,
+        reload: impl FnOnce() -> Result<Arc<engine::Key>>,
+    ) -> Result<Proved> {
+        let prove = |loaded: &engine::Key| {
+            self.engine_for(loaded).prove(loaded, witness, Request { part, ..self.request })
+        };
+        match prove(loaded) {
+            Err(_) if self.check().is_ok() && loaded.is_overwritten() && self.key.is_in_its_files() => {
+                if self.key.each_loaded(Matrices::loaded).iter().any(|it| Arc::ptr_eq(it, loaded)) {
+                    self.prover.evict(self.key);
+                }
+                prove(&*reload()?)
+            }
+            outcome => outcome,
+        }
+    }
+
     /// The current engine, unless a reload has taken the job's route or backend from it.
-    pub(crate) fn engine_for(&self, key: &engine::Key) -> Arc<Engine> {
+    fn engine_for(&self, key: &engine::Key) -> Arc<Engine> {
         let current = self.prover.engine();
         let serves =
             Arc::ptr_eq(&current, self.admitted_by) || current.check_route(key.shape(), self.request).is_ok();

@@ -19,6 +19,8 @@ use std::sync::Arc;
 pub struct Key {
     pub(crate) files: KeyFiles,
     pub(crate) stamps: Stamps,
+    /// Those that its files had when a job last found them overwritten with something else.
+    pub(crate) lost_at: Mutex<Option<Stamps>>,
     pub(crate) file: Arc<ProvingKey>,
     /// As for [`OpenKey::read`].
     pub(crate) expected_proofs: Option<NonZero<u64>>,
@@ -31,7 +33,7 @@ pub struct Key {
 
 /// A circuit that fits a key. It is read when a job first needs it, and again after an eviction.
 pub(crate) struct Matrices {
-    open: OpenKey,
+    pub(crate) open: OpenKey,
     /// Held during a read, which may be long, so that `loaded` is only ever locked for a moment.
     reading: Mutex<()>,
     loaded: Mutex<Option<Arc<engine::Key>>>,
@@ -92,6 +94,7 @@ impl Key {
             digest: digest(&file, stored.as_ref().map_or(0, |it| it.open.shape().constraints)),
             recordings: Recordings::new(digest(&file, 0), cache),
             stamps: Stamps::default(),
+            lost_at: Mutex::default(),
             expected_proofs: None,
             files,
             file,

@@ -41,6 +41,9 @@ pub struct KeyFiles {
     pub r1cs: Option<PathBuf>,
     /// The verifying key that the deployed verifier uses. A key with another one is refused.
     pub verifying_key: Option<PathBuf>,
+    /// Without `r1cs`, take an invalid proof for a bad witness, and try no other backend.
+    #[serde(default)]
+    pub stop_at_invalid_proof: bool,
     /// The name that it has as the key of a [`StandardCircuit`].
     #[serde(skip)]
     pub standard_name: Option<String>,

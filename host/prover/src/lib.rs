@@ -17,6 +17,7 @@ mod config;
 mod job;
 mod key;
 mod key_files;
+mod overwrite;
 mod prover;
 mod recordings;
 mod registry;

@@ -3,13 +3,16 @@
 //! A recording starts as a draft. Once a proof has verified with it, it goes into the cache.
 
 use crate::key::Matrices;
+use crate::synthesis::{Reservation, Synthesis};
 use crate::{Key, cache};
+use bytesize::ByteSize;
 use parking_lot::Mutex;
 use proofrack_engine::{self as engine, Error, ErrorKind, Result};
 use proofrack_formats::{self as formats, Provenance, R1cs, R1csView, Recording, Source};
 use rayon::ThreadPool;
 use std::fmt::Display;
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
@@ -50,6 +53,8 @@ pub(crate) struct Recorded {
     damage: OnceLock<formats::Error>,
     /// The file, until it goes into the cache.
     draft: Mutex<Option<File>>,
+    /// Its share of the budget, if the file is in memory.
+    memory: Option<Reservation>,
 }
 
 impl Recorded {
@@ -100,8 +105,10 @@ impl Recordings {
     pub(crate) fn keep(&self, recorded: &Arc<Recorded>) {
         let Some(draft) = recorded.draft.lock().take() else { return };
         self.set_known(recorded);
+        // A draft in memory has been reported. A file system that lacks files with no name still takes a copy of it.
         if let Some(path) = &self.cache_file
             && let Err(cause) = cache::keep(&draft, path)
+            && recorded.memory.is_none()
         {
             log::warn!("{}: cannot be written, so each process records the circuit: {cause}", path.display());
         }
@@ -160,7 +167,7 @@ impl Key {
             && path.exists()
         {
             match Source::open(path).and_then(|source| self.open_recording(source, None)) {
-                Ok(recorded) => known.recorded = Some(recorded),
+                Ok(recorded) => known.recorded = Some(Arc::new(recorded)),
                 Err(cause) if cause.is_out_of_resources() => {}
                 Err(cause) => known.note_damage(&cause),
             }
@@ -183,19 +190,20 @@ impl Key {
         }
     }
 
-    fn open_recording(&self, source: Source, draft: Option<File>) -> formats::Result<Arc<Recorded>> {
+    fn open_recording(&self, source: Source, draft: Option<File>) -> formats::Result<Recorded> {
         let (file_name, file_bytes) = (source.name().into(), source.bytes());
         let (r1cs, provenance) = R1cs::open_recording(source, &self.recordings.key_digest)?;
         let matrices = Matrices::new(self.files.name.clone(), &self.file, Some(r1cs))?;
         self.recordings.synthesis_bytes(provenance.witness_bytes);
-        Ok(Arc::new(Recorded {
+        Ok(Recorded {
             matrices,
             provenance,
             file_name,
             file_bytes,
             damage: OnceLock::new(),
             draft: Mutex::new(draft),
-        }))
+            memory: None,
+        })
     }
 
     /// Fails for a circuit of other sizes.
@@ -223,7 +231,7 @@ impl Key {
         &self,
         recording: &Recording<'_>,
         witness_bytes: u64,
-        pool: &ThreadPool,
+        synthesis: &Synthesis,
     ) -> Result<Arc<Recorded>> {
         let Recordings { last_draft, key_digest, cache_file, .. } = &self.recordings;
         let mut last = last_draft.lock();
@@ -234,13 +242,38 @@ impl Key {
         }
         let name = "the recorded circuit";
         let no_room = |cause| formats::Error::no_room(self.file.source().name(), name, cause);
-        let write = |file: &File| recording.write(file, key_digest, witness_bytes);
-        let file = pool.install(|| cache::draft(cache_file.as_deref(), write)).map_err(no_room)?;
+        let pool = &synthesis.file_pool;
+        let fill =
+            |file: File| pool.install(|| recording.write(&file, key_digest, witness_bytes)).map(|()| file);
+        let (file, memory) = match cache::draft_on_disk(cache_file.as_deref()).and_then(fill) {
+            Ok(file) => (file, None),
+            Err(cause) => {
+                let memory = self.reserve_for_draft(recording.bytes(), &cause, synthesis)?;
+                (cache::draft_in_memory().and_then(fill).map_err(no_room)?, Some(memory))
+            }
+        };
         let source = Source::new(name.into(), file.try_clone().map_err(no_room)?)?;
         let draft =
             pool.install(|| self.open_recording(source, Some(file))).map_err(fresh_recording_error)?;
+        let draft = Arc::new(Recorded { memory, ..draft });
         *last = Arc::downgrade(&draft);
         Ok(draft)
+    }
+
+    /// Takes room in the budget for a recording that the cache cannot hold, and says so.
+    fn reserve_for_draft(&self, bytes: u64, cause: &io::Error, synthesis: &Synthesis) -> Result<Reservation> {
+        let folder =
+            self.recordings.cache_file.as_deref().and_then(Path::parent).unwrap_or("~/.cache".as_ref());
+        let problem = format!("{}: the cache of circuits cannot be written ({cause})", folder.display());
+        let (size, cure) = (ByteSize(bytes), "Mend the folder, or set `cache` in [synthesis]");
+        let Some(reservation) = synthesis.queue.reserve(bytes) else {
+            let message = format!(
+                "{problem}, and `memory` in [synthesis] has no room for the circuit's {size}. {cure}"
+            );
+            return Err(Error::new(ErrorKind::OutOfMemory, message));
+        };
+        log::warn!("{problem}, so the circuit's {size} stay in memory. {cure}");
+        Ok(reservation)
     }
 }
 

@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::num::NonZero;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// Circuits expect the stack of a main thread, not Rust's 2 MiB.
@@ -42,7 +43,9 @@ impl Synthesis {
 /// Admits parts, most urgent first, while there is a thread for one and memory for its witness.
 pub(crate) struct SynthesisQueue {
     pub(crate) threads: usize,
-    pub(crate) bytes: u64,
+    bytes: u64,
+    /// What of those is taken for longer than a job.
+    reserved: Arc<AtomicU64>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -62,9 +65,33 @@ pub(crate) struct SynthesisPermit<'a> {
     bytes: u64,
 }
 
+/// A part of the budget that no witness can have.
+pub(crate) struct Reservation {
+    reserved: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.reserved.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
 impl SynthesisQueue {
     pub(crate) fn new(threads: usize, bytes: u64) -> Self {
-        Self { threads, bytes, state: Mutex::default(), changed: Condvar::new() }
+        Self { threads, bytes, reserved: Arc::default(), state: Mutex::default(), changed: Condvar::new() }
+    }
+
+    /// The memory that all witnesses may take.
+    pub(crate) fn budget(&self) -> u64 {
+        self.bytes - self.reserved.load(Relaxed)
+    }
+
+    /// Lowers the budget while the result lives, if it has that much.
+    pub(crate) fn reserve(&self, bytes: u64) -> Option<Reservation> {
+        let add = |reserved: u64| reserved.checked_add(bytes).filter(|&sum| sum <= self.bytes);
+        self.reserved.fetch_update(Relaxed, Relaxed, add).ok()?;
+        Some(Reservation { reserved: Arc::clone(&self.reserved), bytes })
     }
 
     /// Waits until `check` fails or there is room. More than the whole budget is let in alone.
@@ -80,7 +107,7 @@ impl SynthesisQueue {
         state.waiting.insert(rank);
         let verdict = loop {
             let has_room = state.running < self.threads
-                && (state.held_bytes == 0 || state.held_bytes + bytes <= self.bytes);
+                && (state.held_bytes == 0 || state.held_bytes + bytes <= self.budget());
             match check() {
                 Ok(()) if !has_room || state.waiting.first() != Some(&rank) => {}
                 verdict => break verdict,

@@ -19,7 +19,7 @@ use tokio::time::{sleep, timeout};
 /// They only move bytes. All that computes or waits has a thread of its own.
 const CONNECTION_THREADS: usize = 2;
 
-/// How long the results of the last jobs wait for clients that poll.
+/// How long after its end a job's result keeps a stopping service waiting for a client that polls.
 const TIME_TO_COLLECT: Duration = Duration::from_secs(5);
 
 const DRAIN_POLL: Duration = Duration::from_millis(10);
@@ -158,8 +158,7 @@ pub(crate) async fn until(holds: impl Fn() -> bool) {
 
 async fn drain(service: &Service, stop: &mut StopSignals) {
     service.admission.close();
-    let last_jobs = service.jobs.open();
-    log::info!("stopping, once {} jobs have ended", last_jobs.len());
+    log::info!("stopping, once {} jobs have ended", service.jobs.open().len());
     let drained = async {
         if timeout(
             millis(service.settings.service.drain_timeout_ms),
@@ -168,8 +167,7 @@ async fn drain(service: &Service, stop: &mut StopSignals) {
         .await
         .is_ok()
         {
-            // A client that has gone away is no reason to stay.
-            let _ = timeout(TIME_TO_COLLECT, until(|| last_jobs.iter().all(|job| job.is_collected()))).await;
+            until(|| !service.jobs.has_uncollected(TIME_TO_COLLECT)).await;
         }
     };
     tokio::select! {

@@ -67,7 +67,7 @@ impl Metrics {
 
     pub(crate) fn count_job(&self, job: &JobReport) {
         self.jobs.with_label_values(&[&job.key, &json_name(job.state)]).inc();
-        for attempt in &job.attempts {
+        for attempt in job.fallbacks() {
             self.fallbacks.with_label_values(&[&attempt.backend, &json_name(attempt.fault.cause)]).inc();
         }
         if let (JobState::Done, Some(backend), Some(ms)) = (job.state, &job.backend, job.total_ms) {

@@ -1,7 +1,7 @@
 //! A job as clients see it.
 
 use crate::{ServiceError, ServiceErrorKind, Submission};
-use proofrack_engine::{Attempt, Lane, Phase, Priority, Proved, Span};
+use proofrack_engine::{Attempt, Cause, Lane, Phase, Priority, Proved, Span};
 use proofrack_formats::{ProofJson, public_inputs_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -137,6 +137,12 @@ impl JobReport {
         (self.backend, self.error) = (None, Some(error));
     }
 
+    /// The attempts that may be held against their backends: not the invalid proofs of what is likely a bad witness.
+    pub(crate) fn fallbacks(&self) -> impl Iterator<Item = &Attempt> {
+        let may_be_bad = self.error.as_ref().is_some_and(|it| it.kind == ServiceErrorKind::BadWitnessOrKey);
+        self.attempts.iter().filter(move |attempt| !may_be_bad || attempt.fault.cause != Cause::Undetermined)
+    }
+
     /// What a list of jobs shows.
     pub(crate) fn without_proof(&self) -> Self {
         Self { proof: None, proof_hex: None, public_inputs: None, ..self.clone() }
@@ -151,7 +157,6 @@ impl JobReport {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proofrack_engine::Cause;
 
     #[test]
     fn a_later_versions_cause_lane_or_kind_of_error_leaves_the_job_readable() {

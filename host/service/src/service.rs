@@ -5,9 +5,10 @@ use crate::job::Job;
 use crate::metrics::Metrics;
 use crate::store::JobStore;
 use crate::{JobReport, JobState, Options, ReadCommit1, Result, ServiceError, ServiceErrorKind, Settings};
-use proofrack_engine::{Cause, Change, ConfigFile, Error, Request, State};
-use proofrack_prover::{Config, Key, Prover, SynthesisConfig};
+use proofrack_engine::{Cause, Change, ChangeKind, ConfigFile, Error, Request, State};
+use proofrack_prover::{Config, Key, NamedKeys, Prover, SynthesisConfig};
 use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use utoipa::ToSchema;
@@ -28,7 +29,29 @@ pub(crate) struct Service {
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Reloaded {
     backends: Vec<Change>,
+    /// Those that were added, swapped or removed.
+    keys: Vec<KeyChange>,
     warnings: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct KeyChange {
+    key: String,
+    change: ChangeKind,
+}
+
+fn key_changes(old: &NamedKeys, new: &NamedKeys) -> Vec<KeyChange> {
+    let [old, new] = [old, new].map(|keys| BTreeMap::from_iter(keys.iter().cloned()));
+    let change = |name: &String| {
+        let change = match (old.get(name), new.get(name)) {
+            (Some(old), Some(new)) if Arc::ptr_eq(old, new) => return None,
+            (Some(_), Some(_)) => ChangeKind::Swapped,
+            (None, _) => ChangeKind::Added,
+            (_, None) => ChangeKind::Removed,
+        };
+        Some(KeyChange { key: name.clone(), change })
+    };
+    BTreeSet::from_iter(old.keys().chain(new.keys())).into_iter().filter_map(change).collect()
 }
 
 /// How full the service is.
@@ -70,6 +93,8 @@ impl Service {
             Some("the service is stopping")
         } else if !self.preloaded.load(Relaxed) {
             Some("the keys are loading")
+        } else if self.prover.named_keys().iter().any(|(_, key)| key.is_lost()) {
+            Some("a key was overwritten while it was in use: put it back, or reload")
         } else {
             let takes_jobs = |state| matches!(state, State::Ready | State::Swapping);
             let any = self.prover.engine().status().iter().any(|backend| takes_jobs(backend.state));
@@ -129,7 +154,7 @@ impl Service {
             return;
         }
         self.jobs.mark_ended(&job.id);
-        let attempts = job.report().attempts.clone();
+        let attempts = Vec::from_iter(job.report().fallbacks().cloned());
         for attempt in attempts {
             // These are true of every job while they last, and the status says so.
             let is_standing =
@@ -164,6 +189,7 @@ impl Service {
                     .backends
                     .iter()
                     .for_each(|it| log::info!("reload: backend {}: {:?}", it.backend, it.change));
+                reloaded.keys.iter().for_each(|it| log::info!("reload: key {}: {:?}", it.key, it.change));
                 reloaded.warnings.iter().for_each(|warning| log::warn!("reload: {warning}"));
             }
             Err(error) => log::error!("the reload failed, and nothing has changed: {error}"),
@@ -182,6 +208,8 @@ impl Service {
         ];
         let changed = tables.into_iter().filter(|(_, has_changed)| *has_changed);
         let warnings = changed.map(|(table, _)| format!("changes to [{table}] need a restart")).collect();
-        Ok(Reloaded { backends: self.prover.reload(config)?, warnings })
+        let old_keys = self.prover.named_keys();
+        let backends = self.prover.reload(config)?;
+        Ok(Reloaded { backends, keys: key_changes(&old_keys, &self.prover.named_keys()), warnings })
     }
 }

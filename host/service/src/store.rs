@@ -82,6 +82,16 @@ impl JobStore {
         open
     }
 
+    /// Whether a job has ended within this time, and its client has not been told.
+    pub(crate) fn has_uncollected(&self, within: Duration) -> bool {
+        let jobs = self.jobs();
+        jobs.endings
+            .iter()
+            .rev()
+            .take_while(|(at, _)| at.elapsed() < within)
+            .any(|(_, job)| !job.is_collected())
+    }
+
     /// The last to end first.
     pub(crate) fn ended(&self, most: usize) -> Vec<Arc<Job>> {
         self.jobs().endings.iter().rev().take(most).map(|(_, job)| Arc::clone(job)).collect()

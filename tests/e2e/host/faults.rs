@@ -202,7 +202,7 @@ fn an_option_that_the_plugin_does_not_know_is_a_config_error() {
 }
 
 #[test]
-fn a_plugin_that_ignores_its_settings_is_confined_to_them() {
+fn a_plugin_that_ignores_its_settings_is_confined_to_them_before_it_loads() {
     let dir = Workdir::new();
     dir.write("config.toml", faulty("deaf", "tell-confinement", "devices = [1]\nthreads = 1"));
     let mut command = dir.command(&built("proofrack"), "backends --config config.toml");

@@ -115,6 +115,25 @@ fn with_nowhere_to_cache_each_prover_records_once() {
 }
 
 #[test]
+fn a_recording_that_the_cache_cannot_hold_counts_against_the_budget() {
+    let setup = ChainSetup::new();
+    setup.assert_proves_afresh();
+    let recording = fs::read_dir(setup.path("cache")).unwrap().next().unwrap().unwrap();
+    let budget = format!("memory = {}", recording.metadata().unwrap().len() - 1);
+    let prove = || {
+        let (prover, key) = setup.prover(CPU, &budget);
+        prover.prove(setup.chain.clone(), &key)
+    };
+    fs::remove_dir_all(setup.path("cache")).unwrap();
+    prove().unwrap();
+    fs::remove_dir_all(setup.path("cache")).unwrap();
+    fs::write(setup.path("cache"), "a file, not a folder").unwrap();
+    let error = prove().unwrap_err();
+    assert!(error.to_string().contains("cache: the cache of circuits cannot be written"), "{error}");
+    assert_eq!(error.kind(), ErrorKind::OutOfMemory);
+}
+
+#[test]
 fn a_keys_point_outside_its_subgroup_is_blamed_on_the_key_and_not_on_the_cache() {
     let mut setup = ChainSetup::new();
     setup.assert_proves_afresh();

@@ -1,4 +1,4 @@
-//! Many clients, while backends are swapped, workers are killed and a plugin now and then lies.
+//! Many clients, while backends and keys are replaced, workers are killed or stopped, and a plugin now and then lies.
 
 use crate::support::{TestService, Workdir, assert_proves, built, causes, eventually, honest, signal};
 use proofrack_circuits::{Workload, write_wtns};
@@ -6,6 +6,7 @@ use proofrack_formats::Witness;
 use rustix::process::Signal;
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -60,18 +61,27 @@ impl Load {
             .for_each(|cause| *self.causes.lock().unwrap().entry(cause.into()).or_default() += 1);
     }
 
+    /// Replaces the main backend's library, and the key by renaming.
     fn swap(&self) {
-        self.service.dir.edit("main.so", |library| library.push(0));
-        assert_eq!(self.service.call("POST /v1/reload").is(200)["backends"][0]["change"], "swapped");
+        let dir = &self.service.dir;
+        dir.edit("main.so", |library| library.push(0));
+        dir.write("new.params", dir.read("k.params"));
+        fs::rename(dir.path("new.params"), dir.path("k.params")).unwrap();
+        let reply = self.service.call("POST /v1/reload").is(200);
+        assert_eq!([&reply["backends"][0]["change"], &reply["keys"][0]["change"]], ["swapped"; 2]);
     }
 
-    fn kill(&self, backend: &str) {
-        eventually(|| {
-            self.service.worker(backend)["pid"].as_u64().is_some_and(|pid| signal(pid, Signal::KILL))
-        });
+    /// Writes the key's own bytes into its file, which the clients are reading too.
+    fn overwrite_key(&self) {
+        let file = fs::File::options().write(true).open(self.service.dir.path("k.params"));
+        file.unwrap().write_all(&self.service.dir.read("k.params")).unwrap();
     }
 
-    /// One swap and one kill. The first half of the jobs start with the swap, and the rest with the kill.
+    fn signal(&self, backend: &str, which: Signal) {
+        eventually(|| self.service.worker(backend)["pid"].as_u64().is_some_and(|pid| signal(pid, which)));
+    }
+
+    /// One swap and one signal. The first half of the jobs start with the swap, and the rest with the signal.
     fn round(&self, round: usize, jobs: usize) {
         let (next, allowed) = (AtomicUsize::new(0), AtomicUsize::new(jobs / 2));
         let client = || {
@@ -87,7 +97,12 @@ impl Load {
             self.swap();
             allowed.store(jobs, SeqCst);
             eventually(|| next.load(SeqCst) >= jobs * 3 / 4);
-            self.kill(if round % 4 == 3 { "spare" } else { "main" });
+            self.overwrite_key();
+            match round % 4 {
+                1 => self.signal("main", Signal::STOP),
+                3 => self.signal("spare", Signal::KILL),
+                _ => self.signal("main", Signal::KILL),
+            }
         });
     }
 }
@@ -97,7 +112,9 @@ fn survive(rounds: usize, jobs: usize) -> Vec<u64> {
     let dir = Workdir::new();
     fs::copy(built("libfaulty_plugin.so"), dir.path("main.so")).unwrap();
     let liar = "[backends.main]\nlibrary = 'main.so'\noptions = { fault = 'wrong-proof', every = 7 }\n";
-    let config = format!("{liar}{}[service]\nlisten = '127.0.0.1:0'\nmax_results = 200", honest("spare"));
+    let timeouts = "prove_timeout_ms = 3000\nload_timeout_ms = 10000\n";
+    let config =
+        format!("{liar}{timeouts}{}[service]\nlisten = '127.0.0.1:0'\nmax_results = 200", honest("spare"));
     let load = Load {
         service: TestService::launch(dir, &config, |command| command).settled(),
         causes: Mutex::default(),
@@ -133,9 +150,15 @@ fn no_job_is_lost_to_swaps_kills_and_lies() {
 
 #[test]
 #[cfg_attr(not(slow_tests), ignore = "slow")]
-fn two_thousand_jobs_survive_twenty_swaps_and_twenty_kills_in_flat_memory() {
+fn two_thousand_jobs_survive_twenty_swaps_and_twenty_signals_in_flat_memory() {
     let resident_kib = survive(20, 2000);
     // The first quarter fills the table of results and the allocator's arenas.
     let (early, late) = (resident_kib[5..10].iter().max().unwrap(), resident_kib[15..].iter().min().unwrap());
     assert!(*late < early + early / 10, "{resident_kib:?}");
+}
+
+#[test]
+#[ignore = "a benchmark: `make soak`"]
+fn soak_of_a_hundred_thousand_jobs() {
+    survive(40, 100_000);
 }

@@ -1,6 +1,7 @@
 //! The service: the real binary on loopback, with real workers and shared libraries.
 
 mod client;
+mod host_trouble;
 mod jobs;
 mod load;
 mod openapi;

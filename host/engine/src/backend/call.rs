@@ -3,6 +3,7 @@
 use super::WorkerSupervisor;
 use super::batch::BatchMember;
 use super::queue::Permit;
+use super::timeout::KeySize;
 use crate::job::Job;
 use crate::timeline::Timeline;
 use crate::worker::{Eviction, FixedBaseMemory, Slot, Worker};
@@ -11,6 +12,7 @@ use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{FixedBase, Proof as Unblinded};
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::time::Instant;
 
 /// A permit from the queue, and the socket of the worker that it is for.
 pub(crate) struct WorkerCall {
@@ -38,7 +40,8 @@ impl WorkerCall {
         meanwhile: impl FnOnce() -> T,
     ) -> Result<(Unblinded, T), Fault> {
         let Job { key, witness, request } = job;
-        let backend = self.supervisor().version.entry.name.as_str();
+        let version = &self.supervisor().version;
+        let backend = version.entry.name.as_str();
         let on_progress = |percent| request.emit(Event::LoadingKey(backend, percent));
         let lease = self.slot.lease(key, request.priority, eviction, timeline, &on_progress)?;
         request.check().map_err(|reason| Fault::new(Cause::Failed, reason))?;
@@ -50,10 +53,15 @@ impl WorkerCall {
         let is_cancelled = |member: &BatchMember| member.cancellation.is_cancelled();
         let all_gave_up = || request.check().is_err() && members.iter().all(is_cancelled);
         let should_stop = request.can_end_early().then_some(&all_gave_up as &dyn Fn() -> bool);
+        let (size, start) = (KeySize::of(key), Instant::now());
+        let timeout = version.entry.prove_timeout.unwrap_or_else(|| version.recent_times.timeout(size));
+        let timeout = timeout.saturating_mul(1 + members.len() as u32);
         timeline.time("prove", |timeline| {
-            let (mut proofs, spans, done_meanwhile) = self
-                .slot
-                .prove(key, request.priority, witnesses, should_stop, meanwhile)
+            let outcome = self.slot.prove(key, request.priority, timeout, witnesses, should_stop, meanwhile);
+            if outcome.as_ref().err().is_none_or(|fault| fault.cause == Cause::Timeout) {
+                version.recent_times.note(size, start.elapsed());
+            }
+            let (mut proofs, spans, done_meanwhile) = outcome
                 .inspect_err(|fault| members.iter().for_each(|member| member.deliver(Err(fault.clone()))))?;
             for (member, proof) in members.iter().zip(proofs.drain(1..)) {
                 member.deliver(Ok((proof, spans.clone())));

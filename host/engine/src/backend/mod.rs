@@ -9,6 +9,7 @@ mod call;
 mod queue;
 mod supervisor;
 mod swap;
+mod timeout;
 mod version;
 
 pub use call::Multiplier;

@@ -1,8 +1,9 @@
 //! A backend's settings and code: what a swap replaces.
 
+use super::timeout::RecentTimes;
 use crate::config::{BackendEntry, DeviceChoice};
 use crate::library::PluginCode;
-use crate::worker::{Placement, StartingWorker, Worker};
+use crate::worker::{Confinement, Placement, StartingWorker, Worker};
 use crate::{BackendReport, Cause, Device, Fault, Isolation, Program};
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -15,6 +16,7 @@ pub(crate) struct BackendVersion {
     code: OnceLock<PluginCode>,
     /// Whether a wrong or malformed proof has been shown to be its fault.
     pub(super) gave_wrong_proof: AtomicBool,
+    pub(super) recent_times: RecentTimes,
 }
 
 /// The part of a backend's devices and threads that one worker gets.
@@ -27,7 +29,13 @@ pub(super) struct WorkerResources {
 
 impl BackendVersion {
     pub(crate) fn new(entry: BackendEntry, program: Program) -> Arc<Self> {
-        Arc::new(Self { entry, program, code: OnceLock::new(), gave_wrong_proof: AtomicBool::new(false) })
+        Arc::new(Self {
+            entry,
+            program,
+            code: OnceLock::new(),
+            gave_wrong_proof: AtomicBool::new(false),
+            recent_times: RecentTimes::default(),
+        })
     }
 
     pub(super) fn code(&self) -> Result<&PluginCode, Fault> {
@@ -81,23 +89,29 @@ impl BackendVersion {
             .collect()
     }
 
-    fn load(&self) -> Result<StartingWorker, Fault> {
-        StartingWorker::new(
-            &self.entry,
-            self.code()?,
-            self.entry.worker.as_deref().or(self.program.worker.as_deref()),
-        )
+    fn load(&self, confinement: Option<Confinement>) -> Result<StartingWorker, Fault> {
+        let executable = self.entry.worker.as_deref().or(self.program.worker.as_deref());
+        StartingWorker::new(&self.entry, self.code()?, executable, confinement)
     }
 
     pub(super) fn start(&self, resources: &WorkerResources) -> Result<Worker, Fault> {
         // Listing may start a driver, after which devices can no longer be hidden from it. So it has a
         // process of its own.
         let by_uuid = resources.devices.iter().any(|device| matches!(device, DeviceChoice::Uuid(_)));
-        let listed = if by_uuid { self.load()?.devices()? } else { Vec::new() };
+        let listed = if by_uuid { self.load(None)?.devices()? } else { Vec::new() };
         let devices =
             resources.devices.iter().map(|device| index_of(device, &listed)).collect::<Result<_, _>>()?;
-        let placement = Placement { devices, threads: resources.threads, first_core: resources.first_core };
-        self.load()?.open(&self.entry, placement)
+        let mut placement = Placement { devices, threads: resources.threads };
+        let mut starting = self.load(None)?;
+        // A plugin may start threads or a driver as it loads, so one that must be confined is loaded afresh.
+        if self.entry.isolation == Isolation::Process
+            && let Some(confinement) =
+                Confinement::take(&mut placement, resources.first_core, starting.capabilities)
+        {
+            drop(starting);
+            starting = self.load(Some(confinement))?;
+        }
+        starting.open(&self.entry, placement)
     }
 
     pub(super) fn inspect(&self) -> BackendReport {
@@ -110,11 +124,11 @@ impl BackendVersion {
     fn fill_in(&self, report: &mut BackendReport) -> Result<(), Fault> {
         report.library = self.code()?.library().cloned();
         report.built_in = report.library.is_none();
-        let starting = self.load()?;
+        let starting = self.load(None)?;
         report.plugin = Some(starting.plugin.clone());
         report.devices = starting.devices()?;
         if self.entry.devices.is_empty() {
-            let placement = Placement { devices: Vec::new(), threads: self.entry.threads, first_core: 0 };
+            let placement = Placement { devices: Vec::new(), threads: self.entry.threads };
             return starting.open(&self.entry, placement).map(drop);
         }
         self.worker_resources().iter().try_for_each(|resources| self.start(resources).map(drop))

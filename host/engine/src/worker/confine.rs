@@ -1,25 +1,48 @@
 //! Keeps a plugin that ignores its settings to the devices and cores that the config gave it.
 
-use proofrack_loader::Settings;
+use super::Placement;
 use proofrack_plugin_api::abi::{CAPABILITY_DEVICE_CHOICE, CAPABILITY_THREAD_BUDGET};
 use proofrack_plugin_api::{Error, Result};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use serde::{Deserialize, Serialize};
 
 const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
-/// Call it in a worker process only, before the plugin is opened.
-pub(super) fn confine(settings: &mut Settings, first_core: usize, capabilities: u64) -> Result<()> {
-    if capabilities & CAPABILITY_DEVICE_CHOICE == 0 && !settings.devices.is_empty() {
-        let visible = narrow(std::env::var(VISIBLE_DEVICES).ok().as_deref(), &settings.devices)?;
-        // SAFETY: the process's only other thread is the watchdog, which never reads the environment.
-        unsafe { std::env::set_var(VISIBLE_DEVICES, visible) };
-        settings.devices = (0..settings.devices.len() as u32).collect();
+/// What a worker process is held to, before it loads its plugin.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Confinement {
+    devices: Vec<u32>,
+    cores: Option<usize>,
+    /// Where those begin, counted round the cores that are allowed.
+    first_core: usize,
+}
+
+impl Confinement {
+    /// What a plugin with these capabilities needs, if anything. Its devices are renumbered as it will see them.
+    pub(crate) fn take(placement: &mut Placement, first_core: usize, capabilities: u64) -> Option<Self> {
+        let devices = match capabilities & CAPABILITY_DEVICE_CHOICE {
+            0 => placement
+                .devices
+                .iter_mut()
+                .zip(0..)
+                .map(|(device, seen)| std::mem::replace(device, seen))
+                .collect(),
+            _ => Vec::new(),
+        };
+        let cores = placement.threads.filter(|_| capabilities & CAPABILITY_THREAD_BUDGET == 0);
+        (cores.is_some() || !devices.is_empty()).then_some(Self { devices, cores, first_core })
     }
-    if let Some(threads) = settings.threads.filter(|_| capabilities & CAPABILITY_THREAD_BUDGET == 0) {
-        keep_cores(first_core, threads)
-            .map_err(|cause| Error::failed(format!("cannot limit the worker's cores: {cause}")))?;
+
+    /// Call it in a worker process only.
+    pub(super) fn apply(&self) -> Result<()> {
+        if !self.devices.is_empty() {
+            let visible = narrow(std::env::var(VISIBLE_DEVICES).ok().as_deref(), &self.devices)?;
+            // SAFETY: the process's only other thread is the watchdog, which never reads the environment.
+            unsafe { std::env::set_var(VISIBLE_DEVICES, visible) };
+        }
+        let kept = self.cores.map_or(Ok(()), |count| keep_cores(self.first_core, count));
+        kept.map_err(|cause| Error::failed(format!("cannot limit the worker's cores: {cause}")))
     }
-    Ok(())
 }
 
 /// The chosen devices, which are numbered within those that are visible already.

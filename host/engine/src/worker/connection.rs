@@ -34,10 +34,6 @@ impl ReplyDeadline {
     pub(super) fn new(task: &'static str, timeout: Duration) -> Self {
         Self { at: Instant::now().checked_add(timeout), timeout, task }
     }
-
-    pub(super) fn has_passed(&self) -> bool {
-        self.at.is_some_and(|at| at <= Instant::now())
-    }
 }
 
 /// A worker that ends when this is dropped.
@@ -70,7 +66,7 @@ impl Connection {
             }
             Isolation::None => {
                 let thread = std::thread::Builder::new().name("worker".into());
-                (None, Some(thread.spawn(move || serve(&far, &builtins, Isolation::None))?))
+                (None, Some(thread.spawn(move || serve(&far, &builtins))?))
             }
         };
         let pid = process.as_ref().map(Process::id);
@@ -103,25 +99,32 @@ impl Connection {
 
     /// The next reply. After a fault that the worker cannot recover from, it is ended.
     pub(super) fn receive(&self, channel: &Channel, deadline: ReplyDeadline) -> Received {
-        let fault = match channel.receive(deadline.at) {
-            Ok((Reply::Failed(fault), _)) => fault,
-            Ok(reply) => return Ok(reply),
+        match channel.receive(deadline.at) {
+            Ok((Reply::Failed(fault), _)) if fault.cause.ends_worker() => Err(self.end_for(fault)),
+            Ok((Reply::Failed(fault), _)) => Err(fault),
+            Ok(reply) => Ok(reply),
             Err(cause) if cause.kind() == ErrorKind::TimedOut => {
-                let ReplyDeadline { task, timeout, .. } = deadline;
-                Fault::new(Cause::Timeout, format_args!("it timed out: it did not {task} within {timeout:?}"))
+                Err(self.timed_out(deadline.task, deadline.timeout))
             }
-            Err(cause) if cause.kind() == ErrorKind::InvalidData => return Err(self.garbled()),
-            Err(_) => return Err(self.lost()),
-        };
-        if fault.cause.ends_worker() {
-            self.end(Some(&fault));
+            Err(cause) if cause.kind() == ErrorKind::InvalidData => Err(self.garbled()),
+            Err(_) => Err(self.lost()),
         }
-        Err(fault)
+    }
+
+    /// Ends a worker that has not answered in time.
+    pub(super) fn timed_out(&self, task: &str, timeout: Duration) -> Fault {
+        self.end_for(Fault::new(
+            Cause::Timeout,
+            format_args!("it timed out: it did not {task} within {timeout:?}"),
+        ))
     }
 
     /// Ends a worker that has broken the protocol.
     pub(super) fn garbled(&self) -> Fault {
-        let fault = Fault::new(Cause::Crash, "its worker sent a garbled reply");
+        self.end_for(Fault::new(Cause::Crash, "its worker sent a garbled reply"))
+    }
+
+    pub(super) fn end_for(&self, fault: Fault) -> Fault {
         self.end(Some(&fault));
         fault
     }

@@ -5,7 +5,7 @@
 
 use super::channel::Channel;
 use super::serve::{refuse, serve};
-use crate::{Builtin, Isolation, forbid_core_dumps};
+use crate::{Builtin, forbid_core_dumps};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use rustix::process::{Signal, getpid, kill_process};
 use std::ffi::OsString;
@@ -121,7 +121,7 @@ pub(crate) fn main(builtins: &[Builtin]) -> ! {
         // The socket closes however the host ends, and this works whatever the plugin is stuck in.
         watchdog.spawn(move || watched.closes_by(None).then(|| kill_process(getpid(), Signal::KILL)))?;
         match std::env::args_os().nth(3).unwrap_or_default() {
-            host if host == VERSION => serve(&control, builtins, Isolation::Process),
+            host if host == VERSION => serve(&control, builtins),
             host => {
                 let message = format!(
                     "the worker is proofrack {VERSION}, and its host {}: use one version",

@@ -1,5 +1,6 @@
 //! What the host and a worker say to each other.
 
+use super::Confinement;
 use super::worker_key::KeyMetadata;
 use crate::{Device, Fault, PluginReport, Priority, Span, Usage};
 use proofrack_formats::WitnessSizes;
@@ -10,6 +11,8 @@ use std::collections::BTreeMap;
 /// A request on the control socket.
 #[derive(Serialize, Deserialize)]
 pub(super) enum ControlRequest {
+    /// It may come first. The reply is `Done`.
+    Confine(Confinement),
     /// Takes the linked backend that stands in for this library. The reply is `Loaded`.
     LoadBuiltin { library: String },
     /// Loads the library in the attached memory. The reply is `Loaded`.
@@ -29,8 +32,6 @@ pub(super) enum ControlRequest {
 pub(crate) struct Placement {
     pub(crate) devices: Vec<u32>,
     pub(crate) threads: Option<usize>,
-    /// Where the cores of a plugin that must be held to its threads begin, counted round those allowed.
-    pub(crate) first_core: usize,
 }
 
 /// A request on a slot.
@@ -51,7 +52,7 @@ pub(super) enum SlotRequest {
 /// Any request may get `Failed`. This has no `Debug`: an unblinded proof must not reach a log.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply {
-    Loaded { plugin: PluginReport, can_stop: bool },
+    Loaded { plugin: PluginReport, capabilities: u64 },
     Devices(Vec<Device>),
     Progress { percent: u8 },
     Done,

@@ -1,15 +1,14 @@
 //! The worker's side: it answers the host's requests with calls into the plugin.
 
 use super::channel::{Channel, MAX_DESCRIPTORS};
-use super::confine::confine;
 use super::fixed_base::with_task;
 use super::protocol::{ControlRequest, Placement, Reply, SlotRequest};
 use super::worker_key::{KeyMetadata, WorkerKey};
-use crate::{Builtin, Isolation, Priority, Usage};
+use crate::{Builtin, Priority, Usage};
 use parking_lot::Mutex;
 use proofrack_formats::{Sealed, Witness, WitnessSizes};
 use proofrack_loader::{Backend, Call, LoadedKey, Plugin, Settings};
-use proofrack_plugin_api::{Error, FixedBase, LazyPool, Result, abi, now_ns};
+use proofrack_plugin_api::{Error, FixedBase, LazyPool, Result, now_ns};
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::num::NonZero;
@@ -21,27 +20,30 @@ use std::sync::{Arc, Weak};
 const STACK_BYTES: usize = 8 << 20;
 
 /// Serves one host until it closes the control socket.
-pub(super) fn serve(control: &Channel, builtins: &[Builtin], isolation: Isolation) -> io::Result<()> {
-    let (request, mut attached) = control.receive(None)?;
-    let plugin = match load(request, attached.pop(), builtins) {
+pub(super) fn serve(control: &Channel, builtins: &[Builtin]) -> io::Result<()> {
+    let loaded = loop {
+        match control.receive(None)? {
+            (ControlRequest::Confine(confinement), _) => {
+                reply(control, confinement.apply().map(|()| Reply::Done))?
+            }
+            (request, mut attached) => break load(request, attached.pop(), builtins),
+        }
+    };
+    let plugin = match loaded {
         Ok(plugin) => plugin,
         Err(error) => return refuse(control, error),
     };
-    let can_stop = plugin.describe().capabilities & abi::CAPABILITY_CANCELLATION != 0;
-    control.send(&Reply::Loaded { plugin: plugin.describe().into(), can_stop }, &[])?;
-    let (mut settings, first_core) = loop {
+    let capabilities = plugin.describe().capabilities;
+    control.send(&Reply::Loaded { plugin: plugin.describe().into(), capabilities }, &[])?;
+    let settings = loop {
         match control.receive(None)?.0 {
-            ControlRequest::Open { placement: Placement { devices, threads, first_core }, options } => {
-                break (Settings { devices, threads, options }, first_core);
+            ControlRequest::Open { placement: Placement { devices, threads }, options } => {
+                break Settings { devices, threads, options };
             }
             _ => reply(control, plugin.devices().map(Reply::Devices))?,
         }
     };
-    let confined = match isolation {
-        Isolation::Process => confine(&mut settings, first_core, plugin.describe().capabilities),
-        Isolation::None => Ok(()),
-    };
-    match confined.and_then(|()| plugin.open(&settings)) {
+    match plugin.open(&settings) {
         Ok(backend) => Server::new(backend, &settings).run(control),
         Err(error) => refuse(control, error),
     }

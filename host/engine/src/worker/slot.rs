@@ -3,6 +3,7 @@
 use super::channel::Channel;
 use super::connection::{Connection, ReplyDeadline};
 use super::protocol::{ControlRequest, Reply, SlotRequest};
+use super::proving::RunningProofs;
 use super::residency::KeyResidency;
 use crate::config::BackendEntry;
 use crate::{Cause, DeviceMemory, Fault, Key, Lane, PluginReport, Priority, Span, Usage};
@@ -21,7 +22,10 @@ pub(super) const START_TIMEOUT: Duration = Duration::from_secs(300);
 /// Several times what one core needs for a row of the domain, to load or to prove.
 const TIMEOUT_PER_ROW: Duration = Duration::from_micros(500);
 
-const LEAST_PROVE_TIMEOUT: Duration = Duration::from_secs(60);
+const MEASURE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How often a proof that nothing can cancel has its time counted.
+const CLOCK_TICK: Duration = Duration::from_secs(1);
 
 /// How often a job that is being proved checks whether it has been given up. A reply wakes it at once.
 pub(crate) const CANCELLATION_POLL: Duration = Duration::from_millis(20);
@@ -41,6 +45,7 @@ pub(crate) struct Worker {
     /// The longest free first: a slot's thread goes on to unmap the witness after its reply.
     free: Mutex<VecDeque<usize>>,
     calls: AtomicU64,
+    proofs: RunningProofs,
     death_claimed: AtomicBool,
     pub(crate) keys: KeyResidency,
     /// Held to load or drop keys.
@@ -48,7 +53,7 @@ pub(crate) struct Worker {
     device_memory: Mutex<Option<DeviceMemory>>,
 }
 
-fn timeout_for_domain(log_domain: u32) -> Duration {
+pub(crate) fn timeout_for_domain(log_domain: u32) -> Duration {
     TIMEOUT_PER_ROW.mul_f64((1u64 << log_domain) as f64)
 }
 
@@ -68,6 +73,7 @@ impl Worker {
             free: Mutex::new((0..slots.len()).collect()),
             slots,
             calls: AtomicU64::new(1),
+            proofs: RunningProofs::default(),
             death_claimed: AtomicBool::new(false),
             keys: KeyResidency::default(),
             loading: Mutex::default(),
@@ -145,7 +151,10 @@ impl Slot {
     pub(crate) fn usage(&self) -> Result<Usage, Fault> {
         let (connection, channel) = self.parts();
         connection.send(channel, &SlotRequest::Measure, &[])?;
-        let deadline = ReplyDeadline::new("measure its memory", LEAST_PROVE_TIMEOUT);
+        let deadline = ReplyDeadline::new(
+            "measure its memory",
+            self.worker.entry.load_timeout.unwrap_or(MEASURE_TIMEOUT),
+        );
         let Reply::Usage(usage) = connection.receive(channel, deadline)?.0 else {
             return Err(connection.garbled());
         };
@@ -159,30 +168,29 @@ impl Slot {
         &self,
         key: &Key,
         priority: Priority,
+        timeout: Duration,
         witnesses: Vec<(WitnessSizes, BorrowedFd<'_>)>,
         should_stop: Option<&dyn Fn() -> bool>,
         meanwhile: impl FnOnce() -> T,
     ) -> Result<(Vec<Unblinded>, Vec<Span>, T), Fault> {
         let (connection, channel) = self.parts();
         let (sizes, memories): (Vec<_>, Vec<_>) = witnesses.into_iter().unzip();
-        let timeout = self
-            .worker
-            .entry
-            .prove_timeout
-            .unwrap_or(LEAST_PROVE_TIMEOUT + timeout_for_domain(key.log_domain()));
-        let deadline = ReplyDeadline::new("prove", timeout.saturating_mul(memories.len() as u32));
+        let mut clock = self.worker.proofs.start(priority, timeout);
         let call = self.worker.calls.fetch_add(1, Relaxed);
         let sent_ns = now_ns();
         connection.send(channel, &SlotRequest::Prove { call, key: *key.id, priority, sizes }, &memories)?;
         let done_meanwhile = meanwhile();
-        if let Some(should_stop) = should_stop {
-            while !deadline.has_passed() && !channel.is_readable_by(Instant::now() + CANCELLATION_POLL) {
-                if should_stop() {
-                    self.stop(call)?;
-                }
+        let tick = if should_stop.is_some() { CANCELLATION_POLL } else { CLOCK_TICK }.min(timeout / 4);
+        while !channel.is_readable_by(Instant::now() + tick) {
+            if should_stop.is_some_and(|should_stop| should_stop()) {
+                self.stop(call)?;
+            } else if clock.left().is_zero() {
+                return Err(connection.timed_out("prove", timeout));
+            } else if !self.worker.loading.is_locked() {
+                clock.count(tick);
             }
         }
-        match connection.receive(channel, deadline)?.0 {
+        match connection.receive(channel, ReplyDeadline::new("prove", timeout))?.0 {
             Reply::Proved { proofs, called_ns, returned_ns, mut spans } if proofs.len() == memories.len() => {
                 let span = |name: &str, start_ns, end_ns| Span {
                     name: name.into(),
@@ -210,9 +218,7 @@ impl Slot {
         {
             return Ok(());
         }
-        let fault = Fault::new(Cause::Timeout, "a job was given up, and the plugin did not stop");
         self.claim_death();
-        connection.end(Some(&fault));
-        Err(fault)
+        Err(connection.end_for(Fault::new(Cause::Timeout, "a job was given up, and the plugin did not stop")))
     }
 }

@@ -1,5 +1,6 @@
 //! The steps from a backend's code to an open backend.
 
+use super::Confinement;
 use super::channel::Channel;
 use super::connection::{Connection, ReplyDeadline};
 use super::protocol::{ControlRequest, Placement, Reply};
@@ -7,6 +8,7 @@ use super::slot::{START_TIMEOUT, Worker};
 use crate::config::BackendEntry;
 use crate::library::PluginCode;
 use crate::{Device, Fault, Isolation, PluginReport};
+use proofrack_plugin_api::abi::CAPABILITY_CANCELLATION;
 use std::os::fd::AsFd;
 use std::path::Path;
 
@@ -15,7 +17,7 @@ pub(crate) struct StartingWorker {
     connection: Connection,
     deadline: ReplyDeadline,
     pub(crate) plugin: PluginReport,
-    can_stop: bool,
+    pub(crate) capabilities: u64,
 }
 
 impl StartingWorker {
@@ -23,6 +25,7 @@ impl StartingWorker {
         entry: &BackendEntry,
         code: &PluginCode,
         executable: Option<&Path>,
+        confinement: Option<Confinement>,
     ) -> Result<Self, Fault> {
         let connection = Connection::spawn(entry, code, executable).map_err(|cause| {
             let named =
@@ -45,8 +48,13 @@ impl StartingWorker {
             }
         };
         let deadline = ReplyDeadline::new("start", entry.load_timeout.unwrap_or(START_TIMEOUT));
+        if let Some(confinement) = confinement {
+            connection.ask(&ControlRequest::Confine(confinement), &[], deadline)?;
+        }
         match connection.ask(&request, copy.as_slice(), deadline)? {
-            (Reply::Loaded { plugin, can_stop }, _) => Ok(Self { connection, deadline, plugin, can_stop }),
+            (Reply::Loaded { plugin, capabilities }, _) => {
+                Ok(Self { connection, deadline, plugin, capabilities })
+            }
             _ => Err(connection.garbled()),
         }
     }
@@ -63,7 +71,13 @@ impl StartingWorker {
         match self.connection.ask(&open, &[], self.deadline)? {
             (Reply::Done, slots) if !slots.is_empty() => {
                 let slots = slots.into_iter().map(Channel::from).collect();
-                Ok(Worker::new(self.connection, entry, self.plugin, self.can_stop, slots))
+                Ok(Worker::new(
+                    self.connection,
+                    entry,
+                    self.plugin,
+                    self.capabilities & CAPABILITY_CANCELLATION != 0,
+                    slots,
+                ))
             }
             _ => Err(self.connection.garbled()),
         }

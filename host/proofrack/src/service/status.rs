@@ -104,5 +104,7 @@ pub fn of_reload(json: Value) -> Outcome {
     list(&json["warnings"])
         .iter()
         .for_each(|warning| log::warn!("{}", text(warning).replace(char::is_control, " ")));
-    Outcome { code: Code::Success, lines: list(&json["backends"]).iter().map(change).collect(), json }
+    let key = |change: &Value| format!("key {}: {}", text(&change["key"]), text(&change["change"]));
+    let lines = list(&json["backends"]).iter().map(change).chain(list(&json["keys"]).iter().map(key));
+    Outcome { code: Code::Success, lines: lines.collect(), json }
 }

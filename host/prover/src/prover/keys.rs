@@ -127,8 +127,9 @@ impl Prover {
         key.check_sizes(circuit)?;
         let witness_bytes =
             2 * circuit.wires.div_ceil(8) + size_of::<Scalar>() * standard.wide_wires(circuit.wires);
-        let pool = &self.synthesis()?.file_pool;
-        let draft = key.draft(&pool.install(|| Recording::of(circuit)), witness_bytes as u64, pool)?;
+        let synthesis = self.synthesis()?;
+        let recording = synthesis.file_pool.install(|| Recording::of(circuit));
+        let draft = key.draft(&recording, witness_bytes as u64, synthesis)?;
         key.recordings.keep(&draft);
         Ok(())
     }

@@ -36,6 +36,21 @@ const STATUS_FAKE_SUCCESS: abi::Status = 1000;
 
 const KEY_BYTES: u64 = 1 << 20;
 
+/// The devices and cores that the library could use as it was loaded.
+static SEEN_AT_LOAD: LazyLock<String> = LazyLock::new(|| {
+    format!("{:?} on {:?}", std::env::var("CUDA_VISIBLE_DEVICES"), std::thread::available_parallelism())
+});
+
+/// The dynamic loader calls this, as it does a C++ library's constructors.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn look() {
+        LazyLock::force(&SEEN_AT_LOAD);
+    }
+    look
+};
+
 struct Faulty {
     cpu: CpuBackend,
     fault: String,
@@ -116,9 +131,7 @@ impl Backend for Faulty {
             "hang-in-open" => hang(),
             "no-driver" => return Err(Error::unavailable("there is no driver; install one")),
             "tell-confinement" => {
-                let (visible, cores) =
-                    (std::env::var("CUDA_VISIBLE_DEVICES"), std::thread::available_parallelism());
-                return Err(Error::failed(format!("{:?} of {visible:?} on {cores:?}", settings.devices)));
+                return Err(Error::failed(format!("{:?} of {}", settings.devices, *SEEN_AT_LOAD)));
             }
             _ => {}
         }

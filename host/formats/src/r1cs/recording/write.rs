@@ -1,6 +1,8 @@
 //! Writes a recording.
 
-use super::{BLOCK_ROWS, BlockEntry, HEADER_BYTES, MAGIC, SIZES, VERSION, fingerprint, offsets, rows_of};
+use super::{
+    BLOCK_ROWS, BlockEntry, HEADER_BYTES, MAGIC, SIZES, VERSION, fingerprint, head_bytes, offsets, rows_of,
+};
 use crate::R1csView;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
@@ -28,6 +30,12 @@ impl<'a> Recording<'a> {
     /// As [`Provenance::fingerprint`](super::Provenance::fingerprint).
     pub fn fingerprint(&self) -> [u8; 32] {
         fingerprint(&self.head(&[0; 32], 0))
+    }
+
+    /// The length of its file.
+    pub fn bytes(&self) -> u64 {
+        let head = head_bytes(self.circuit.coefficients.len(), self.circuit.constraints);
+        offsets(head, &self.table, self.circuit.constraints)[self.table.len()]
     }
 
     /// Writes it into an empty file, on the current rayon pool.
