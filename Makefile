@@ -60,7 +60,7 @@ kernel-%:
 
 # CUDA_HOME names the toolkit, if NVRTC is not on the loader's path. An empty NVCC builds as a machine without nvcc does.
 nvrtc-kernels:
-	NVCC= $(CARGO) test --locked --workspace --lib nvrtc_compiles_the_kernels -- --include-ignored
+	NVCC= $(CARGO) test --locked --workspace --tests nvrtc_compiles_the_kernels -- --include-ignored
 
 # Rewrites plugin-api/include/proofrack.h from the Rust types.
 header:
