@@ -4,6 +4,7 @@
 //! and is the only one that depends on them.
 
 mod input;
+pub mod native;
 mod partition;
 mod proof_type;
 mod sector;

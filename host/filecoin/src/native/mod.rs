@@ -1,0 +1,20 @@
+//! Witnesses computed straight from vanilla proofs, without running a circuit.
+//!
+//! The Filecoin crates' circuits are the definition. Each function here names the gadget that it mirrors,
+//! and writes the values of that gadget's wires in the order in which the gadget allocates them. Nothing
+//! here builds or checks a constraint: a vanilla proof that is false gives a witness that does not prove.
+//!
+//! Each kind of proof works in two steps. Reading checks the shape of the vanilla proofs and can fail.
+//! Writing cannot fail, and runs the challenges on the current rayon pool.
+
+mod label;
+mod merkle;
+mod porep;
+mod poseidon;
+mod read;
+mod sha256;
+mod wires;
+mod word;
+
+pub use porep::porep_witness;
+pub use read::Malformed;

@@ -1,0 +1,5 @@
+//! Each native witness equals that of the Filecoin crates' circuit, wire for wire.
+
+mod oracle;
+mod porep;
+mod sealing;
