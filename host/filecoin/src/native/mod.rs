@@ -11,10 +11,12 @@ mod label;
 mod merkle;
 mod porep;
 mod poseidon;
+mod post;
 mod read;
 mod sha256;
 mod wires;
 mod word;
 
 pub use porep::porep_witness;
+pub use post::post_witness;
 pub use read::Malformed;

@@ -2,4 +2,6 @@
 
 mod oracle;
 mod porep;
+mod post;
+mod random;
 mod sealing;

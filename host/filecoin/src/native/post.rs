@@ -1,0 +1,76 @@
+//! The witness of `FallbackPoStCircuit`: a WinningPoSt, or one partition of a WindowPoSt.
+
+use super::merkle::Path;
+use super::poseidon;
+use super::read::{self, Malformed, Result, within};
+use super::wires::{Wires, assemble};
+use blstrs::Scalar as Fr;
+use filecoin_proofs::{DefaultTreeDomain, DefaultTreeHasher};
+use proofrack_plugin_api::PackedWitness;
+use storage_proofs_core::merkle::MerkleProofTrait;
+use storage_proofs_core::util::NODE_SIZE;
+use storage_proofs_post::fallback::{Proof, PublicInputs, PublicParams, SectorProof};
+
+/// The witness of the circuit that `FallbackPoStCompound::circuit` makes from the same arguments.
+///
+/// `inputs` lists the sectors of all partitions, and `proof` is that of this `partition`, counted from 0.
+/// It mirrors `FallbackPoStCircuit::synthesize`, and runs on the current rayon pool.
+pub fn post_witness<P: MerkleProofTrait<Hasher = DefaultTreeHasher>>(
+    params: &PublicParams,
+    inputs: &PublicInputs<DefaultTreeDomain>,
+    proof: &Proof<P>,
+    partition: usize,
+) -> Result<PackedWitness> {
+    let Some(public) = inputs.sectors.chunks(params.sector_count).nth(partition) else {
+        return Err(Malformed("the partition has no sectors".into()));
+    };
+    // A partition that is not full repeats its last sector.
+    let comm_r = |index: usize| &public[index.min(public.len() - 1)].comm_r;
+    let proofs: Vec<_> = proof.sectors.iter().enumerate().collect();
+    let sectors = read::each("sector", &proofs, params.sector_count, |&(index, proof)| {
+        Sector::read(params, comm_r(index), proof)
+    })?;
+    let inputs = sectors.iter().flat_map(Sector::inputs);
+    Ok(assemble(inputs, Wires::default(), &sectors, |wires, sector| sector.write(wires)))
+}
+
+/// What the circuit takes from one sector's vanilla proof.
+struct Sector {
+    comm_r: Fr,
+    comm_c: Fr,
+    comm_r_last: Fr,
+    /// One for each challenge, in the tree whose root is `comm_r_last`.
+    paths: Vec<Path>,
+}
+
+impl Sector {
+    fn read<P: MerkleProofTrait>(
+        params: &PublicParams,
+        comm_r: &DefaultTreeDomain,
+        proof: &SectorProof<P>,
+    ) -> Result<Self> {
+        let leaves = params.sector_size as usize / NODE_SIZE;
+        let path = |proof: &_| Path::read(proof, leaves);
+        Ok(Self {
+            comm_r: within("comm_r", read::number(comm_r))?,
+            comm_c: within("comm_c", read::number(&proof.comm_c))?,
+            comm_r_last: within("comm_r_last", read::number(&proof.comm_r_last))?,
+            paths: read::each("challenge", &proof.inclusion_proofs, params.challenge_count, path)?,
+        })
+    }
+
+    /// The public inputs that the gadgets of [`Self::write`] allocate, in their order.
+    fn inputs(&self) -> impl Iterator<Item = Fr> {
+        [self.comm_r].into_iter().chain(self.paths.iter().map(Path::input))
+    }
+
+    /// Mirrors `Sector::synthesize`.
+    fn write(&self, wires: &mut Wires) {
+        wires.numbers(&[self.comm_r_last, self.comm_c, self.comm_r]);
+        poseidon::hash(wires, &[self.comm_c, self.comm_r_last]);
+        for path in &self.paths {
+            let leaf = wires.number(path.leaf);
+            path.include(wires, poseidon::hash, leaf);
+        }
+    }
+}
