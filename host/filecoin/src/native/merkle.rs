@@ -54,6 +54,11 @@ impl Path {
     }
 }
 
+/// Mirrors `por_no_challenge_input`, for which the position's bits and the siblings have their wires already.
+pub(super) fn climb(wires: &mut Wires, hash: Hash, leaf: Fr, levels: &[Vec<Fr>], position: u64) -> Fr {
+    indexed(levels, position).fold(leaf, |node, (siblings, index)| parent(wires, hash, node, siblings, index))
+}
+
 /// The arity of each level, from the leaves up. An arity of 0 means that the tree has no such level.
 fn arities<Base: PoseidonArity, Sub: PoseidonArity, Top: PoseidonArity>(leaves: usize) -> Vec<usize> {
     let mut arities = vec![Base::USIZE; base_path_length::<Base, Sub, Top>(leaves)];

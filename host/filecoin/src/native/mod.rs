@@ -14,9 +14,11 @@ mod poseidon;
 mod post;
 mod read;
 mod sha256;
+mod update;
 mod wires;
 mod word;
 
 pub use porep::porep_witness;
 pub use post::post_witness;
 pub use read::Malformed;
+pub use update::update_witness;

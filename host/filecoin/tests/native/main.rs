@@ -5,3 +5,4 @@ mod porep;
 mod post;
 mod random;
 mod sealing;
+mod update;
