@@ -7,6 +7,7 @@
 mod iden3;
 mod r1cs;
 mod record;
+mod repeat;
 mod setup;
 mod witness;
 mod workload;
@@ -14,6 +15,7 @@ mod workload;
 pub use iden3::{write_r1cs, write_wtns, write_wtns_on};
 pub use r1cs::{R1cs, R1csView};
 pub use record::{record, record_with_witness};
+pub use repeat::record_repeated;
 pub use setup::{SetupError, Trapdoor, write_test_key, write_test_zkey};
 pub use witness::{synthesize, synthesize_quickly};
 pub use workload::{UnknownWorkload, Workload};
