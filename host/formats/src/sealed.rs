@@ -8,9 +8,30 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
 
 const FIXED_LENGTH: SealFlags = SealFlags::SHRINK.union(SealFlags::GROW);
+
+/// One thread takes about a tenth of a second to get or to clear this much memory. A witness may have gigabytes.
+const THREAD_BYTES: usize = 128 * LARGE_PAGE;
+
+/// Works on each piece, with a thread for each but the first. It uses no pool, since its caller may be what a pool
+/// waits for. A thread that cannot be started leaves its piece to the others.
+fn on_threads<T>(
+    pieces: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    let (count, pieces) = (pieces.len(), Mutex::new(pieces));
+    let next = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let drain = || std::iter::from_fn(next).try_for_each(&work);
+    thread::scope(|scope| {
+        let helpers =
+            Vec::from_iter((1..count).flat_map(|_| thread::Builder::new().spawn_scoped(scope, drain)));
+        drain()?;
+        helpers.into_iter().try_for_each(|helper| helper.join().expect("the work does not panic"))
+    })
+}
 
 /// A memfd that is being filled. It is not filled through a mapping: one that a forked child inherited
 /// would make sealing fail.
@@ -29,17 +50,19 @@ impl Unsealed {
     /// They take a fraction of the time to map and to free. The file grows to the end of the last.
     pub(crate) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
         let pages = range.start.next_multiple_of(LARGE_PAGE)..range.end.next_multiple_of(LARGE_PAGE);
-        if !pages.is_empty() {
-            pages
+        let pieces =
+            pages.clone().step_by(THREAD_BYTES).map(|start| start..pages.end.min(start + THREAD_BYTES));
+        on_threads(pieces, |piece| {
+            piece
                 .clone()
                 .step_by(LARGE_PAGE)
                 .try_for_each(|page| self.write(page + LARGE_PAGE - 1, &[0u8]))?;
             // SAFETY: its bytes are never borrowed.
-            if let Ok(mapping) = unsafe { Mapping::new(&self.0, pages) } {
+            if let Ok(mapping) = unsafe { Mapping::new(&self.0, piece) } {
                 mapping.collapse();
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Cuts off what was reserved past `length`.
@@ -74,7 +97,11 @@ pub struct Sealed {
 impl Drop for Sealed {
     fn drop(&mut self) {
         if let Some(eraser) = &mut self.eraser {
-            eraser.fill(0);
+            let wipe = |piece: &mut [u8]| {
+                piece.fill(0);
+                Ok(())
+            };
+            on_threads(eraser.chunks_mut(THREAD_BYTES), wipe).expect("filling does not fail");
         }
         // Unmapping holds the process's lock on its mappings until every page is gone, and the next job's `mmap`
         // would wait for it. So the pages go in pieces first, and only what is left goes with the mapping.
@@ -179,6 +206,23 @@ mod tests {
             assert!(memory.seal_until_wiped().unwrap().bytes() == bytes, "runs of {run}");
         }
         assert_eq!(Sealed::copy_of("test", &[]).unwrap().bytes(), b"");
+    }
+
+    #[test]
+    fn memory_of_several_threads_is_reserved_and_wiped_to_its_end() {
+        let (memory, length) = (Unsealed::new("test").unwrap(), THREAD_BYTES + 2 * LARGE_PAGE);
+        memory.reserve(0..length).unwrap();
+        assert_eq!(memory.0.metadata().unwrap().len(), length as u64);
+        let places = [0, THREAD_BYTES - 1, THREAD_BYTES, length - 1];
+        places.iter().for_each(|&place| memory.write(place, &[7u8]).unwrap());
+        let sealed = memory.seal_until_wiped().unwrap();
+        let (file, mut byte) = (sealed.share(), [7]);
+        assert_eq!(places.map(|place| sealed.bytes()[place]), [7; 4]);
+        drop(sealed);
+        for place in places {
+            file.read_exact_at(&mut byte, place as u64).unwrap();
+            assert_eq!(byte, [0]);
+        }
     }
 
     #[test]

@@ -83,11 +83,21 @@ impl Wires {
 pub(super) fn assemble<Part: Sync>(
     inputs: impl IntoIterator<Item = Fr>,
     head: Wires,
-    parts: &[Part],
+    mut parts: &[Part],
     write: impl Fn(&mut Wires, &Part) + Sync,
 ) -> PackedWitness {
-    let mut witness = [Fr::ONE].into_iter().chain(inputs).map(|input| input.to_scalar()).collect();
+    let inputs = [Fr::ONE].into_iter().chain(inputs);
+    let mut witness: PackedWitness = inputs.map(|input| input.to_scalar()).collect();
     head.append_to(&mut witness);
+    // With many parts for each thread, it costs little to write the first alone, and to size the witness by it.
+    if parts.len() > 8 * rayon::current_num_threads() {
+        let mut first = Wires::default();
+        write(&mut first, &parts[0]);
+        // Parts differ only where a value happens to be 0 or 1. Some spare room saves moving gigabytes at the end.
+        witness.reserve((first.values.len() + first.values.len() / 128) * parts.len());
+        first.append_to(&mut witness);
+        parts = &parts[1..];
+    }
     let joiner = Mutex::new(Joiner { witness: &mut witness, next: 0, early: BTreeMap::new() });
     // A bridge hands out one part at a time. `par_iter` would start some threads near the end of the list.
     parts.iter().enumerate().par_bridge().for_each(|(index, part)| {
