@@ -63,7 +63,15 @@ impl<'a> CircuitRun<'a> {
     }
 
     pub(crate) fn run(mut self, mut circuit: Box<dyn RecordableCircuit + '_>) -> Result<Proved> {
-        let first = self.wait_for_matrices()?;
+        let mut first = self.wait_for_matrices()?;
+        // A standard circuit has a quicker way to its matrices than a run with values.
+        if let Some(standard) = self.job.prover.standard_circuit_of(self.key)
+            && let Some(_first) = first.take_if(|_| circuit.has_fast_witness())
+        {
+            let (prover, key) = (self.job.prover, self.key);
+            let _permit = self.enter(key.recording_bytes(), Event::Recording)?;
+            self.timeline.time("record", |_| prover.record_standard(key, standard))?;
+        }
         let may_be_fast =
             first.is_none() && circuit.has_fast_witness() && self.key.recordings.trusts_fast_witnesses();
         let Some(known) = self.key.known_recording().filter(|_| may_be_fast) else {

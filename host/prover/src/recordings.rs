@@ -33,6 +33,8 @@ pub(crate) struct Recordings {
     /// Parts that all find the known matrices wrong share one draft, and so one copy in each backend.
     last_draft: Mutex<Weak<Recorded>>,
     wrong_fast_witnesses: AtomicU32,
+    /// Set once the user has been told that a standard circuit's fast witness was wrong.
+    fallback_warning: OnceLock<()>,
     largest_witness_bytes: AtomicU64,
 }
 
@@ -137,8 +139,19 @@ impl Key {
         let wrong = &self.recordings.wrong_fast_witnesses;
         if was_right {
             wrong.store(0, Relaxed);
-        } else if wrong.fetch_add(1, Relaxed) + 1 == MAX_WRONG_FAST_WITNESSES {
-            let name = self.file.source().name();
+            return;
+        }
+        let name = self.file.source().name();
+        // A user's circuit may simply have changed. A standard circuit's fast witness is proofrack's own work.
+        if let Some(standard) = &self.files.standard_name {
+            self.recordings.fallback_warning.get_or_init(|| {
+                log::warn!(
+                    "{standard}: a native witness did not prove, so the circuit computed it, which is far slower. \
+                     This is a bug in proofrack: please report it"
+                );
+            });
+        }
+        if wrong.fetch_add(1, Relaxed) + 1 == MAX_WRONG_FAST_WITNESSES {
             log::warn!(
                 "{name}: its circuit's fast witnesses are wrong, so each proof will build every constraint"
             );

@@ -106,11 +106,24 @@ impl Prover {
         if let Some(loaded) = load_known()? {
             return Ok(loaded);
         }
-        let standard =
-            key.files.standard_name.as_deref().and_then(|name| self.config().standard_circuit(name));
+        let standard = self.standard_circuit_of(key);
         let standard = standard
             .ok_or_else(|| Error::bad_input("the key's circuit is not known until it has proved one"))?;
         let _permit = synthesis.queue.enter(Priority::Normal, key.recording_bytes(), || Ok(()))?;
+        self.record_standard(key, standard)
+    }
+
+    pub(crate) fn standard_circuit_of(&self, key: &Key) -> Option<&'static dyn StandardCircuit> {
+        self.config().standard_circuit(key.files.standard_name.as_deref()?)
+    }
+
+    /// Records, caches and loads a standard circuit. The caller holds the key's `first_recording`, and a permit.
+    pub(crate) fn record_standard(
+        &self,
+        key: &Key,
+        standard: &dyn StandardCircuit,
+    ) -> Result<Arc<engine::Key>> {
+        let synthesis = self.synthesis()?;
         check_memory_to_record(key)?;
         self.cache_circuit(key, standard, synthesis.pool.install(|| standard.record())?.view())?;
         let known = key.known_recording().expect("it has just been kept");
