@@ -66,7 +66,7 @@ pub enum Command {
     Service(crate::service::Command),
     #[command(flatten)]
     Circom(crate::circom::Command),
-    /// Filecoin's commit phase 2
+    /// Filecoin's proofs: PoRep, WindowPoSt, WinningPoSt and SnapDeals
     #[cfg(feature = "cli")]
     #[command(subcommand)]
     Filecoin(crate::filecoin::command::Command),

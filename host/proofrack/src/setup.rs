@@ -27,7 +27,7 @@ pub struct Setup {
     #[arg(long, value_name = "FILE", required_unless_present = "filecoin")]
     key: Option<PathBuf>,
 
-    /// In place of both, a Filecoin proof type such as StackedDrg2KiBV1_1. Its key goes into $FIL_PROOFS_PARAMETER_CACHE
+    /// In place of both, a Filecoin proof type by Rust's name, Go's or its key's: StackedDrg2KiBV1_1, snap-2KiB. Its key goes into $FIL_PROOFS_PARAMETER_CACHE
     #[arg(long, value_name = "TYPE", conflicts_with_all = ["r1cs", "key"])]
     filecoin: Option<String>,
 

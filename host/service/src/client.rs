@@ -65,13 +65,12 @@ impl Client {
         idempotency_key: Option<&str>,
         wait: bool,
     ) -> Result<JobReport> {
-        let Submission { key, priority, backend, deadline_ms, input: kind } = submission;
-        let (route, key) = match kind {
-            InputKind::Witness => ("/v1/jobs", Some(key)),
-            InputKind::Commit1 => ("/v1/filecoin/commit2", None),
-        };
+        let Submission { key, priority, backend, deadline_ms, input: kind, miner_and_sector } = submission;
+        let (route, (miner, sector)) = (kind.path(), miner_and_sector.unzip());
         let query = (
-            ("key", key),
+            ("key", (*kind == InputKind::Witness).then_some(key)),
+            ("miner", miner),
+            ("sector", sector),
             ("priority", priority),
             ("backend", backend),
             ("deadline_ms", deadline_ms),

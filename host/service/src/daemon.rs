@@ -5,7 +5,7 @@ use crate::Settings;
 use crate::farm::Node;
 use crate::http::{Guard, Server};
 use crate::service::Service;
-use crate::{Address, ReadCommit1, ServiceError, ServiceErrorKind, millis, read_token, wipe};
+use crate::{Address, ReadFilecoin, ServiceError, ServiceErrorKind, millis, read_token, wipe};
 use crate::{NatsConfig, ServiceConfig};
 use proofrack_prover::Config;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -34,7 +34,7 @@ pub struct Options {
     /// The farm to join: the config's, with the command line's URL.
     pub nats: Option<NatsConfig>,
     /// Without it, Filecoin's jobs are refused.
-    pub read_commit1: Option<ReadCommit1>,
+    pub read_filecoin: Option<ReadFilecoin>,
 }
 
 /// Serves until SIGTERM or SIGINT, and then until the accepted jobs have ended.

@@ -8,15 +8,45 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
-/// What a job's input is.
+/// What a job's input is. Each of Filecoin's is JSON, and names its own key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputKind {
     /// A `.wtns` file, or a packed witness.
     #[default]
     Witness,
-    /// The output of Filecoin's commit phase 1, which names its own key.
+    /// The output of Filecoin's commit phase 1.
     Commit1,
+    /// The vanilla proofs of a WindowPoSt.
+    WindowPost,
+    /// The vanilla proof of a WinningPoSt.
+    WinningPost,
+    /// The vanilla proofs of a SnapDeals update.
+    Snap,
+}
+
+impl InputKind {
+    /// The route that takes it.
+    pub(crate) fn path(self) -> &'static str {
+        match self {
+            Self::Witness => "/v1/jobs",
+            Self::Commit1 => "/v1/filecoin/commit2",
+            Self::WindowPost => "/v1/filecoin/window-post",
+            Self::WinningPost => "/v1/filecoin/winning-post",
+            Self::Snap => "/v1/filecoin/snap",
+        }
+    }
+
+    /// What messages call it.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Witness => "a witness (.wtns)",
+            Self::Commit1 => "the output of commit phase 1",
+            Self::WindowPost => "the input of a WindowPoSt",
+            Self::WinningPost => "the input of a WinningPoSt",
+            Self::Snap => "the input of a SnapDeals update",
+        }
+    }
 }
 
 /// A [`Request`] as a client sends it, with its key and the kind of its input. Farms store it.
@@ -33,6 +63,9 @@ pub struct Submission {
     /// What comes with it.
     #[serde(default)]
     pub input: InputKind,
+    /// The miner's id and the sector's number, if the replica id of [`InputKind::Commit1`] is to be checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub miner_and_sector: Option<(u64, u64)>,
 }
 
 impl Submission {

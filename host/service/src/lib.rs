@@ -32,7 +32,7 @@ pub use error::{Result, ServiceError, ServiceErrorKind};
 pub use farm::{FarmClient, NatsConfig};
 pub use job::{InputKind, Submission};
 pub use report::{JobReport, JobState, PartitionCount, Try};
-pub use upload::ReadCommit1;
+pub use upload::ReadFilecoin;
 pub use wipe::WipingAllocator;
 
 use std::time::Duration;

@@ -4,7 +4,7 @@ use crate::admission::Admission;
 use crate::job::Job;
 use crate::metrics::Metrics;
 use crate::store::JobStore;
-use crate::{JobReport, JobState, Options, ReadCommit1, Result, ServiceError, ServiceErrorKind, Settings};
+use crate::{JobReport, JobState, Options, ReadFilecoin, Result, ServiceError, ServiceErrorKind, Settings};
 use proofrack_engine::{Cause, Change, ChangeKind, ConfigFile, Error, Request, State};
 use proofrack_prover::{Config, Key, NamedKeys, Prover, SynthesisConfig};
 use serde::Serialize;
@@ -126,9 +126,9 @@ impl Service {
         })
     }
 
-    pub(crate) fn commit1_reader(&self) -> Result<ReadCommit1> {
+    pub(crate) fn filecoin_reader(&self) -> Result<ReadFilecoin> {
         self.options
-            .read_commit1
+            .read_filecoin
             .ok_or_else(|| ServiceError::bad_input("this service was built without the feature `filecoin`"))
     }
 

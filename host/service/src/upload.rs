@@ -13,8 +13,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use tokio::sync::oneshot;
 
-/// Reads and checks the output of commit phase 1. The Filecoin crates are the caller's to link.
-pub type ReadCommit1 = fn(&Prover, &[u8]) -> engine::Result<Box<dyn WitnessSource>>;
+/// Reads and checks any input but a witness. The Filecoin crates are the caller's to link.
+pub type ReadFilecoin = fn(&Prover, &Submission, &[u8]) -> engine::Result<Box<dyn WitnessSource>>;
 
 /// What errors call a job's input.
 const INPUT_NAME: &str = "the request";
@@ -87,10 +87,7 @@ impl Upload {
     pub(crate) async fn finish(self, input: Vec<u8>) -> Result<Arc<Job>> {
         let Self { service, submission, reservation, purpose } = self;
         if input.is_empty() {
-            let expected = match submission.input {
-                InputKind::Witness => "a witness (.wtns)",
-                InputKind::Commit1 => "the output of commit phase 1",
-            };
+            let expected = submission.input.description();
             return Err(ServiceError::bad_input(format_args!("the body is empty: it must be {expected}")));
         }
         match purpose {
@@ -114,7 +111,7 @@ impl NewJob {
         submission.backend.as_deref().map_or(Ok(()), |name| engine.check_backend(name))?;
         let key = match submission.input {
             InputKind::Witness => Some(service.key(&submission.key)?),
-            InputKind::Commit1 => service.commit1_reader().map(|_| None)?,
+            _ => service.filecoin_reader().map(|_| None)?,
         };
         key.as_ref().map_or(Ok(()), |key| engine.check_route(&key.shape(), submission.request()))?;
         Ok(Self { id, idempotency_key: None, arrival_ns, key, engine })
@@ -124,6 +121,7 @@ impl NewJob {
     fn read(
         &self,
         service: &Service,
+        submission: &Submission,
         reservation: &mut Reservation,
         input: Vec<u8>,
     ) -> Result<(Box<dyn WitnessSource>, Option<Idempotency>)> {
@@ -132,7 +130,7 @@ impl NewJob {
         };
         let Some(key) = &self.key else {
             return Ok((
-                service.commit1_reader()?(&service.prover, &input)?,
+                service.filecoin_reader()?(&service.prover, submission, &input)?,
                 idempotency(&|| Sha256::digest(&input).into()),
             ));
         };
@@ -153,7 +151,7 @@ impl NewJob {
         verdict: oneshot::Sender<Result<Arc<Job>>>,
     ) {
         let receiving = Span::since("receive input", self.arrival_ns);
-        let (mut source, idempotency) = match self.read(service, &mut reservation, input) {
+        let (mut source, idempotency) = match self.read(service, &submission, &mut reservation, input) {
             Ok(read) => read,
             Err(error) => return drop((reservation, verdict.send(Err(error)))),
         };
@@ -203,11 +201,11 @@ fn witness_digest(witness: &Witness) -> [u8; 32] {
 /// `None` for an input that no job can have had.
 fn input_digest(kind: InputKind, input: Vec<u8>) -> Result<Option<[u8; 32]>> {
     match kind {
-        InputKind::Commit1 => Ok(Some(Sha256::digest(input).into())),
         InputKind::Witness => match Witness::from_message(INPUT_NAME, input) {
             Err(error) if error.is_out_of_resources() => Err(error.into()),
             witness => Ok(witness.ok().as_ref().map(witness_digest)),
         },
+        _ => Ok(Some(Sha256::digest(input).into())),
     }
 }
 
@@ -216,8 +214,8 @@ fn input_digest(kind: InputKind, input: Vec<u8>) -> Result<Option<[u8; 32]>> {
 fn as_retry(earlier: Arc<Job>, retry: &Submission, digest: Option<[u8; 32]>) -> Result<Arc<Job>> {
     let first = &earlier.submission;
     let same_key = retry.input != InputKind::Witness || retry.key == first.key;
-    let same_options =
-        (retry.input, retry.priority, &retry.backend) == (first.input, first.priority, &first.backend);
+    let options = |it: &Submission| (it.input, it.miner_and_sector, it.priority, it.backend.clone());
+    let same_options = options(retry) == options(first);
     let same_input = earlier.idempotency.as_ref().map(|first| first.digest) == digest;
     if same_key && same_options && same_input { Ok(earlier) } else { Err(ServiceError::conflict()) }
 }

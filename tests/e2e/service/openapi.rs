@@ -4,11 +4,14 @@ use crate::support::{TestService, honest};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
-const ROUTES: [&str; 12] = [
+const ROUTES: [&str; 15] = [
     "GET /healthz",
     "GET /metrics",
     "GET /v1/backends",
     "POST /v1/filecoin/commit2",
+    "POST /v1/filecoin/snap",
+    "POST /v1/filecoin/window-post",
+    "POST /v1/filecoin/winning-post",
     "GET /v1/jobs",
     "POST /v1/jobs",
     "GET /v1/jobs/{id}",

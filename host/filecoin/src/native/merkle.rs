@@ -1,9 +1,9 @@
 //! Merkle paths: the gadgets `por` and `insertion` of storage-proofs-core.
 
-use super::read::{self, Malformed, Result};
 use super::wires::Wires;
+use crate::read::{self, Malformed, Result};
 use blstrs::Scalar as Fr;
-use filecoin_hashers::PoseidonArity;
+use filecoin_hashers::{Hasher, PoseidonArity};
 use std::cmp::Ordering;
 use storage_proofs_core::merkle::{MerkleProofTrait, base_path_length};
 
@@ -52,6 +52,18 @@ impl Path {
             parent(wires, hash, node, siblings, index)
         })
     }
+}
+
+/// Verifies that a proof has the shape of a tree with so many leaves, opens `node`, and leads to `root`.
+pub(crate) fn check_path<P: MerkleProofTrait>(
+    proof: &P,
+    leaves: usize,
+    node: u64,
+    root: &<P::Hasher as Hasher>::Domain,
+) -> Result<()> {
+    let opened = Path::read(proof, leaves)?.position;
+    read::require(opened == node, || format!("it opens node {opened}, and the challenge is node {node}"))?;
+    read::require(proof.root() == *root && proof.verify(), || "it does not lead to its tree's root".into())
 }
 
 /// Mirrors `por_no_challenge_input`, for which the position's bits and the siblings have their wires already.

@@ -12,13 +12,14 @@ mod merkle;
 mod porep;
 mod poseidon;
 mod post;
-mod read;
 mod sha256;
 mod update;
 mod wires;
 mod word;
 
+pub use crate::read::Malformed;
+pub(crate) use merkle::check_path;
+pub(crate) use porep::porep_challenge_node;
 pub use porep::porep_witness;
 pub use post::post_witness;
-pub use read::Malformed;
 pub use update::update_witness;

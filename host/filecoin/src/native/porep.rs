@@ -3,9 +3,9 @@
 use super::label::label;
 use super::merkle::Path;
 use super::poseidon;
-use super::read::{self, Malformed, Result, within};
 use super::sha256::{self, NumberWords};
 use super::wires::{Wires, assemble};
+use crate::read::{self, Malformed, Result, within};
 use blstrs::Scalar as Fr;
 use filecoin_proofs::{DRG_DEGREE, EXP_DEGREE, MerkleTreeTrait, VanillaSealProof};
 use filecoin_proofs::{DefaultPieceDomain, DefaultTreeDomain, DefaultTreeHasher};
@@ -45,6 +45,14 @@ pub fn porep_witness<Tree: MerkleTreeTrait<Hasher = DefaultTreeHasher>>(
     let inputs =
         [replica_id, comm_d, comm_r].into_iter().chain(challenges.iter().flat_map(Challenge::inputs));
     Ok(assemble(inputs, head, &challenges, |wires, challenge| challenge.write(wires, &replica_id_words)))
+}
+
+/// The node that a challenge's vanilla proof answers, if the proof has the shape that the circuit takes.
+pub(crate) fn porep_challenge_node<Tree: MerkleTreeTrait<Hasher = DefaultTreeHasher>>(
+    params: &PublicParams<Tree>,
+    proof: &VanillaSealProof<Tree>,
+) -> Result<u64> {
+    Ok(Challenge::read(proof, Shape { nodes: params.graph.size(), layers: params.num_layers })?.node)
 }
 
 /// The size of a sector's graph.

@@ -2,8 +2,8 @@
 
 use super::merkle::Path;
 use super::poseidon;
-use super::read::{self, Malformed, Result, within};
 use super::wires::{Wires, assemble};
+use crate::read::{self, Malformed, Result, within};
 use blstrs::Scalar as Fr;
 use filecoin_proofs::{DefaultTreeDomain, DefaultTreeHasher};
 use proofrack_plugin_api::PackedWitness;

@@ -4,9 +4,9 @@
 //! apex, once. A challenge's path in the data tree then ends at one of the apex's leaves.
 
 use super::merkle::{Path, climb};
-use super::read::{self, Malformed, Result, within};
 use super::wires::{Wires, assemble};
 use super::{poseidon, sha256};
+use crate::read::{self, Malformed, Result, within};
 use blstrs::Scalar as Fr;
 use ff::PrimeField;
 use filecoin_proofs::{MerkleTreeTrait, TreeRHasher};

@@ -44,9 +44,13 @@ pub struct Bench {
     #[arg(long, value_name = "FILE")]
     witness: Option<PathBuf>,
 
-    /// The output of Filecoin's commit phase 1, whose partitions are timed one by one
+    /// The input of a Filecoin proof, whose partitions are timed one by one
     #[arg(long, value_name = "FILE", conflicts_with_all = ["workload", "curve", "cache", "key", "r1cs", "witness"])]
     filecoin: Option<PathBuf>,
+
+    /// Which of Filecoin's proofs that input is for
+    #[arg(long, default_value = "commit2", requires = "filecoin")]
+    kind: filecoin::KindName,
 
     /// The backends to time [default: each usable one]
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
@@ -79,7 +83,7 @@ pub fn run(args: &Bench, context: &Context) -> Result<Outcome> {
     let backends = choose_backends(&prover.engine(), &args.backend)?;
     let subjects = match (files.zip(args.witness.as_ref()), &args.filecoin) {
         (Some((files, witness)), _) => vec![Subject::of_files(&prover, files, witness)?],
-        (None, Some(input)) => vec![filecoin::subject(input, &prover, &progress)?],
+        (None, Some(input)) => vec![filecoin::subject(input, args.kind, &prover, &progress)?],
         (None, None) => {
             let prepare =
                 |workload| Subject::of_workload(workload, args.cache.as_deref(), &prover, &progress);

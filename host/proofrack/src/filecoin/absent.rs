@@ -16,19 +16,23 @@ pub fn setup(_: &str, _: &Prover, _: Option<&str>, _: &Progress) -> Result<crate
     absent()
 }
 
-pub fn subject(_: &Path, _: &Prover, _: &Progress) -> Result<Subject> {
+pub fn subject(_: &Path, _: super::KindName, _: &Prover, _: &Progress) -> Result<Subject> {
     absent()
 }
 
 #[cfg(feature = "cli")]
-pub const READ_COMMIT1: Option<proofrack_service::ReadCommit1> = None;
+pub const READ_REQUEST: Option<proofrack_service::ReadFilecoin> = None;
 
 #[cfg(feature = "cli")]
-pub fn commit2(_: &super::command::Commit2, _: &crate::Context) -> Result<crate::exit::Outcome> {
+pub fn prove(
+    _: &super::command::Prove,
+    _: &proofrack_service::Submission,
+    _: &crate::Context,
+) -> Result<crate::exit::Outcome> {
     absent()
 }
 
 #[cfg(feature = "cli")]
-pub fn key_name(_: &Path, _: &str) -> Result<String> {
+pub fn key_name(_: &Path, _: &proofrack_service::Submission, _: &str) -> Result<String> {
     absent()
 }

@@ -1,25 +1,48 @@
 //! `proofrack filecoin`: its arguments, and `submit`, which needs no Filecoin crate unless it goes to a farm.
 
+use super::KindName;
 use crate::args::priority;
 use crate::exit::Outcome;
 use crate::service::{Peer, RequestArgs, Server, submit_to};
 use crate::{Context, outputs};
 use proofrack_engine::{Priority, Result};
 use proofrack_formats::Source;
-use proofrack_service::InputKind;
+use proofrack_service::{InputKind, Submission};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Prove a sealed sector, and write the bytes that seal_commit_phase2 would
-    Commit2(Commit2),
-    /// Have a service or a farm do the same
+    Commit2 {
+        #[command(flatten)]
+        prove: Prove,
+        #[command(flatten)]
+        sector: SectorArgs,
+    },
+    /// Prove a WindowPoSt from its sectors' vanilla proofs
+    WindowPost(Prove),
+    /// Prove a WinningPoSt from its sector's vanilla proof
+    WinningPost(Prove),
+    /// Prove a SnapDeals update from its partitions' vanilla proofs
+    Snap(Prove),
+    /// Have a service or a farm prove any of these
     Submit(Submit),
 }
 
 #[derive(clap::Args)]
-pub struct Commit2 {
-    /// The output of commit phase 1, as Lotus, Curio or lotus-bench write it
+pub struct SectorArgs {
+    /// The miner's id, 1000 for f01000. It, the sector and the ticket must then give the replica id
+    #[arg(long, value_name = "ID", requires = "sector")]
+    miner: Option<u64>,
+
+    /// The sector's number
+    #[arg(long, value_name = "NUMBER", requires = "miner")]
+    sector: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub struct Prove {
+    /// The JSON with the vanilla proofs. For commit2, the output of commit phase 1 as Lotus, Curio or lotus-bench write it
     #[arg(long, value_name = "FILE")]
     pub(super) input: PathBuf,
 
@@ -42,7 +65,11 @@ pub struct Commit2 {
 
 #[derive(clap::Args)]
 pub struct Submit {
-    /// The output of commit phase 1, as Lotus, Curio or lotus-bench write it
+    /// The command whose proof to make
+    #[arg(long, default_value = "commit2")]
+    kind: KindName,
+
+    /// That command's input
     #[arg(long, value_name = "FILE")]
     input: PathBuf,
 
@@ -55,6 +82,9 @@ pub struct Submit {
     detach: bool,
 
     #[command(flatten)]
+    sector: SectorArgs,
+
+    #[command(flatten)]
     request: RequestArgs,
 
     #[command(flatten)]
@@ -65,19 +95,43 @@ pub struct Submit {
     nats: Option<Option<String>>,
 }
 
+impl From<KindName> for InputKind {
+    fn from(name: KindName) -> Self {
+        match name {
+            KindName::Commit2 => Self::Commit1,
+            KindName::WindowPost => Self::WindowPost,
+            KindName::WinningPost => Self::WinningPost,
+            KindName::Snap => Self::Snap,
+        }
+    }
+}
+
+impl SectorArgs {
+    fn submission(&self, input: InputKind) -> Submission {
+        Submission { input, miner_and_sector: self.miner.zip(self.sector), ..Submission::default() }
+    }
+}
+
 pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
+    let prove = |args, input| super::prove(args, &Submission { input, ..Submission::default() }, context);
     match command {
-        Command::Commit2(args) => super::commit2(args, context),
+        Command::Commit2 { prove, sector } => {
+            super::prove(prove, &sector.submission(InputKind::Commit1), context)
+        }
+        Command::WindowPost(args) => prove(args, InputKind::WindowPost),
+        Command::WinningPost(args) => prove(args, InputKind::WinningPost),
+        Command::Snap(args) => prove(args, InputKind::Snap),
         Command::Submit(args) => submit(args, context),
     }
 }
 
-pub(super) fn read_input(path: &Path) -> Result<String> {
-    Ok(Source::open(path)?.text("the output of commit phase 1")?)
+pub(super) fn read_input(path: &Path, kind: InputKind) -> Result<String> {
+    Ok(Source::open(path)?.text(kind.description())?)
 }
 
 fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
-    let (progress, commit1) = (context.progress(), read_input(&args.input)?);
+    let (progress, submission) = (context.progress(), args.sector.submission(args.kind.into()));
+    let text = read_input(&args.input, submission.input)?;
     outputs::check(
         &args.proof,
         [&args.input].into_iter().chain(&context.args.config).chain(args.server.token_file()),
@@ -91,10 +145,18 @@ fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
                 "--nats needs a URL, or a [nats] table in --config",
             ));
         }
-        Some(url) => {
-            (super::key_name(&args.input, &commit1)?, Peer::farm_or(&args.server, context, url.as_deref())?)
-        }
+        Some(url) => (
+            super::key_name(&args.input, &submission, &text)?,
+            Peer::farm_or(&args.server, context, url.as_deref())?,
+        ),
         None => (String::new(), Peer::Service(args.server.client(context)?)),
     };
-    submit_to(&peer, &key, (InputKind::Commit1, commit1.into()), &args.request, [&args.proof, &None], context)
+    submit_to(
+        &peer,
+        Submission { key, ..submission },
+        text.into(),
+        &args.request,
+        [&args.proof, &None],
+        context,
+    )
 }

@@ -1,16 +1,16 @@
 //! Test keys for Filecoin's circuits, and benchmarks on them.
 
-use super::command::read_input;
+use super::KindName;
+use super::prove::read_partitions;
 use crate::bench::Subject;
 use crate::setup::{NewKey, check_is_new, write_key};
 use crate::terminal::Progress;
-use proofrack_circuits::synthesize_quickly;
 use proofrack_engine::{Error, Result};
-use proofrack_filecoin::{Commit1, ProofType};
+use proofrack_filecoin::ProofType;
 use proofrack_formats::{Output, Witness};
 use proofrack_groth16::CurveKind;
-use proofrack_prover::{KeyFiles, Prover, StandardCircuit, synthesis_error};
-use rayon::prelude::*;
+use proofrack_prover::{KeyFiles, Prover, StandardCircuit};
+use proofrack_service::Submission;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -44,19 +44,19 @@ pub fn setup(
     Ok(NewKey { key, backend, constraints: circuit.view().constraints })
 }
 
-/// A sector's partitions, to be proved in turn.
-pub fn subject(input: &Path, prover: &Prover, progress: &Progress) -> Result<Subject> {
-    let commit = Commit1::parse(&input.display().to_string(), &read_input(input)?)?;
-    let name = commit.proof_type().to_string();
-    let key = prover.standard_key(&commit.proof_type(), None)?;
+/// An input's partitions, to be proved in turn.
+pub fn subject(input: &Path, kind: KindName, prover: &Prover, progress: &Progress) -> Result<Subject> {
+    let partitions = read_partitions(input, &Submission { input: kind.into(), ..Submission::default() })?;
+    let name = partitions.proof_type().to_string();
+    let key = prover.standard_key(&partitions.proof_type(), None)?;
     progress.say(format!("reading {name}"));
     prover.load(&key)?;
 
     progress.say(format!("computing the witnesses of {name}"));
-    let witness = |circuit| {
-        let packed = synthesize_quickly(circuit).map_err(synthesis_error)?;
+    let witness = |partition| {
+        let packed = partitions.native_witness(partition)?;
         Ok(Arc::new(Witness::copy_of(&name, CurveKind::Bls12_381, packed.view())?))
     };
-    let witnesses = commit.circuits().to_vec().into_par_iter().map(witness).collect::<Result<_>>()?;
+    let witnesses = (0..partitions.count()).map(witness).collect::<Result<_>>()?;
     Ok(Subject::of_witnesses(name, key, witnesses))
 }

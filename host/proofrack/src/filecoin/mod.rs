@@ -6,11 +6,20 @@ pub mod command;
 #[cfg_attr(feature = "filecoin", allow(dead_code, reason = "it is still checked"))]
 mod absent;
 #[cfg(feature = "filecoin")]
-mod commit2;
-#[cfg(feature = "filecoin")]
 mod keys;
+#[cfg(feature = "filecoin")]
+mod prove;
 
 #[cfg(not(feature = "filecoin"))]
 pub use absent::*;
 #[cfg(feature = "filecoin")]
-pub use {commit2::*, keys::*};
+pub use {keys::*, prove::*};
+
+/// A kind of proof, by the name of the command that makes it.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum KindName {
+    Commit2,
+    WindowPost,
+    WinningPost,
+    Snap,
+}

@@ -7,7 +7,7 @@ use crate::exit::{Code, Outcome, passed_over};
 use crate::outputs;
 use proofrack_engine::{Error, Priority, Result};
 use proofrack_formats::{Output, Source, Wtns};
-use proofrack_service::{InputKind, JobReport, Submission};
+use proofrack_service::{JobReport, Submission};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -83,10 +83,10 @@ pub fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
     let inputs = [&args.witness].into_iter().chain(&context.args.config).chain(args.remote.token_file());
     outputs::check(args.proof.iter().chain(&args.public), inputs)?;
     progress.say("waiting for the job");
-    let input = (InputKind::Witness, wtns.read()?.to_message());
+    let input = wtns.read()?.to_message();
     submit_to(
         &args.remote.peer(context)?,
-        &args.key,
+        Submission { key: args.key.clone(), ..Submission::default() },
         input,
         &args.request,
         [&args.proof, &args.public],
@@ -95,27 +95,25 @@ pub fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
 }
 
 /// Sends a job and writes its proof and public inputs. With no path for the proof, it only tells the job's id.
+///
+/// `submission` says what the input is, and `request` gives the rest of its fields.
 pub fn submit_to(
     peer: &Peer,
-    key: &str,
-    (input, bytes): (InputKind, Vec<u8>),
+    submission: Submission,
+    bytes: Vec<u8>,
     request: &RequestArgs,
     [proof, public]: [&Option<PathBuf>; 2],
     context: &Context,
 ) -> Result<Outcome> {
     let RequestArgs { backend, priority, deadline_ms, idempotency_key } = request;
-    let submission = Submission {
-        key: key.into(),
-        priority: *priority,
-        backend: backend.clone(),
-        deadline_ms: *deadline_ms,
-        input,
-    };
+    let submission =
+        Submission { priority: *priority, backend: backend.clone(), deadline_ms: *deadline_ms, ..submission };
     let (idempotency_key, wait) = (idempotency_key.as_deref(), proof.is_some());
     let job = match peer {
         Peer::Service(client) => client.submit(&submission, bytes, idempotency_key, wait)?,
         Peer::Farm(client) => {
-            let own_key = context.config.keys.iter().find(|files| files.name.as_deref() == Some(key));
+            let own_key =
+                context.config.keys.iter().find(|files| files.name.as_ref() == Some(&submission.key));
             let digest = own_key
                 .map(|files| context.prover()?.open_key(files.clone(), None))
                 .transpose()?

@@ -59,7 +59,7 @@ pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
 fn serve(args: &Serve, context: &Context) -> Result<Outcome> {
     let nats = remote::farm(context, args.nats.as_deref());
     let (config_path, listen) = (context.args.config.clone(), args.listen.clone());
-    let options = Options { config_path, listen, nats, read_commit1: crate::filecoin::READ_COMMIT1 };
+    let options = Options { config_path, listen, nats, read_filecoin: crate::filecoin::READ_REQUEST };
     proofrack_service::serve(context.config.clone(), context.service.clone(), options, |address| {
         let line = match context.args.json {
             true => json!({ "listening": address.to_string() }).to_string(),

@@ -28,8 +28,12 @@ const BUFFER_GROWTH: usize = 16;
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct SubmitQuery {
-    /// The key's name. A witness needs it, and a sector names its own.
+    /// The key's name. A witness needs it, and Filecoin's inputs name their own.
     key: Option<String>,
+    /// For commit phase 2, with `sector`: the miner's id. The two and the ticket must give the replica id.
+    miner: Option<u64>,
+    /// For commit phase 2, with `miner`: the sector's number.
+    sector: Option<u64>,
     #[serde(default)]
     priority: Priority,
     /// Use this backend, and do not fall back.
@@ -89,14 +93,67 @@ pub(super) async fn submit_sector(State(service): Shared, request: Request) -> R
     submit(&service, InputKind::Commit1, request).await
 }
 
+/// Submit a Filecoin WindowPoSt, as a job
+#[utoipa::path(
+    post,
+    path = "/v1/filecoin/window-post",
+    operation_id = "submitWindowPost",
+    params(SubmitQuery, SubmitHeaders),
+    responses(Submitted),
+    request_body(
+        description = "Its proof_type, randomness and vanilla_proofs.",
+        content_type = "application/json"
+    )
+)]
+pub(super) async fn submit_window_post(State(service): Shared, request: Request) -> Result<Response> {
+    submit(&service, InputKind::WindowPost, request).await
+}
+
+/// Submit a Filecoin WinningPoSt, as a job
+#[utoipa::path(
+    post,
+    path = "/v1/filecoin/winning-post",
+    operation_id = "submitWinningPost",
+    params(SubmitQuery, SubmitHeaders),
+    responses(Submitted),
+    request_body(
+        description = "Its proof_type, randomness and vanilla_proofs.",
+        content_type = "application/json"
+    )
+)]
+pub(super) async fn submit_winning_post(State(service): Shared, request: Request) -> Result<Response> {
+    submit(&service, InputKind::WinningPost, request).await
+}
+
+/// Submit a Filecoin SnapDeals update of one sector, as a job
+#[utoipa::path(
+    post,
+    path = "/v1/filecoin/snap",
+    operation_id = "submitSnap",
+    params(SubmitQuery, SubmitHeaders),
+    responses(Submitted),
+    request_body(
+        description = "Its proof_type, three commitments and vanilla_proofs.",
+        content_type = "application/json"
+    )
+)]
+pub(super) async fn submit_snap(State(service): Shared, request: Request) -> Result<Response> {
+    submit(&service, InputKind::Snap, request).await
+}
+
 async fn submit(service: &Arc<Service>, input: InputKind, request: Request) -> Result<Response> {
-    let SubmitQuery { key, priority, backend, deadline_ms, wait } = query(request.uri())?;
+    let SubmitQuery { key, miner, sector, priority, backend, deadline_ms, wait } = query(request.uri())?;
     let key = match (input, key) {
         (InputKind::Witness, key) => key.ok_or("missing field `key`"),
         (_, Some(_)) => Err("a sector's proof type names its `key`"),
         (_, None) => Ok(String::new()),
     };
-    let key = key.map_err(|cause| ServiceError::bad_input(format_args!("the query is wrong: {cause}")))?;
+    let miner_and_sector = match (input, miner, sector) {
+        (_, None, None) | (InputKind::Commit1, Some(_), Some(_)) => Ok(miner.zip(sector)),
+        _ => Err("`miner` and `sector` go together, and only with commit phase 2"),
+    };
+    let wrong = |cause| ServiceError::bad_input(format_args!("the query is wrong: {cause}"));
+    let (key, miner_and_sector) = (key.map_err(wrong)?, miner_and_sector.map_err(wrong)?);
     let headers = SubmitHeaders {
         idempotency_key: request.headers().get("idempotency-key").map(idempotency_key).transpose()?,
     };
@@ -104,7 +161,7 @@ async fn submit(service: &Arc<Service>, input: InputKind, request: Request) -> R
     check_length(service, body.size_hint().lower())?;
     let mut upload = Upload::begin(
         service,
-        Submission { key, priority, backend, deadline_ms, input },
+        Submission { key, priority, backend, deadline_ms, input, miner_and_sector },
         headers.idempotency_key,
     )?;
     let bytes = receive(service, body, &mut upload).await?;

@@ -1,36 +1,58 @@
-//! `proofrack filecoin commit2`, and a sector's way into the service.
+//! The commands that make Filecoin's proofs on this machine, and an input's way into the service.
 
-use super::command::{Commit2, read_input};
+use super::command::{Prove, read_input};
 use crate::exit::{Code, Outcome, passed_over};
 use crate::phases::{self, ms};
 use crate::{Context, outputs, trace};
 use proofrack_engine::{Error, Event, Proved, Request, Result};
-use proofrack_filecoin::{Commit1, ProofType, Sector};
+use proofrack_filecoin::{Input, Kind, Partitions, ProofType, SectorName};
 use proofrack_formats::{Output, decode_text};
 use proofrack_plugin_api::now_ns;
 use proofrack_prover::{StandardCircuit, WitnessSource};
-use proofrack_service::ReadCommit1;
+use proofrack_service::{InputKind, ReadFilecoin, Submission};
 use serde_json::json;
 use std::path::Path;
 
-pub const READ_COMMIT1: Option<ReadCommit1> = Some(|prover, body| {
+pub const READ_REQUEST: Option<ReadFilecoin> = Some(|prover, submission, body| {
     let text = decode_text(body).ok_or_else(|| Error::bad_input("the body must be JSON, in UTF-8"))?;
-    Ok(Box::new(Sector::new(Commit1::parse("the request", &text)?, prover, false)?))
+    Ok(Box::new(parse("the request", submission, &text)?.check()?.with_key(prover, false)?))
 });
 
-/// The name of the key for the output of commit phase 1 in a file.
-pub fn key_name(path: &Path, text: &str) -> Result<String> {
-    Ok(Commit1::parse(&path.display().to_string(), text)?.proof_type().key_name())
+/// The one reader of Filecoin's inputs, for a command, a route and a farm.
+fn parse(name: &str, submission: &Submission, text: &str) -> Result<Input> {
+    let kind = match submission.input {
+        InputKind::Commit1 => Kind::PoRep,
+        InputKind::WindowPost => Kind::WindowPost,
+        InputKind::WinningPost => Kind::WinningPost,
+        InputKind::Snap => Kind::Snap,
+        InputKind::Witness => return Err(Error::bad_input("a witness is not one of Filecoin's inputs")),
+    };
+    Input::parse(
+        name,
+        kind,
+        text,
+        submission.miner_and_sector.map(|(miner, sector)| SectorName { miner, sector }),
+    )
 }
 
-pub fn commit2(args: &Commit2, context: &Context) -> Result<Outcome> {
+/// Reads the input in a file, and verifies its vanilla proofs.
+pub(super) fn read_partitions(path: &Path, submission: &Submission) -> Result<Partitions> {
+    parse(&path.display().to_string(), submission, &read_input(path, submission.input)?)?.check()
+}
+
+/// The name of the key for the input in a file. Its vanilla proofs are left to the node that takes the job.
+pub fn key_name(path: &Path, submission: &Submission, text: &str) -> Result<String> {
+    Ok(parse(&path.display().to_string(), submission, text)?.proof_type().key_name())
+}
+
+pub fn prove(args: &Prove, submission: &Submission, context: &Context) -> Result<Outcome> {
     let start_ns = now_ns();
     outputs::check_sector(&args.proof, None)?;
-    let commit = Commit1::parse(&args.input.display().to_string(), &read_input(&args.input)?)?;
-    let (proof_type, count) = (commit.proof_type(), commit.circuits().len());
+    let partitions = read_partitions(&args.input, submission)?;
+    let (proof_type, count) = (partitions.proof_type(), partitions.count());
     let prover = context.prover()?;
-    let mut sector = Sector::new(commit, &prover, true)?;
-    let inputs = sector.key().files().paths().chain([&args.input]).chain(&context.args.config);
+    let mut source = partitions.with_key(&prover, true)?;
+    let inputs = source.key().files().paths().chain([&args.input]).chain(&context.args.config);
     outputs::check([&args.proof].into_iter().chain(&args.trace), inputs)?;
 
     let lines = Vec::from_iter(
@@ -43,7 +65,7 @@ pub fn commit2(args: &Commit2, context: &Context) -> Result<Outcome> {
         on_event: Some(&on_event),
         ..Request::default()
     };
-    let parts = prover.prove(&mut sector, request)?;
+    let parts = prover.prove(&mut source, request)?;
     drop(lines);
 
     let timeline = |(k, part): (usize, &Proved)| (format!("partition {k}"), part.spans.clone());
@@ -54,7 +76,7 @@ pub fn commit2(args: &Commit2, context: &Context) -> Result<Outcome> {
     Ok(outcome(args, proof_type, &parts, start_ns))
 }
 
-fn outcome(args: &Commit2, proof_type: ProofType, parts: &[Proved], start_ns: u64) -> Outcome {
+fn outcome(args: &Prove, proof_type: ProofType, parts: &[Proved], start_ns: u64) -> Outcome {
     let (proof_type, total_ms) = (proof_type.to_string(), ms(now_ns() - start_ns));
     let mut lines: Vec<_> = parts.iter().flat_map(|part| &part.attempts).map(passed_over).collect();
     let mut backends: Vec<_> = parts.iter().map(|part| part.backend.as_str()).collect();
