@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
-"""Filecoin's targets, on a real card: a partition with the key resident and in 16 GiB, and a warm sector.
+"""Filecoin's targets, on a real card, with test keys.
 
-    filecoin.py BUILD C1.json[.xz] [--keys FOLDER] [--plugin FILE] [--only resident,streamed,sector]
+    filecoin.py BUILD [C1.json[.xz]] [--only porep,streamed,winning-post,window-post,snap] [--keys FOLDER] [--delete]
 
-BUILD holds proofrack, built with the feature `filecoin`, and libproofrack_cuda.so. A test key is made in FOLDER unless it
-is there; for a 32 GiB sector it has 44 GiB, and the recorded circuit goes into the usual cache. Each check has one backend
-and no fallback, and proofrack verifies every proof. It exits with 1 if a check fails or misses its target.
+BUILD holds proofrack with the feature `filecoin`, libproofrack_cuda.so and examples/sparse_input. The parts `porep` and
+`streamed` take C1.json, the output of commit phase 1. The others make their own inputs.
+
+Each part makes its key in FOLDER unless it is there, and takes all of its measurements from one service that has one backend
+and no fallback. At 32 GiB, the keys of PoRep, WindowPoSt and SnapDeals have 44, 57 and 33 GiB. A time is the job's own, from
+the start of the request to the verified proof. It exits with 1 if a part fails or misses a target.
 """
 
 from __future__ import annotations
@@ -14,113 +17,302 @@ import argparse
 import json
 import lzma
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 GIB = 1 << 30
-RESIDENT_MS, STREAMED_MS, SECTOR_S, HOST_GIB, BUDGET_GIB = 1200, 3500, 60, 32, 16
+QUEUED_SECTORS = 5
+
+# The most that each figure may be.
+TARGETS = {
+    "witness_on_one_core_s": 1,
+    "sector_s": 11,
+    "sector_on_four_cores_s": 13,
+    "card_idle_percent": 5,
+    "host_gib": 8,
+    "streamed_sector_s": 18,
+    "window_post_s": 15,
+    "winning_post_s": 0.3,
+    "snap_s": 18,
+}
 
 
-class Workdir:
-    """A folder with the sector, and a config for each check."""
+class Log:
+    """Prints each result as it comes, so that a run which is cut short still has its figures."""
 
-    def __init__(self, args: argparse.Namespace, folder: Path) -> None:
-        self.args, self.folder, self.input = args, folder, folder / "C1.json"
-        packed = args.input.read_bytes()
-        self.input.write_bytes(lzma.decompress(packed) if args.input.suffix == ".xz" else packed)
+    def __init__(self) -> None:
+        self.start, self.passed = time.monotonic(), True
 
-    def command(self, *words: str | Path, options: str = "") -> list[str]:
-        config, library = self.folder / "rack.toml", json.dumps(str(self.args.build / self.args.plugin))
-        config.write_text(f"[backends.main]\nlibrary = {library}\noptions = {{ {options} }}\n")
-        return [str(word) for word in (self.args.build / "proofrack", "-q", "--json", "--config", config, *words)]
+    def note(self, name: str, **fields: object) -> None:
+        print(f"{time.monotonic() - self.start:4.0f} s", name, json.dumps(fields), flush=True)
 
-    def run(self, *words: str | Path, options: str = "") -> Json:
-        answer: Json = json.loads(subprocess.check_output(self.command(*words, options=options)))
+    def figure(self, name: str, value: float, **details: object) -> None:
+        met = value <= TARGETS[name]
+        self.passed &= met
+        self.note(name, value=round(value, 3), target=TARGETS[name], passed=met, **details)
+
+
+class Service:
+    """A running service, which has loaded its one key."""
+
+    def __init__(self, pid: int, address: str, route: str, body: bytes) -> None:
+        self.pid, self.address, self.route, self.body = pid, address, route, body
+
+    def post(self, path: str, body: bytes = b"") -> Json:
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.address + path, body) as reply:
+                answer: Json = json.load(reply)
+        except urllib.error.HTTPError as refusal:
+            raise ValueError(refusal.read().decode()) from refusal
         return answer
 
+    def prove(self) -> Json:
+        job = self.post(f"/v1/filecoin/{self.route}?wait=true", self.body)
+        if job["state"] != "done" or len(job["proof_hex"]) != 2 * 192 * job["progress"]["total"]:
+            raise ValueError(f"the job has no whole proof: {job['error']}, after {job['attempts']}")
+        if spans(job, "record"):
+            raise ValueError("the job ran Filecoin's circuit, so a native witness did not prove")
+        return job
 
-def setup(workdir: Workdir) -> Json:
-    if any(workdir.args.keys.glob("*.params")):
-        return {"passed": True, "kept": str(workdir.args.keys)}
-    made = workdir.run("setup", "--filecoin", json.loads(workdir.input.read_text())["registered_proof"])
-    return {"passed": True, "constraints": made["constraints"], "key_gib": round(Path(made["key"]).stat().st_size / GIB, 2)}
+    def processes(self) -> list[int]:
+        """The service, and then its descendants."""
+        found = [self.pid]
+        for pid in found:
+            for children in Path(f"/proc/{pid}/task").glob("*/children"):
+                with suppress(OSError):
+                    found.extend(int(child) for child in children.read_text().split())
+        return found
 
-
-def partition(workdir: Workdir, target_ms: int, options: str = "") -> Json:
-    result = workdir.run("bench", "--filecoin", workdir.input, "--runs", "3", options=options)["results"][0]
-    phases = {phase["name"]: phase["median_ms"] for phase in result.pop("phases")}
-    return {"passed": result["median_ms"] <= target_ms, **result, "phases_ms": phases}
-
-
-def resident(workdir: Workdir) -> Json:
-    return partition(workdir, RESIDENT_MS)
-
-
-def streamed(workdir: Workdir) -> Json:
-    result = partition(workdir, STREAMED_MS, f"memory = '{BUDGET_GIB} GiB'")
-    result["passed"] &= result["peak_device_bytes"] <= BUDGET_GIB * GIB
-    return result
-
-
-def peak_bytes(process: int) -> int:
-    """Its peak resident set and those of its descendants. What they share counts in each, so this is an upper bound."""
-    status = Path(f"/proc/{process}/status").read_text()
-    children = [child for task in Path(f"/proc/{process}/task").glob("*/children") for child in task.read_text().split()]
-    return 1024 * int(status.partition("VmHWM:")[2].split()[0]) + sum(peak_bytes(int(child)) for child in children)
+    def peak_gib(self) -> float:
+        """The sum of their peak resident sets. What they share counts in each, so this is an upper bound."""
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in self.processes()]
+        return round(sum(1024 * int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / GIB, 2)
 
 
-def sector(workdir: Workdir) -> Json:
-    """Two sectors through the service. The first loads the key, and the second is timed."""
-    with subprocess.Popen(workdir.command("serve", "--listen", "127.0.0.1:0"), stdout=subprocess.PIPE) as service:
+@contextmanager
+def held_to_cores(processes: list[int], count: int) -> Iterator[None]:
+    """Confines running processes, which spares loading the key again. They keep all of their threads."""
+
+    def confine(cores: set[int]) -> None:
+        for task in (task for pid in processes for task in Path(f"/proc/{pid}/task").iterdir()):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(task.name), cores)
+
+    every = os.sched_getaffinity(0)
+    confine(set(sorted(every)[:count]))
+    try:
+        yield
+    finally:
+        confine(every)
+
+
+@contextmanager
+def utilisation() -> Iterator[list[tuple[float, int]]]:
+    """The driver's own samples of the share of time in which a kernel ran, each with its time in ms since 1970."""
+    samples: list[tuple[float, int]] = []
+    if not shutil.which("nvidia-smi"):
+        yield samples
+        return
+    query = ["nvidia-smi", "--id=0", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=100"]
+    with subprocess.Popen(query, stdout=subprocess.PIPE, text=True) as sampler:
+
+        def collect() -> None:
+            for line in sampler.stdout or []:
+                if line.strip().isdigit():
+                    samples.append((1000 * time.time(), int(line)))
+
+        reader = threading.Thread(target=collect)
+        reader.start()
         try:
-            assert service.stdout
-            address, proof = json.loads(service.stdout.readline())["listening"], workdir.folder / "sector.proof"
-            seconds: list[float] = []
-            for _ in range(2):
-                start = time.monotonic()
-                job = workdir.run("filecoin", "submit", "--server", address, "--input", workdir.input, "--proof", proof)
-                seconds.append(round(time.monotonic() - start, 1))
-            host_gib = round(peak_bytes(service.pid) / GIB, 2)
+            yield samples
         finally:
-            service.terminate()
-            service.communicate()
-    is_whole = proof.stat().st_size == 192 * job["progress"]["total"]
-    return {
-        "passed": is_whole and seconds[1] <= SECTOR_S and host_gib <= HOST_GIB,
-        "cold_s": seconds[0],
-        "warm_s": seconds[1],
-        "host_gib": host_gib,
-        "partitions": job["progress"]["proved"],
-        "longest_synthesis_s": max(phase["duration_ms"] for phase in job["phases"] if phase["name"] == "synthesize") / 1000,
-    }
+            sampler.terminate()
+            reader.join()
+
+
+def spans(job: Json, name: str) -> list[tuple[float, float]]:
+    """When the host was in a phase, in ms since 1970."""
+    phases = [phase for phase in job["phases"] if phase["name"] == name and phase["lane"] == "host"]
+    starts = [(job["submitted_at_ms"] - arrival_lag_ms(job) + phase["start_ms"], phase) for phase in phases]
+    return [(start, start + phase["duration_ms"]) for start, phase in starts]
+
+
+def arrival_lag_ms(job: Json) -> float:
+    """Phases count from the request's arrival, but a job gets its date only once its input has been read."""
+    return max(float(phase["start_ms"] + phase["duration_ms"]) for phase in job["phases"] if phase["name"] == "read input")
+
+
+def covered_s(intervals: list[tuple[float, float]]) -> float:
+    total = reached = 0.0
+    for start, end in sorted(intervals):
+        total, reached = total + max(0, end - max(start, reached)), max(reached, end)
+    return round(total / 1000, 3)
+
+
+def breakdown(job: Json) -> Json:
+    """The seconds in each phase. A job keeps only the first of its backend's phases, so those suit one partition."""
+    phases = [phase for phase in job["phases"] if phase["lane"] == "host" or job["progress"]["total"] == 1]
+    intervals: dict[str, list[tuple[float, float]]] = {}
+    for phase in phases:
+        intervals.setdefault(phase["name"], []).append((phase["start_ms"], phase["start_ms"] + phase["duration_ms"]))
+    return {name: covered_s(each) for name, each in intervals.items()}
+
+
+class Part:
+    """A kind of proof with its input, its key and its cache."""
+
+    def __init__(self, args: argparse.Namespace, log: Log, folder: Path, kind: str) -> None:
+        self.args, self.log, self.folder = args, log, folder
+        self.route, self.key = "commit2" if kind == "porep" else kind, f"{kind}-{args.size}"
+        self.keys, self.cache = args.keys / self.key, args.cache / self.key
+        if kind != "porep":
+            subprocess.run([args.build / "examples/sparse_input", self.key, folder / "input.json"], check=True)
+            self.body = (folder / "input.json").read_bytes()
+        elif args.input is None:
+            raise ValueError("this part needs the output of commit phase 1")
+        else:
+            self.body = lzma.decompress(args.input.read_bytes()) if args.input.suffix == ".xz" else args.input.read_bytes()
+        log.note("input", key=self.key, megabytes=round(len(self.body) / 1e6, 1))
+
+    def start(self, *words: str, options: str = "") -> subprocess.Popen[bytes]:
+        config, library = self.folder / "rack.toml", json.dumps(str(self.args.build / self.args.plugin))
+        synthesis = f"[synthesis]\ncache = {json.dumps(str(self.cache))}\n"
+        config.write_text(f"{synthesis}[backends.main]\nlibrary = {library}\noptions = {{ {options} }}\n")
+        command = [str(self.args.build / "proofrack"), "--json", "--config", str(config), *words]
+        environment = {**os.environ, "FIL_PROOFS_PARAMETER_CACHE": str(self.keys)}
+        return subprocess.Popen(command, stdout=subprocess.PIPE, env=environment)
+
+    def setup(self) -> None:
+        if any(self.keys.glob("*.vk")):
+            return
+        made = json.loads(self.start("-q", "setup", "--filecoin", self.key).communicate()[0])
+        if "error" in made:
+            raise ValueError(made["error"])
+        sizes = {"key_gib": [Path(made["key"])], "cache_gib": list(self.cache.iterdir())}
+        gib = {name: round(sum(path.stat().st_size for path in paths) / GIB, 2) for name, paths in sizes.items()}
+        self.log.note("setup", key=self.key, constraints=made["constraints"], seconds=round(made["total_ms"] / 1000), **gib)
+
+    @contextmanager
+    def service(self, options: str = "") -> Iterator[Service]:
+        self.setup()
+        with self.start("serve", "--listen", "127.0.0.1:0", options=options) as process:
+            try:
+                assert process.stdout
+                address = json.loads(process.stdout.readline())["listening"]
+                service, start = Service(process.pid, address, self.route, self.body), time.monotonic()
+                [copy] = service.post(f"/v1/keys/{self.key}/preload")["resident"]
+                seconds = round(time.monotonic() - start, 1)
+                self.log.note("load", key=self.key, seconds=seconds, device_gib=round(copy["bytes"] / GIB, 2))
+                yield service
+            finally:
+                process.terminate()
+                process.communicate()
+
+    def time(self, service: Service, name: str, runs: int) -> None:
+        """The figure is the last run's. Each is logged, since the first after a load may be slower."""
+        for _ in range(runs - 1):
+            job = service.prove()
+            self.log.note("earlier run", seconds=round(job["total_ms"] / 1000, 3), phases_s=breakdown(job))
+        job = service.prove()
+        self.log.figure(name, job["total_ms"] / 1000, host_gib=service.peak_gib(), phases_s=breakdown(job))
+
+    def delete(self) -> None:
+        for folder in (self.keys, self.cache):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def queue(log: Log, service: Service) -> None:
+    """Sends several sectors at once. The card's time counts from the first partition that reaches it to the last one's end."""
+    start = time.monotonic()
+    with utilisation() as samples, ThreadPoolExecutor(QUEUED_SECTORS) as clients:
+        jobs = list(clients.map(lambda _: service.prove(), range(QUEUED_SECTORS)))
+    seconds, calls = time.monotonic() - start, [span for job in jobs for span in spans(job, "prove")]
+    first, last = min(start for start, _ in calls), max(end for _, end in calls)
+    busy = [percent for at, percent in samples if first <= at <= last]
+    in_backend = 100 * covered_s(calls) / ((last - first) / 1000)
+    log.figure(
+        "card_idle_percent",
+        100 - (sum(busy) / len(busy) if busy else in_backend),
+        measured_by="nvidia-smi" if busy else "the calls to the backend",
+        in_backend_percent=round(in_backend, 1),
+        card_s=round((last - first) / 1000, 1),
+        all_sectors_s=round(seconds, 1),
+        host_gib=service.peak_gib(),
+    )
+
+
+def porep(part: Part) -> None:
+    with part.service() as service:
+        part.time(service, "sector_s", 1)
+        part.log.figure("host_gib", service.peak_gib())
+        with held_to_cores(service.processes(), 4):
+            part.time(service, "sector_on_four_cores_s", 1)
+        # All partitions share the core, and the worker has the others.
+        with held_to_cores([service.pid], 1):
+            job = service.prove()
+        part.log.figure("witness_on_one_core_s", covered_s(spans(job, "synthesize")) / job["progress"]["total"])
+        queue(part.log, service)
+
+
+def streamed(part: Part) -> None:
+    with part.service("memory = '16 GiB'") as service:
+        part.time(service, "streamed_sector_s", 1)
+
+
+def warm(part: Part) -> None:
+    with part.service() as service:
+        part.time(service, part.route.replace("-", "_") + "_s", 5 if part.route == "winning-post" else 2)
+
+
+# Each part's kind of proof, and its measurements.
+PARTS = {
+    "winning-post": ("winning-post", warm),
+    "porep": ("porep", porep),
+    "streamed": ("porep", streamed),
+    "window-post": ("window-post", warm),
+    "snap": ("snap", warm),
+}
 
 
 def main() -> int:
-    checks = {check.__name__: check for check in (resident, sector, streamed)}
+    def absolute(text: str) -> Path:
+        return Path(text).resolve()
+
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("build", "input"):
-        parser.add_argument(name, type=lambda text: Path(text).resolve())
-    parser.add_argument("--keys", type=Path, default=Path("/dev/shm/proofrack-test-keys"), help="a folder for this key alone")
+    parser.add_argument("build", type=absolute)
+    parser.add_argument("input", type=absolute, nargs="?")
+    parser.add_argument("--only", default=",".join(PARTS))
+    parser.add_argument("--size", default="32GiB", help="the size of the sectors, as in the names of keys")
+    parser.add_argument("--keys", type=absolute, default="/dev/shm/proofrack-test-keys", help="gets a folder for each key")
+    parser.add_argument("--cache", type=absolute, default="/var/tmp/proofrack-test-circuits", help="and for each circuit")
+    parser.add_argument("--delete", action="store_true", help="delete a key and its circuit after the last part that needs them")
     parser.add_argument("--plugin", default="libproofrack_cuda.so", help="the plugin's file in BUILD")
-    parser.add_argument("--only", default=",".join(checks))
-    args, passed = parser.parse_args(), True
-    os.environ["FIL_PROOFS_PARAMETER_CACHE"] = str(args.keys.resolve())
-    with tempfile.TemporaryDirectory() as folder:
-        workdir = Workdir(args, Path(folder))
-        for check in [setup, *(checks[name] for name in args.only.split(","))]:
-            start = time.monotonic()
-            try:
-                result = check(workdir)
-            except (OSError, ValueError, subprocess.CalledProcessError) as error:
-                result = {"passed": False, "error": str(error)}
-            print(check.__name__, json.dumps({**result, "seconds": round(time.monotonic() - start)}), flush=True)
-            passed &= result["passed"]
-    return 0 if passed else 1
+    args, log = parser.parse_args(), Log()
+    chosen = [(name, *PARTS[name]) for name in args.only.split(",")]
+    for index, (name, kind, measure) in enumerate(chosen):
+        try:
+            with ExitStack() as cleanup:
+                part = Part(args, log, Path(cleanup.enter_context(tempfile.TemporaryDirectory())), kind)
+                if args.delete and all(later != kind for _, later, _ in chosen[index + 1 :]):
+                    cleanup.callback(part.delete)
+                measure(part)
+        except (OSError, ValueError, KeyError, subprocess.CalledProcessError) as error:
+            log.passed = False
+            log.note(name, passed=False, error=repr(error))
+    log.note("end", passed=log.passed)
+    return 0 if log.passed else 1
 
 
 if __name__ == "__main__":
