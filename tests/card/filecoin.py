@@ -190,7 +190,7 @@ class Part:
         config, library = self.folder / "rack.toml", json.dumps(str(self.args.build / self.args.plugin))
         synthesis = f"[synthesis]\ncache = {json.dumps(str(self.cache))}\n"
         config.write_text(f"{synthesis}[backends.main]\nlibrary = {library}\noptions = {{ {options} }}\n")
-        command = [str(self.args.build / "proofrack"), "--json", "--config", str(config), *words]
+        command = [str(self.args.build / "proofrack"), "--json", "--allow-test-keys", "--config", str(config), *words]
         environment = {**os.environ, "FIL_PROOFS_PARAMETER_CACHE": str(self.keys)}
         return subprocess.Popen(command, stdout=subprocess.PIPE, env=environment)
 

@@ -7,6 +7,7 @@
 //! Each partition has a [`native`] witness. The Filecoin crates' circuits give the matrices, and compute the
 //! witness if the native one does not prove. This crate is the only one that depends on those crates.
 
+mod ceremony;
 mod input;
 mod matrices;
 pub mod native;

@@ -92,6 +92,9 @@ impl ProofType {
     /// The variable that names the folder of keys.
     pub const FOLDER_VARIABLE: &str = "FIL_PROOFS_PARAMETER_CACHE";
 
+    /// That folder unless the variable is set.
+    pub const DEFAULT_FOLDER: &str = "/var/tmp/filecoin-proof-parameters";
+
     /// The type that the chain gives this number among the seals, the PoSts or the updates, whichever `kind` is.
     pub(crate) fn numbered(kind: Kind, number: u32) -> Option<Self> {
         // Those numbers follow the order of the crates' variants, which is also how bincode counts them.
@@ -167,6 +170,10 @@ impl StandardCircuit for ProofType {
 
     fn key_path(&self) -> Result<PathBuf> {
         self.paths().map(|[key, _]| key)
+    }
+
+    fn is_official_key(&self, verifying_key: &[u8]) -> Result<bool> {
+        self.is_networks_key(verifying_key)
     }
 
     fn missing_key_advice(&self) -> String {

@@ -27,6 +27,10 @@ pub struct Args {
     #[arg(long, global = true, display_order = 101)]
     pub json: bool,
 
+    /// Prove with a Filecoin key that is not the network's, such as one from `setup`
+    #[arg(long, global = true, display_order = 104)]
+    pub allow_test_keys: bool,
+
     /// Log more; repeat for debugging detail
     #[arg(short, long, global = true, action = ArgAction::Count, display_order = 102)]
     verbose: u8,

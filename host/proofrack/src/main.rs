@@ -38,7 +38,9 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     fn new(args: &'a Args, program: &Program) -> Result<Self> {
         let file = ConfigFile::read(args.config.as_deref())?;
-        let config = Config::new(&file, program, proofrack::STANDARD_CIRCUITS)?;
+        let mut config = Config::new(&file, program, proofrack::STANDARD_CIRCUITS)?;
+        // A benchmark hands out no proof.
+        config.always_allow_test_keys = args.allow_test_keys || matches!(args.command, Command::Bench(_));
         Ok(Self {
             #[cfg(feature = "cli")]
             service: proofrack_service::Settings::new(&file, &config.key_names)?,

@@ -1,12 +1,13 @@
 //! The prover's part of the config, with the engine's inside it.
 
-use crate::{KeyFiles, StandardCircuit};
+use crate::{Key, KeyFiles, StandardCircuit};
 use proofrack_engine::{self as engine, ConfigFile, Program, Result, Size};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use toml::Spanned;
 
 /// The `synthesis` table: how witnesses are computed.
@@ -21,12 +22,19 @@ pub struct SynthesisConfig {
     pub memory: Option<Size>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [filecoin] table")]
+struct FilecoinTable {
+    allow_test_keys: bool,
+}
+
 /// Every top-level key that a config may have. Those that other layers read are only named.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[allow(dead_code, reason = "an unread field still makes its name known")]
 struct Tables {
     backends: IgnoredAny,
+    filecoin: FilecoinTable,
     keys: BTreeMap<Spanned<String>, KeyFiles>,
     routes: IgnoredAny,
     service: IgnoredAny,
@@ -46,6 +54,9 @@ pub struct Config {
     pub key_names: Vec<String>,
     /// The `synthesis` table.
     pub synthesis: SynthesisConfig,
+    /// Whether the program takes test keys for standard circuits, whatever the file says.
+    pub always_allow_test_keys: bool,
+    filecoin_allows_test_keys: bool,
     standard_circuits: &'static [&'static dyn StandardCircuit],
 }
 
@@ -56,7 +67,7 @@ impl Config {
         program: &Program,
         standard_circuits: &'static [&'static dyn StandardCircuit],
     ) -> Result<Self> {
-        let Tables { keys, mut synthesis, .. } = file.tables()?;
+        let Tables { keys, mut synthesis, filecoin, .. } = file.tables()?;
         let locate = |path: PathBuf| file.folder().join(path);
         synthesis.cache = synthesis.cache.map(locate);
         let entry = |(name, files): (String, KeyFiles)| KeyFiles {
@@ -71,12 +82,21 @@ impl Config {
         let key_names: Vec<_> =
             keys.iter().flat_map(|files| files.name.clone()).chain(standard_names).collect();
         let engine = engine::Config::new(file, program, &key_names)?;
-        Ok(Self { engine, keys, key_names, synthesis, standard_circuits })
+        Ok(Self {
+            engine,
+            keys,
+            key_names,
+            synthesis,
+            always_allow_test_keys: false,
+            filecoin_allows_test_keys: filecoin.allow_test_keys,
+            standard_circuits,
+        })
     }
 
     /// Reads another file for the same program.
     pub fn reread(&self, file: &ConfigFile) -> Result<Self> {
-        Self::new(file, self.engine.program(), self.standard_circuits)
+        let config = Self::new(file, self.engine.program(), self.standard_circuits)?;
+        Ok(Self { always_allow_test_keys: self.always_allow_test_keys, ..config })
     }
 
     /// What a name or a path stands for. A file that the config lists keeps its name and its pin.
@@ -99,6 +119,19 @@ impl Config {
 
     pub(crate) fn standard_circuit(&self, name: &str) -> Option<&'static dyn StandardCircuit> {
         self.standard_circuits.iter().copied().find(|circuit| circuit.key_name() == name)
+    }
+
+    /// Refuses a standard circuit's test key, unless those are allowed.
+    pub(crate) fn check_is_official(&self, key: Arc<Key>) -> Result<Arc<Key>> {
+        let circuit = key.files.standard_name.as_deref().and_then(|name| self.standard_circuit(name));
+        match circuit.filter(|_| !self.always_allow_test_keys && !self.filecoin_allows_test_keys) {
+            Some(circuit) if !circuit.is_official_key(&key.file.verifying_key_bytes()?)? => {
+                let cause = "this is not Filecoin's key, so the network would accept no proof from it. Fetch the real \
+                             one, or for a test give --allow-test-keys, or `allow_test_keys = true` under [filecoin]";
+                Err(key.file.source().error(cause).into())
+            }
+            _ => Ok(key),
+        }
     }
 
     /// Marks those of some keys that are standard circuits' keys.

@@ -17,6 +17,9 @@ pub trait StandardCircuit: Sync {
     /// Where the key is unless the config says otherwise.
     fn key_path(&self) -> Result<PathBuf>;
 
+    /// Whether a key that starts with these bytes is the one that its verifiers use, and not a test key.
+    fn is_official_key(&self, verifying_key: &[u8]) -> Result<bool>;
+
     /// What to tell a user who lacks the key.
     fn missing_key_advice(&self) -> String;
 

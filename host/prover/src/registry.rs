@@ -66,6 +66,7 @@ impl KeyRegistry {
             let same =
                 opened.iter().chain(&*earlier).find(|(_, key)| key.stamps == stamps && key.files == files);
             same.map_or_else(|| self.open(files.clone(), None), |(_, key)| Ok(Arc::clone(key)))
+                .and_then(|key| config.check_is_official(key))
         };
         let mut named = Vec::new();
         for files in config.recognise(&config.keys) {

@@ -1,6 +1,6 @@
 //! Filecoin's keys in the service, which are keys like any other. WindowPoSt's is the smallest.
 
-use crate::support::filecoin::{command, folder, refusal, with_filecoin_folder};
+use crate::support::filecoin::{command, folder, refusal, strict_command, with_filecoin_folder};
 use crate::support::{TestService, Workdir, eventually, execute_json, honest};
 use serde_json::{Value, json};
 use std::fs;
@@ -51,5 +51,37 @@ fn a_filecoin_key_is_listed_preloaded_routed_evicted_and_pinned_by_name() {
         let message =
             refusal(&mut serve_command(&format!("{entry}verifying_key = {:?}", other.path("k.params"))));
         assert!(message.contains("is not the pinned one"), "{message}");
+    });
+}
+
+#[test]
+fn a_test_key_is_refused_until_it_is_allowed_and_is_never_made_where_the_real_ones_are() {
+    with_filecoin_folder(|| {
+        let setup = format!("setup --filecoin {NAME}");
+        std::os::unix::fs::symlink("/var/tmp", folder().join("link")).unwrap();
+        for real in ["/var/tmp/filecoin-proof-parameters/", "link/filecoin-proof-parameters"] {
+            let message = refusal(strict_command(&setup).env("FIL_PROOFS_PARAMETER_CACHE", real));
+            assert!(message.contains("a folder of its own"), "{message}");
+        }
+        let made = execute_json(0, &mut strict_command(&setup));
+        let message = refusal(&mut strict_command(&format!("prove --key {NAME} --witness w --proof p")));
+        assert!(message.contains("not Filecoin's key") && message.contains("--allow-test-keys"), "{message}");
+
+        let configure = |text: &str| fs::write(folder().join("c.toml"), honest("cpu") + text).unwrap();
+        let (mut serve, preload) = (
+            strict_command("serve --listen 127.0.0.1:0 --config c.toml"),
+            format!("POST /v1/keys/{NAME}/preload"),
+        );
+        configure(&format!("[keys.post]\nkey = {}", made["key"]));
+        assert!(
+            refusal(&mut strict_command("serve --listen 127.0.0.1:0 --config c.toml"))
+                .contains("not Filecoin's key")
+        );
+        configure("[filecoin]\nallow_test_keys = true");
+        let service = TestService::spawn(Workdir::empty(), &mut serve);
+        service.call(&preload).is(200);
+        configure("");
+        assert_eq!(service.call("POST /v1/reload").is(200)["keys"][0]["change"], "removed");
+        service.call(&preload).refuses(400, "allow_test_keys = true");
     });
 }

@@ -26,8 +26,13 @@ pub fn folder() -> PathBuf {
     std::env::var_os(FOLDER_VARIABLE).expect("the test runs inside `with_filecoin_folder`").into()
 }
 
-/// A `proofrack` command that will run in [`folder`].
+/// A `proofrack` command that will run in [`folder`], and takes the test keys there.
 pub fn command(arguments: &str) -> Command {
+    strict_command(&format!("--allow-test-keys {arguments}"))
+}
+
+/// One that takes only the network's keys, unless its arguments say otherwise.
+pub fn strict_command(arguments: &str) -> Command {
     let mut command = proofrack(arguments);
     command.current_dir(folder());
     command

@@ -22,9 +22,13 @@ pub fn setup(
     progress: &Progress,
 ) -> Result<NewKey> {
     let (proof_type, variable): (ProofType, _) = (proof_type.parse()?, ProofType::FOLDER_VARIABLE);
-    let Some(folder) = std::env::var_os(variable).filter(|folder| !folder.is_empty()) else {
-        let rule =
-            format!("a test key takes the real key's file name: set {variable} to a folder of its own");
+    let Some(folder) =
+        std::env::var_os(variable).filter(|folder| !folder.is_empty() && !is_default(folder.as_ref()))
+    else {
+        let rule = format!(
+            "a test key takes the real key's file name: set {variable} to a folder of its own, not {}",
+            ProofType::DEFAULT_FOLDER
+        );
         return Err(Error::bad_input(rule));
     };
     std::fs::create_dir_all(&folder)
@@ -42,6 +46,16 @@ pub fn setup(
     progress.say("caching the circuit");
     prover.cache_circuit(&*prover.open_key_for_circuits(files)?, &proof_type, circuit.view())?;
     Ok(NewKey { key, backend, constraints: circuit.view().constraints })
+}
+
+/// Whether a folder is the one in which a node finds its real keys, under any name. It need not exist yet.
+fn is_default(folder: &Path) -> bool {
+    let resolve = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        path.ancestors()
+            .find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)))
+    };
+    resolve(folder) == resolve(ProofType::DEFAULT_FOLDER.as_ref())
 }
 
 /// An input's partitions, to be proved in turn.

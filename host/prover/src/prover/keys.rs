@@ -25,7 +25,7 @@ impl Prover {
         // Finding the standard circuits' paths takes a moment, which a key with a circuit of its own is spared.
         let has_circuit = files.r1cs.is_some() || files.key.extension().is_some_and(|it| it == "zkey");
         let files = if has_circuit { files } else { self.config().recognise(&[files]).remove(0) };
-        self.keys.open(files, expected_proofs)
+        self.config().check_is_official(self.keys.open(files, expected_proofs)?)
     }
 
     /// Opens a key for bellperson circuits, which bring their own matrices.
@@ -87,7 +87,10 @@ impl Prover {
         if !files.key.exists() {
             return Err(formats::Error::new(files.key.display(), circuit.missing_key_advice()).into());
         }
-        Ok(self.keys.add(circuit.key_name(), self.keys.open(files, expected_proofs)?))
+        Ok(self.keys.add(
+            circuit.key_name(),
+            self.config().check_is_official(self.keys.open(files, expected_proofs)?)?,
+        ))
     }
 
     /// Reads a key's circuit into the host's memory, unless it is there. A standard circuit that is not in the
