@@ -21,7 +21,10 @@ use std::io;
 const BATCH: usize = 1 << 21;
 
 /// The secrets behind a key. Whoever knows them can forge proofs, so such a key is only for tests.
-pub struct Trapdoor(ChaCha12Rng);
+pub struct Trapdoor {
+    rng: ChaCha12Rng,
+    has_phase_2: bool,
+}
 
 #[derive(Clone, Copy)]
 struct Secrets<F> {
@@ -35,17 +38,23 @@ struct Secrets<F> {
 impl Trapdoor {
     /// Secrets from the operating system.
     pub fn random() -> Self {
-        Self(ChaCha12Rng::from_seed(OsRng.r#gen()))
+        Self { rng: ChaCha12Rng::from_seed(OsRng.r#gen()), has_phase_2: true }
     }
 
     /// Secrets that anyone can repeat, for a key that is the same each time.
     pub fn from_seed(seed: u64) -> Self {
-        Self(ChaCha12Rng::seed_from_u64(seed))
+        Self { rng: ChaCha12Rng::seed_from_u64(seed), has_phase_2: true }
+    }
+
+    /// With γ = δ = 1, as snarkjs leaves a key before its first contribution. Anyone can forge proofs for that key.
+    pub fn without_phase_2(self) -> Self {
+        Self { has_phase_2: false, ..self }
     }
 
     fn secrets<F: ScalarField>(&self) -> Secrets<F> {
-        let mut rng = self.0.clone();
+        let mut rng = self.rng.clone();
         let [tau, alpha, beta, gamma, delta] = std::array::from_fn(|_| F::random(&mut rng));
+        let [gamma, delta] = if self.has_phase_2 { [gamma, delta] } else { [F::ONE; 2] };
         Secrets { tau, alpha, beta, gamma, delta }
     }
 }
@@ -181,7 +190,9 @@ mod tests {
         assert!(error(R1csView { wires: 2, ..r1cs }, &file, naive).contains("names a wire"));
         assert!(error(R1csView { coefficients: &[], ..r1cs }, &file, naive).contains("coefficient"));
         assert!(error(R1csView { constraints: 2, ..r1cs }, &file, naive).contains("row offsets"));
-        assert!(error(R1csView { constraints: 0, ..r1cs }, &file, naive).contains("no constraints"));
+        assert!(
+            error(R1csView { constraints: 0, inputs: 1, ..r1cs }, &file, naive).contains("no constraints")
+        );
         assert!(error(R1csView { inputs: 0, ..r1cs }, &file, naive).contains("inputs"));
         let curve = proofrack_groth16::CurveKind::Bn254;
         assert!(error(R1csView { curve, ..r1cs }, &file, naive).contains("BLS12-381"));

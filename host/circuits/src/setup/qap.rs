@@ -43,8 +43,8 @@ pub(super) fn evaluate<F: ScalarField>(r1cs: R1csView<'_>, x: F, generator: F) -
 
 fn check(r1cs: R1csView<'_>) -> Result<(), &'static str> {
     let require = |holds: bool, message| if holds { Ok(()) } else { Err(message) };
-    require(r1cs.constraints > 0, "has no constraints")?;
     require((1..=r1cs.wires).contains(&r1cs.inputs), "has no inputs, or more inputs than wires")?;
+    require(r1cs.constraints > 0 || r1cs.inputs > 1, "has no constraints and no public inputs")?;
     let size = r1cs.wires.max(r1cs.constraints.saturating_add(r1cs.inputs));
     require(u32::try_from(size).is_ok(), "has 2^32 rows or wires, or more")?;
     r1cs.matrices.into_iter().try_for_each(|matrix| {
