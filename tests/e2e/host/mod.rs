@@ -9,3 +9,4 @@ mod engine;
 mod faults;
 mod fixtures;
 mod prover;
+mod systemd;
