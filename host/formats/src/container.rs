@@ -1,6 +1,7 @@
 //! The iden3 container: a magic word, a version, and numbered sections in any order.
 
 use crate::scalar::scalar_from_le;
+use crate::signature::Signature;
 use crate::{Result, Source};
 use proofrack_groth16::CurveKind;
 use std::ops::Range;
@@ -23,7 +24,9 @@ pub(crate) struct Container<'a> {
 
 impl<'a> Container<'a> {
     pub(crate) fn open(source: &'a Source, magic: &[u8; 4], version: u32, kind: &str) -> Result<Self> {
-        if !magic.starts_with(&source.read(0, source.bytes().min(4), "its header")?) {
+        // A witness graph starts with the magic word of a witness.
+        let is_foreign = Signature::of(source).is_some_and(|found| found.advice.is_some());
+        if is_foreign || !magic.starts_with(&source.read(0, source.bytes().min(4), "its header")?) {
             return Err(source.is_not(kind));
         }
         let header = source.read(0, 12, "its header")?;

@@ -1,11 +1,18 @@
-//! Output files that appear whole or not at all.
+//! Writes outputs as a plain write would, except that a file appears whole or not at all, and never in place of a
+//! key, a circuit or a witness.
+
+mod destination;
+mod protected;
+mod staged;
 
 use crate::{Error, Result, json};
+use destination::{Destination, Target, follow_links};
 use serde::Serialize;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
 
 /// The contents of a file that is yet to be written.
 pub struct Output {
@@ -26,55 +33,77 @@ impl Output {
 
     /// Fails now if `path` could not be written later, and leaves nothing behind.
     pub fn check(path: &Path) -> Result<()> {
-        Self::bytes(path, Vec::new()).stage().map(drop).map_err(|cause| unwritable(path, cause))
+        protected::check(path, None)?;
+        Destination::of(path).map(drop).map_err(|cause| unwritable(path, cause))
     }
 
-    /// Writes every file beside its destination, and only then renames them all into place.
+    /// As [`Output::check`], for [`Output::create`].
+    pub fn check_new(path: &Path) -> Result<()> {
+        Self::stage_new(path).map(drop)
+    }
+
+    /// The absolute path of the file that an output would make or replace, after any links.
+    pub fn target(path: &Path) -> Option<PathBuf> {
+        match follow_links(path).ok()? {
+            Target::Path(target) => Some(target),
+            Target::Descriptor(_) => None,
+        }
+    }
+
+    /// Whether `path` names a descriptor that the process was started with, as `/dev/stdout` does.
+    pub fn is_stream(path: &Path) -> bool {
+        matches!(follow_links(path), Ok(Target::Descriptor(_)))
+    }
+
+    /// Whether `path` names such a descriptor, and that leads to the same place as `stream`.
+    pub fn shares_stream(path: &Path, stream: impl AsFd) -> bool {
+        let own = path.metadata().ok().filter(|_| Self::is_stream(path));
+        let other = stream.as_fd().try_clone_to_owned().and_then(|other| File::from(other).metadata()).ok();
+        own.zip(other).is_some_and(|(own, other)| (own.dev(), own.ino()) == (other.dev(), other.ino()))
+    }
+
+    /// Writes every file out of sight, and only then puts them all in place, in order.
     pub fn write_all(outputs: &[Self]) -> Result<()> {
-        let stage = |output: &Self| output.stage().map_err(|cause| unwritable(&output.path, cause));
-        let staged: Vec<_> = outputs.iter().map(stage).collect::<Result<_>>()?;
-        for (output, staged) in outputs.iter().zip(staged) {
-            let written = match staged {
-                Some((file, destination)) => file.persist(destination).map(drop).map_err(io::Error::from),
-                None => fs::write(&output.path, &output.bytes),
-            };
-            written.map_err(|cause| unwritable(&output.path, cause))?;
-        }
-        Ok(())
+        let destinations: Vec<_> = outputs.iter().map(Self::stage).collect::<Result<_>>()?;
+        outputs.iter().zip(destinations).try_for_each(|(output, destination)| {
+            destination.commit(&output.bytes).map_err(|cause| unwritable(&output.path, cause))
+        })
     }
 
-    /// Has `write` fill a file that is too large to hold in memory, and then renames it into place.
-    pub fn stream<E: From<Error>>(
+    /// Has `write` fill a new file, which may be too large to hold in memory. It replaces nothing, not even a file
+    /// that has appeared in the meantime.
+    pub fn create<T, E: From<Error>>(
         path: &Path,
-        write: impl FnOnce(&File) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
-        let staged = Self::bytes(path, Vec::new()).stage().map_err(|cause| unwritable(path, cause))?;
-        let (file, destination) =
-            staged.ok_or_else(|| unwritable(path, io::Error::other("it is not a file")))?;
-        write(file.as_file())?;
-        file.as_file().sync_data().map_err(|cause| unwritable(path, cause))?;
-        Ok(file.persist(destination).map(drop).map_err(|cause| unwritable(path, cause.into()))?)
+        write: impl FnOnce(&File) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let (target, staged) = Self::stage_new(path)?;
+        let written = write(staged.file())?;
+        match staged.file().sync_data().and_then(|()| staged.create(&target)) {
+            Ok(()) => Ok(written),
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Err(exists(path).into()),
+            Err(cause) => Err(unwritable(path, cause).into()),
+        }
     }
 
-    /// `None` for a pipe or a device, which a rename would replace instead of writing to.
-    fn stage(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
-        let destination = match fs::metadata(&self.path) {
-            Ok(found) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-            Ok(found) if !found.is_file() => return Ok(None),
-            Ok(_) => fs::canonicalize(&self.path)?,
-            Err(_) => std::path::absolute(&self.path)?,
-        };
-        let folder = destination.parent().filter(|folder| folder.is_dir());
-        let folder = folder.ok_or_else(|| io::Error::other("its folder does not exist"))?;
-        // `tempfile_in` would hide the number of the system's error.
-        let mut file =
-            tempfile::Builder::new().prefix(".proofrack").make_in(folder, |path| File::create_new(path))?;
-        if !self.bytes.is_empty() {
-            file.write_all(&self.bytes)?;
-            file.as_file().sync_data()?;
-        }
-        Ok(Some((file, destination)))
+    fn stage(&self) -> Result<Destination> {
+        let failed = |cause| unwritable(&self.path, cause);
+        let destination = Destination::of(&self.path).map_err(failed)?;
+        protected::check(&self.path, Some(&self.bytes))?;
+        destination.stage(&self.bytes).map_err(failed)?;
+        Ok(destination)
     }
+
+    fn stage_new(path: &Path) -> Result<(PathBuf, staged::Staged)> {
+        match Destination::of(path) {
+            Ok(Destination::New(target, staged)) => Ok((target, staged)),
+            Err(cause) if !path.is_file() => Err(unwritable(path, cause)),
+            _ => Err(exists(path)),
+        }
+    }
+}
+
+fn exists(path: &Path) -> Error {
+    Error::new(path.display(), "it exists, and may be impossible to make again: move it away first")
 }
 
 fn unwritable(path: &Path, cause: io::Error) -> Error {
@@ -84,6 +113,7 @@ fn unwritable(path: &Path, cause: io::Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::fs;
 
     #[test]
     fn when_one_file_cannot_be_written_none_appears() {
@@ -93,6 +123,18 @@ mod tests {
         let error = Output::write_all(&outputs).unwrap_err().to_string();
         assert!(error.ends_with("missing/public: cannot be written: its folder does not exist"), "{error}");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_new_file_has_no_name_until_it_is_whole_and_yields_to_one_that_appears_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("key");
+        let lose_the_race = |_: &File| {
+            assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+            fs::write(&path, "theirs").map_err(|cause| unwritable(&path, cause))
+        };
+        assert!(Output::create(&path, lose_the_race).unwrap_err().to_string().contains("it exists"));
+        assert_eq!(fs::read(&path).unwrap(), b"theirs");
     }
 
     #[test]

@@ -1,7 +1,11 @@
 //! An open input file.
 
+mod pipe;
+
+use crate::signature::Signature;
 use crate::{Error, Result};
-use rustix::fs::{MemfdFlags, memfd_create};
+use bytesize::ByteSize;
+use pipe::Pipe;
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
@@ -11,14 +15,16 @@ use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::Path;
 use std::time::SystemTime;
 
-/// A text file is read whole, so its size is limited.
-const MAX_TEXT_BYTES: u64 = 256 << 20;
+/// A text file is read whole, so its size is limited. Filecoin's inputs reach 80 MB.
+pub(crate) const MAX_TEXT_BYTES: u64 = 256 << 20;
+
+/// How much of a file tells what it is.
+const START_BYTES: u64 = 4096;
 
 /// A file that is not empty, with the name that errors give it. Many threads may read it at once.
 pub struct Source {
     name: String,
     contents: Contents,
-    bytes: u64,
     opened_at: Option<Revision>,
 }
 
@@ -26,13 +32,17 @@ pub struct Source {
 pub type Revision = (u64, SystemTime);
 
 enum Contents {
-    File(File),
+    File {
+        file: File,
+        bytes: u64,
+    },
+    Pipe(Pipe),
     /// A witness that came over a network.
     Memory(Vec<u8>),
 }
 
 impl Source {
-    /// Opens a file. A pipe is read to its end, into memory.
+    /// Opens a file or a pipe. A pipe is copied into memory, but only as far as its reader gets.
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         match File::open(path) {
@@ -43,22 +53,14 @@ impl Source {
 
     /// Takes a file that is already open.
     pub fn new(name: String, file: File) -> Result<Self> {
-        let unreadable = |cause| Error::io(&name, "", &cause);
-        let file = seekable(file).map_err(unreadable)?;
-        match file.metadata().map_err(unreadable)?.len() {
-            0 => Err(Error::new(name, "the file is empty")),
-            bytes => Ok(Self { name, opened_at: revision(&file), contents: Contents::File(file), bytes }),
-        }
+        let contents = Contents::of(file).map_err(|cause| Error::io(&name, "", &cause))?;
+        let source = Self { name, opened_at: contents.revision(), contents };
+        if source.bytes() == 0 { Err(source.error("the file is empty")) } else { Ok(source) }
     }
 
     /// It has no descriptor, so it must stay inside this crate.
     pub(crate) fn in_memory(name: &str, bytes: Vec<u8>) -> Self {
-        Self {
-            name: name.into(),
-            bytes: bytes.len() as u64,
-            contents: Contents::Memory(bytes),
-            opened_at: None,
-        }
+        Self { name: name.into(), contents: Contents::Memory(bytes), opened_at: None }
     }
 
     /// The name that errors give it.
@@ -71,17 +73,18 @@ impl Source {
         Error::new(&self.name, cause)
     }
 
-    /// Its length when it was opened.
+    /// A file's length when it was opened, or how much of a pipe has been read.
     pub fn bytes(&self) -> u64 {
-        self.bytes
+        match &self.contents {
+            Contents::File { bytes, .. } => *bytes,
+            Contents::Pipe(pipe) => pipe.copied(),
+            Contents::Memory(bytes) => bytes.len() as u64,
+        }
     }
 
     /// What a write into the open file changes. Renaming another file over it does not.
     pub fn revision(&self) -> Option<Revision> {
-        match &self.contents {
-            Contents::File(file) => revision(file),
-            Contents::Memory(_) => None,
-        }
+        self.contents.revision()
     }
 
     /// Whether it has been written to since it was opened.
@@ -89,18 +92,52 @@ impl Source {
         self.revision() != self.opened_at
     }
 
+    /// Lowers the limit on a pipe's length. A file needs none: only the parts that are used are read.
+    pub(crate) fn limit_pipe(&mut self, limit: u64, reason: String) {
+        if let Contents::Pipe(pipe) = &mut self.contents
+            && limit < pipe.limit
+        {
+            (pipe.limit, pipe.reason) = (limit, reason);
+        }
+    }
+
+    /// Whether it has more than `bytes`. When it has not, a pipe has been read to its end.
+    pub(crate) fn is_longer_than(&self, bytes: u64) -> Result<bool> {
+        if let Contents::Pipe(pipe) = &self.contents
+            && pipe.copied() <= bytes
+        {
+            let filled = pipe.fill(bytes.min(pipe.limit).saturating_add(1));
+            filled.map_err(|cause| Error::io(&self.name, "cannot be read", &cause))?;
+            if pipe.copied() <= bytes && !pipe.has_ended() {
+                return Err(self.too_large(pipe.limit, &pipe.reason));
+            }
+        }
+        Ok(self.bytes() > bytes)
+    }
+
     /// Fails unless the file reaches `end`, where `what` ends.
     pub(crate) fn require(&self, end: u64, what: impl Display) -> Result<()> {
-        if end <= self.bytes {
+        if end <= self.bytes() {
             return Ok(());
         }
-        let has = self.bytes;
-        Err(self.error(format_args!("the file is cut short: it has {has} bytes, and {what} needs {end}")))
+        match &self.contents {
+            Contents::Pipe(pipe) if end > pipe.limit && !pipe.has_ended() => {
+                Err(self.too_large(pipe.limit, &pipe.reason))
+            }
+            _ if self.is_longer_than(end - 1)? => Ok(()),
+            _ => {
+                let has = self.bytes();
+                Err(self
+                    .error(format_args!("the file is cut short: it has {has} bytes, and {what} needs {end}")))
+            }
+        }
     }
 
     pub(crate) fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         let read = match &self.contents {
-            Contents::File(file) => file.read_exact_at(out, offset),
+            Contents::File { file, .. } | Contents::Pipe(Pipe { copy: file, .. }) => {
+                file.read_exact_at(out, offset)
+            }
             Contents::Memory(bytes) => bytes.get(offset as usize..).unwrap_or_default().read_exact(out),
         };
         read.map_err(|cause| match cause.kind() {
@@ -117,42 +154,67 @@ impl Source {
         Ok(out)
     }
 
-    /// The whole file as text, from UTF-8 or, after a byte order mark, UTF-16.
+    /// The first few KiB, or nothing if they cannot be read.
+    pub(crate) fn start(&self) -> Vec<u8> {
+        self.read(0, self.bytes().min(START_BYTES), "its start").unwrap_or_default()
+    }
+
+    /// The whole file as text, from UTF-8 or, after a byte order mark, UTF-16. It may have 256 MiB.
     pub fn text(&self, expected: &str) -> Result<String> {
-        if self.bytes > MAX_TEXT_BYTES {
-            return Err(self.is_not(expected));
+        self.text_within(MAX_TEXT_BYTES, expected)
+    }
+
+    /// As [`Source::text`], for a kind of file that has a limit of its own.
+    pub fn text_within(&self, limit: u64, expected: &str) -> Result<String> {
+        if self.is_longer_than(limit)? {
+            return Err(match Signature::of(self).filter(|found| !found.is_json()) {
+                Some(_) => self.is_not(expected),
+                None => self.too_large(
+                    limit,
+                    format_args!("that is the limit for {expected}; is it the right file?"),
+                ),
+            });
         }
-        let bytes = self.read(0, self.bytes, "its text")?;
+        let bytes = self.read(0, self.bytes(), "its text")?;
         decode_text(&bytes)
             .map(Cow::into_owned)
             .ok_or_else(|| self.is_not(format_args!("{expected} in UTF-8")))
     }
 
-    /// The file's first bytes as text, if they are ASCII.
-    pub(crate) fn ascii_start(&self) -> Option<String> {
-        let start = self.read(0, self.bytes.min(64), "its start").ok()?;
-        decode_text(&start).filter(|text| text.is_ascii()).map(Cow::into_owned)
+    fn too_large(&self, limit: u64, reason: impl Display) -> Error {
+        self.error(format_args!("it is too large, at more than {}: {reason}", ByteSize(limit)))
     }
 
-    pub(crate) fn is_json(&self) -> bool {
-        self.ascii_start().is_some_and(|start| start.trim_start().starts_with(['{', '[']))
-    }
-
-    /// What the file's first bytes say that it is.
-    pub(crate) fn kind(&self) -> Option<&'static str> {
-        match self.read(0, 4, "its start").as_deref() {
-            Ok(b"r1cs") => Some("a circuit (.r1cs)"),
-            Ok(b"wtns") => Some("a witness (.wtns)"),
-            Ok(b"zkey") => Some("a snarkjs key (.zkey)"),
-            _ => self.is_json().then_some("JSON"),
+    /// The error for a file of another kind: one given in the wrong place, or one that proofrack does not read.
+    pub fn is_not(&self, expected: impl Display) -> Error {
+        match Signature::of(self).or_else(|| Signature::of_name(&self.name)) {
+            Some(Signature { what, advice: Some(advice), .. }) => {
+                self.error(format_args!("this is {what}, not {expected}: {advice}"))
+            }
+            Some(Signature { what, .. }) => self.error(format_args!("this is {what}, not {expected}")),
+            None => self.error(format_args!("this is not {expected}")),
         }
     }
+}
 
-    /// The error for a file of another kind, most often one given in the wrong place.
-    pub(crate) fn is_not(&self, expected: impl Display) -> Error {
-        match self.kind() {
-            Some(kind) => self.error(format_args!("this is {kind}, not {expected}")),
-            None => self.error(format_args!("this is not {expected}")),
+impl Contents {
+    /// Only a file can be written to by others.
+    fn revision(&self) -> Option<Revision> {
+        let Self::File { file, .. } = self else { return None };
+        file.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok()
+    }
+
+    fn of(file: File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        if metadata.is_file() {
+            Ok(Self::File { file, bytes: metadata.len() })
+        } else if metadata.file_type().is_fifo() {
+            let pipe = Pipe::new(file)?;
+            pipe.fill(START_BYTES).map(|()| Self::Pipe(pipe))
+        } else if metadata.is_dir() {
+            Err(io::Error::other("this is a folder, not a file"))
+        } else {
+            Err(io::Error::other("this is not a file"))
         }
     }
 }
@@ -160,7 +222,7 @@ impl Source {
 impl AsFd for Source {
     fn as_fd(&self) -> BorrowedFd<'_> {
         match &self.contents {
-            Contents::File(file) => file.as_fd(),
+            Contents::File { file, .. } | Contents::Pipe(Pipe { copy: file, .. }) => file.as_fd(),
             Contents::Memory(_) => unreachable!("a source in memory is never handed out"),
         }
     }
@@ -170,25 +232,4 @@ impl AsFd for Source {
 pub fn decode_text(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     (!is_malformed).then_some(text)
-}
-
-fn revision(file: &File) -> Option<Revision> {
-    file.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok()
-}
-
-fn seekable(mut file: File) -> io::Result<File> {
-    let kind = file.metadata()?.file_type();
-    if kind.is_file() {
-        Ok(file)
-    } else if kind.is_fifo() {
-        let mut copy = File::from(memfd_create("proofrack-pipe", MemfdFlags::CLOEXEC)?);
-        io::copy(&mut file, &mut copy)?;
-        Ok(copy)
-    } else {
-        Err(io::Error::other(if kind.is_dir() {
-            "this is a folder, not a file"
-        } else {
-            "this is not a file"
-        }))
-    }
 }

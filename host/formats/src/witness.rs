@@ -1,9 +1,11 @@
 //! A packed witness in shared memory: the bitmap of the wires that are 1, the bitmap of the "wide" wires, which are
 //! neither 0 nor 1, and then the wide wires' values.
 
+mod file;
 mod lookup;
 mod message;
 
+pub use file::{WitnessFile, WitnessShape};
 pub(crate) use lookup::WireValues;
 
 use crate::sealed::Unsealed;

@@ -16,9 +16,9 @@ const CHUNKS_IN_A_BATCH: usize = 128;
 
 /// A `.wtns` file whose header has been read.
 pub struct Wtns {
-    source: Source,
-    curve: CurveKind,
-    wires: usize,
+    pub(crate) source: Source,
+    pub(crate) curve: CurveKind,
+    pub(crate) wires: usize,
     offset: u64,
 }
 

@@ -1,6 +1,6 @@
 //! Verifying keys.
 
-use crate::CurveKind;
+use crate::{CurveKind, Forgeable, on_curve};
 
 /// A verifying key, in the ABI's limbs. Its points are in their subgroups.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,8 +25,8 @@ impl VerifyingKey {
         self.ic.len() - 1
     }
 
-    /// Whether γ = δ, as in a zkey that has had no phase-2 contribution. Anyone can then forge proofs.
-    pub fn is_forgeable(&self) -> bool {
-        self.gamma_g2 == self.delta_g2
+    /// Why anyone can forge proofs for this key, if its points show that. `None` does not prove a ceremony sound.
+    pub fn forgeable(&self) -> Option<Forgeable> {
+        on_curve!(self.curve, C => Forgeable::find::<C>(self))
     }
 }

@@ -3,11 +3,13 @@
 
 pub mod curve;
 
+mod forgery;
 mod key;
 mod proof;
 mod verifier;
 
 pub use curve::CurveKind;
+pub use forgery::Forgeable;
 pub use key::VerifyingKey;
 pub use proof::Proof;
 pub use verifier::{Blinder, ProofError, Verifier};

@@ -10,7 +10,7 @@ const EXIT_CODES: &str = "Exit codes:
   0  success
   1  the proof or the witness is not valid, or a plugin failed `conform`
   2  bad usage, config or files
-  3  no backend could do the job";
+  3  no backend could do the job, or the host has no room for it";
 
 /// A Groth16 prover whose backends are plugins, and which verifies every proof that it returns
 #[derive(Parser)]
@@ -92,7 +92,7 @@ pub struct Prove {
     #[arg(long, value_name = "FILE")]
     pub r1cs: Option<PathBuf>,
 
-    /// The witness (.wtns)
+    /// The witness: a .wtns, or a JSON list of its values
     #[arg(long, value_name = "FILE")]
     pub witness: PathBuf,
 
@@ -123,13 +123,17 @@ pub struct Verify {
     #[arg(long)]
     pub key: PathBuf,
 
-    /// The proof, as snarkjs' JSON or as bytes
+    /// The proof, as snarkjs' JSON, as bytes, or inside the JSON of its job
     #[arg(long, value_name = "FILE")]
     pub proof: PathBuf,
 
     /// The public inputs, as JSON
     #[arg(long, value_name = "FILE")]
     pub public: PathBuf,
+
+    /// Verify even with a key for which anyone can forge proofs, such as one with no phase-2 contribution
+    #[arg(long)]
+    pub allow_forgeable_key: bool,
 }
 
 #[derive(clap::Args)]

@@ -5,15 +5,16 @@ use crate::args::Demo;
 use crate::backends::origin;
 use crate::exit::{Code, Outcome};
 use crate::phases::{self, ms};
-use proofrack_circuits::{Trapdoor, Workload, write_r1cs, write_test_key, write_wtns};
+use crate::scratch::ScratchFile;
+use proofrack_circuits::{SetupError, Trapdoor, Workload, write_r1cs, write_test_key};
 use proofrack_cpu_backend::CpuBackend;
 use proofrack_engine::{BackendReport, Error, Event, Fault, Request, Result, Span};
-use proofrack_formats::{Source, Witness, Wtns};
+use proofrack_formats::Witness;
 use proofrack_loader::{Call, Plugin, Settings};
 use proofrack_plugin_api::now_ns;
 use proofrack_prover::{Key, KeyFiles, Prover};
 use serde_json::{Value, json};
-use std::fs::File;
+use std::fmt::Display;
 use std::num::NonZero;
 use std::sync::Arc;
 
@@ -30,8 +31,8 @@ pub fn run(args: &Demo, context: &Context) -> Result<Outcome> {
     let reports: Vec<_> = reports.collect::<Result<_, _>>()?;
 
     progress.say("making a throwaway key");
-    let (key, witness) = make_job(&prover)
-        .map_err(|cause| Error::bad_input(format_args!("cannot make the demo's files: {cause}")))?;
+    let files = [ScratchFile::new()?, ScratchFile::new()?];
+    let (key, witness) = make_job(&prover, &files)?;
     let constraints = key.shape().constraints;
     let mut lines = vec![format!("SHA-256, {constraints} constraints, on a throwaway key")];
     let (mut results, mut proofs) = (Vec::new(), 0);
@@ -76,18 +77,22 @@ fn not_proved(status: &str, report: &BackendReport, fault: &Fault) -> Entry {
     (vec![format!("{}: {status}: {fault}", report.name)], result)
 }
 
-/// Goes through files, as any other job does. They are deleted at once, and stay readable while open.
-fn make_job(prover: &Prover) -> Result<(Arc<Key>, Witness), Box<dyn std::error::Error>> {
-    let (workload, folder): (Workload, _) = (WORKLOAD.parse()?, tempfile::tempdir()?);
-    let [key, r1cs, wtns] = ["demo.params", "demo.r1cs", "demo.wtns"].map(|name| folder.path().join(name));
-    let (circuit, cpu) = (workload.r1cs(), Plugin::linked::<CpuBackend>().open(&Settings::default())?);
-    write_test_key(circuit.view(), &Trapdoor::random(), &File::create(&key)?, |task| {
+/// Goes through files, as any other job does. They must outlive the key.
+fn make_job(prover: &Prover, files: &[ScratchFile; 2]) -> Result<(Arc<Key>, Witness)> {
+    let ([key, r1cs], workload) = (files, WORKLOAD.parse::<Workload>().expect("it names a workload"));
+    let failed = |cause: &dyn Display| format!("cannot make the demo's files: {cause}");
+    let cpu = Plugin::linked::<CpuBackend>().open(&Settings::default());
+    let (circuit, cpu) = (workload.r1cs(), cpu.map_err(|cause| Error::no_backend(failed(&cause)))?);
+    write_test_key(circuit.view(), &Trapdoor::random(), key.file(), |task| {
         cpu.fixed_base(task, &Call::default())
+    })
+    .map_err(|cause| match cause {
+        SetupError::Multiply(_) => Error::no_backend(failed(&cause)),
+        _ => Error::bad_input(failed(&cause)),
     })?;
-    write_r1cs(circuit.view(), File::create(&r1cs)?)?;
-    write_wtns(workload.witness().view(), File::create(&wtns)?)?;
-    let files = KeyFiles { key, r1cs: Some(r1cs), ..KeyFiles::default() };
+    write_r1cs(circuit.view(), r1cs.file()).map_err(|cause| Error::bad_input(failed(&cause)))?;
+    let files = KeyFiles { key: key.path(), r1cs: Some(r1cs.path()), ..KeyFiles::default() };
     let key = prover.open_key(files, NonZero::new(1))?;
     prover.load(&key)?;
-    Ok((key, Wtns::open(Source::open(&wtns)?)?.read()?))
+    Ok((key, Witness::copy_of("the demo's witness", workload.curve(), workload.witness().view())?))
 }

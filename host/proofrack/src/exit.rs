@@ -1,5 +1,6 @@
 //! How a command ends: what it prints, and its exit code.
 
+use crate::outputs::summary_stream;
 use proofrack_engine::{Attempt, Error, ErrorKind, Result};
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -48,8 +49,8 @@ pub fn finish(result: Result<Outcome>, as_json: bool) -> ExitCode {
         }
     });
     let printed = match as_json {
-        true => writeln!(io::stdout(), "{}", outcome.json),
-        false => print(io::stdout(), &outcome.lines),
+        true => writeln!(summary_stream(), "{}", outcome.json),
+        false => print(summary_stream(), &outcome.lines),
     };
     match printed {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {

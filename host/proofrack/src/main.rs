@@ -12,10 +12,12 @@ mod filecoin;
 mod outputs;
 mod phases;
 mod prove;
+mod scratch;
 #[cfg(feature = "cli")]
 mod service;
 mod setup;
 mod terminal;
+mod threads;
 mod trace;
 mod verify;
 
@@ -23,7 +25,8 @@ use args::{Args, Command};
 use clap::Parser;
 use exit::Outcome;
 use proofrack_engine::{ConfigFile, Program, Result};
-use proofrack_prover::{Config, Prover};
+use proofrack_prover::{Config, KeyFiles, Prover};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use terminal::Progress;
 
@@ -53,6 +56,39 @@ impl<'a> Context<'a> {
         Prover::new(self.config.clone())
     }
 
+    /// A service with `threads` in its config starts the pool itself.
+    fn needs_global_pool(&self) -> bool {
+        match &self.args.command {
+            Command::Backends => false,
+            #[cfg(feature = "cli")]
+            Command::Service(service::Command::Serve(_)) => self.service.service.threads.is_none(),
+            #[cfg(feature = "cli")]
+            Command::Service(service::Command::Status(_) | service::Command::Reload(_))
+            | Command::Conform(_) => false,
+            _ => true,
+        }
+    }
+
+    /// The config and the files that it names, which no output may replace.
+    fn config_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let files = self.args.config.iter().chain(self.config.keys.iter().flat_map(KeyFiles::paths));
+        #[cfg(feature = "cli")]
+        let files =
+            files.chain(&self.service.service.token_file).chain(self.service.nats.iter().flat_map(|nats| {
+                [
+                    &nats.credentials_file,
+                    &nats.token_file,
+                    &nats.password_file,
+                    &nats.ca_file,
+                    &nats.cert_file,
+                    &nats.key_file,
+                ]
+                .into_iter()
+                .flatten()
+            }));
+        files
+    }
+
     fn progress(&self) -> Progress {
         Progress::new(self.args.quiet)
     }
@@ -67,6 +103,9 @@ fn main() -> ExitCode {
 }
 
 fn run(context: &Context) -> Result<Outcome> {
+    if context.needs_global_pool() {
+        threads::start_global_pool()?;
+    }
     match &context.args.command {
         Command::Prove(args) => prove::run(args, outputs::is_json(&args.proof), context),
         Command::Verify(args) => verify::run(args, context),

@@ -2,34 +2,67 @@
 
 use proofrack_engine::{Error, Result};
 use proofrack_formats::Output;
+use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+static STDOUT_HAS_OUTPUT: AtomicBool = AtomicBool::new(false);
+static STDERR_HAS_OUTPUT: AtomicBool = AtomicBool::new(false);
+
+/// What makes two paths the same file, whatever links lead there.
+#[derive(PartialEq)]
+enum FileId {
+    Existing { device: u64, inode: u64 },
+    New(PathBuf),
+}
+
+/// It also notes which of the standard streams will hold an output.
 pub fn check<'a>(
     outputs: impl IntoIterator<Item = &'a PathBuf>,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    let mut taken: Vec<_> = inputs.into_iter().filter_map(|input| real_path(input)).collect();
-    for output in outputs {
-        Output::check(output)?;
-        match real_path(output) {
-            Some(real) if taken.contains(&real) => {
+    let outputs = Vec::from_iter(outputs);
+    for output in &outputs {
+        STDOUT_HAS_OUTPUT.fetch_or(Output::shares_stream(output, io::stdout()), Relaxed);
+        STDERR_HAS_OUTPUT.fetch_or(Output::shares_stream(output, io::stderr()), Relaxed);
+    }
+    let mut taken: Vec<_> = inputs.into_iter().filter_map(|input| FileId::of(input)).collect();
+    // Several outputs may follow one another in a stream, but no other may replace the file that it leads to.
+    let (streams, files): (Vec<_>, Vec<_>) =
+        outputs.into_iter().partition(|output| Output::is_stream(output));
+    for (index, output) in files.iter().chain(&streams).enumerate() {
+        match FileId::of(output) {
+            Some(id) if taken.contains(&id) => {
                 let output = output.display();
                 return Err(Error::bad_input(format_args!(
-                    "{output}: this output would overwrite another file of the job"
+                    "{output}: this output would overwrite another file of the job: give it another name"
                 )));
             }
-            real => taken.extend(real),
+            id => taken.extend(id.filter(|_| index < files.len())),
         }
+        Output::check(output)?;
     }
     Ok(())
 }
 
-/// Where a file is or would be. A pipe or a device has nothing to overwrite, and gets `None`.
-fn real_path(path: &Path) -> Option<PathBuf> {
-    if path.exists() {
-        return path.canonicalize().ok().filter(|real| real.is_file());
+/// Where the command's summary goes: the first standard stream that holds no output.
+pub fn summary_stream() -> Box<dyn io::Write> {
+    match (STDOUT_HAS_OUTPUT.load(Relaxed), STDERR_HAS_OUTPUT.load(Relaxed)) {
+        (false, _) => Box::new(io::stdout()),
+        (true, false) => Box::new(io::stderr()),
+        (true, true) => Box::new(io::sink()),
     }
-    Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?))
+}
+
+impl FileId {
+    /// A pipe or a device has nothing to overwrite, and gets `None`.
+    fn of(path: &Path) -> Option<Self> {
+        match path.metadata() {
+            Ok(found) => found.is_file().then(|| Self::Existing { device: found.dev(), inode: found.ino() }),
+            Err(_) => Output::target(path).map(Self::New),
+        }
+    }
 }
 
 /// Whether a proof's name asks for snarkjs' JSON.

@@ -4,9 +4,10 @@ use crate::Context;
 use crate::args::Prove;
 use crate::exit::{Code, Outcome, passed_over};
 use crate::phases::{self, ms};
+use crate::verify::add_warning;
 use crate::{outputs, trace};
 use proofrack_engine::{Error, Event, Proved, Request, Result, Span};
-use proofrack_formats::{Output, ProofJson, Source, Wtns, public_inputs_json};
+use proofrack_formats::{Output, ProofJson, Source, WitnessFile, WitnessShape, public_inputs_json};
 use proofrack_plugin_api::now_ns;
 use serde_json::json;
 use std::num::NonZero;
@@ -17,10 +18,10 @@ pub fn run(args: &Prove, as_json: bool, context: &Context) -> Result<Outcome> {
     let start_ns = now_ns();
     let mut files = context.config.key_files(&args.key)?;
     files.r1cs = args.r1cs.clone().or(files.r1cs);
-    let key = prover.open_key(files, NonZero::new(1))?;
-    let wtns = Wtns::open(Source::open(&args.witness)?)?;
-    let inputs = key.files().paths().chain([&args.witness]).chain(&context.args.config);
+    let inputs = files.paths().chain([&args.witness]).chain(context.config_files());
     outputs::check([&args.proof].into_iter().chain(&args.public).chain(&args.trace), inputs)?;
+    let key = prover.open_key(files, NonZero::new(1))?;
+    let witness = WitnessFile::open(Source::open(&args.witness)?, Some(WitnessShape::of(key.file())))?;
 
     let on_event = |_, event: Event<'_>| progress.show_event(event);
     let request = Request {
@@ -34,7 +35,7 @@ pub fn run(args: &Prove, as_json: bool, context: &Context) -> Result<Outcome> {
         // Without this thread, the proof starts the worker.
         let _ = std::thread::Builder::new()
             .spawn_scoped(scope, || prover.engine().warm_up(&key.shape(), request));
-        let (loaded, witness) = rayon::join(|| prover.load(&key), || wtns.read());
+        let (loaded, witness) = rayon::join(|| prover.load(&key), || witness.read());
         let spans = loaded.map(|_| vec![Span::since("read files", start_ns)])?;
         Ok::<_, Error>((spans, prover.prove_witness(&key, &witness?, request)?))
     })?;
@@ -42,7 +43,9 @@ pub fn run(args: &Prove, as_json: bool, context: &Context) -> Result<Outcome> {
     write(args, as_json, &proved, &spans)?;
     drop(progress);
     phases::table(&spans).iter().for_each(|line| log::info!("{line}"));
-    Ok(outcome(args, &proved, &spans, start_ns))
+    let mut outcome = outcome(args, &proved, &spans, start_ns);
+    add_warning(&mut outcome, key.file().verifying_key().forgeable());
+    Ok(outcome)
 }
 
 fn write(args: &Prove, as_json: bool, proved: &Proved, spans: &[Span]) -> proofrack_formats::Result<()> {

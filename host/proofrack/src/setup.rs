@@ -2,15 +2,16 @@
 
 use crate::Context;
 use crate::exit::{Code, Outcome};
-use crate::filecoin;
 use crate::phases::ms;
 use crate::terminal::Progress;
+use crate::{filecoin, threads};
 use proofrack_circuits::{R1csView, SetupError, Trapdoor, write_test_key, write_test_zkey};
 use proofrack_engine::{Engine, Error, Result};
 use proofrack_formats::{Output, R1cs, Source};
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{self as api, FixedBase, now_ns};
 use serde_json::json;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 const NO_CEREMONY: &str =
@@ -64,14 +65,7 @@ pub fn run(args: &Setup, context: &Context) -> Result<Outcome> {
 
 /// Fails unless a key could be written there, and none is.
 pub fn check_is_new(key: &Path) -> Result<()> {
-    Output::check(key)?;
-    if key.exists() {
-        return Err(Error::bad_input(format_args!(
-            "{}: it exists, and a key cannot be made again: move it away first",
-            key.display()
-        )));
-    }
-    Ok(())
+    Ok(Output::check_new(key)?)
 }
 
 fn of_file(
@@ -85,7 +79,8 @@ fn of_file(
     check_is_new(key)?;
     progress.say("reading the circuit");
     let whole = std::thread::scope(|scope| {
-        scope.spawn(|| drop(engine.multiplier(r1cs.curve(), backend)));
+        // Without this thread, the first multiplication starts the worker.
+        let _ = threads::spawn(scope, || drop(engine.multiplier(r1cs.curve(), backend)));
         r1cs.read_whole()
     })?;
     let circuit = whole.view(&r1cs);
@@ -93,10 +88,21 @@ fn of_file(
     Ok(NewKey { key: key.into(), backend, constraints: circuit.constraints })
 }
 
-/// Makes a key from secrets that are then forgotten, and returns the backend that multiplied.
+/// Makes a key in a new file, and returns the backend that multiplied.
 pub fn write_key<'a>(
     (name, circuit): (&str, R1csView<'_>),
     path: &Path,
+    engine: &'a Engine,
+    backend: Option<&str>,
+    progress: &Progress,
+) -> Result<&'a str> {
+    Output::create(path, |file| fill_key((name, circuit), (path, file), engine, backend, progress))
+}
+
+/// As [`write_key`], into an open file. The secrets are forgotten afterwards.
+pub fn fill_key<'a>(
+    (name, circuit): (&str, R1csView<'_>),
+    (path, file): (&Path, &File),
     engine: &'a Engine,
     backend: Option<&str>,
     progress: &Progress,
@@ -109,16 +115,13 @@ pub fn write_key<'a>(
         points += task.scalars.len();
         multiplier.multiply(task).map_err(|fault| api::Error::failed(fault.message))
     };
-    Output::stream(path, |file| {
-        let written = match as_zkey {
-            true => write_test_zkey(circuit, &Trapdoor::random(), file, multiply),
-            false => write_test_key(circuit, &Trapdoor::random(), file, multiply),
-        };
-        written.map_err(|error| match error {
-            SetupError::Multiply(_) => Error::no_backend(format_args!("backend {backend}: {error}")),
-            SetupError::Write(_) => Error::bad_input(format_args!("{}: {error}", path.display())),
-            _ => Error::bad_input(format_args!("{name}: {error}")),
-        })
-    })?;
-    Ok(backend)
+    let written = match as_zkey {
+        true => write_test_zkey(circuit, &Trapdoor::random(), file, multiply),
+        false => write_test_key(circuit, &Trapdoor::random(), file, multiply),
+    };
+    written.map(|()| backend).map_err(|error| match error {
+        SetupError::Multiply(_) => Error::no_backend(format_args!("backend {backend}: {error}")),
+        SetupError::Write(_) => Error::bad_input(format_args!("{}: {error}", path.display())),
+        _ => Error::bad_input(format_args!("{name}: {error}")),
+    })
 }

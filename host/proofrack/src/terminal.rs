@@ -5,6 +5,7 @@ use log::{Level, LevelFilter};
 use proofrack_engine::Event;
 use std::io::{self, Write};
 use std::sync::LazyLock;
+use std::thread;
 use std::time::Duration;
 
 /// It draws only when standard error is a terminal.
@@ -46,8 +47,14 @@ impl Progress {
         if quiet || BARS.is_hidden() {
             return Self { bar: ProgressBar::hidden(), quiet };
         }
-        let bar = BARS.add(ProgressBar::new(100));
-        bar.enable_steady_tick(Duration::from_millis(100));
+        let bar = BARS.add(ProgressBar::new(100).with_style(ProgressStyle::default_spinner()));
+        // indicatif's own ticker panics when it gets no thread. Without this one, only a new message redraws.
+        let ticking = bar.downgrade();
+        let _ = thread::Builder::new().name("progress".into()).spawn(move || {
+            while ticking.upgrade().filter(|bar| !bar.is_finished()).map(|bar| bar.tick()).is_some() {
+                thread::sleep(Duration::from_millis(100));
+            }
+        });
         Self { bar, quiet }
     }
 

@@ -60,6 +60,9 @@ impl KeyFiles {
     /// Opens the key's own file, and checks it against the pinned verifying key.
     pub fn open_proving_key(&self) -> Result<ProvingKey> {
         let file = ProvingKey::open(Source::open(&self.key)?)?;
+        if let Some(reason) = file.verifying_key().forgeable() {
+            log::warn!("{}: {reason}", self.key.display());
+        }
         self.check_pin(file.verifying_key()).map(|()| file)
     }
 
@@ -98,9 +101,6 @@ impl KeyFiles {
 
     fn check_pin(&self, found: &VerifyingKey) -> Result<()> {
         let key = self.key.display();
-        if found.is_forgeable() {
-            log::warn!("{key}: gamma equals delta, so anyone can forge proofs: the key has had no phase 2");
-        }
         match &self.verifying_key {
             Some(pin) if read_verifying_key(&Source::open(pin)?)? != *found => Err(Error::new(
                 key,

@@ -1,13 +1,17 @@
 //! Seeded damage to a good file of each kind: no parser panics, or asks for much more memory than its input.
 
 use crate::support::{Workdir, ZKEY, in_own_process};
+use proofrack_circuits::Workload;
+use proofrack_formats::Recording;
 use proofrack_groth16::CurveKind;
 use proofrack_test_parsers::{
-    Parser, circuit, message, proof, proving_key, public_inputs, verifying_key, witness,
+    Parser, circuit, json_witness, message, proof, proving_key, public_inputs, recording, verifying_key,
+    witness,
 };
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// No parser needs a larger allocation for these files. A damaged count that is believed asks for far more.
@@ -78,7 +82,14 @@ fn survives(rounds: usize) {
         let (dir, mut rng) = (Workdir::with_zkey("dense:4", curve), StdRng::seed_from_u64(rounds as u64));
         dir.run("groth16 prove").exits(0);
         dir.run(&format!("prove --key {ZKEY} --witness witness.wtns --proof proof.bin")).exits(0);
-        let files: [(_, Parser); 10] = [
+        if curve == CurveKind::Bn254 {
+            dir.write("witness.json", dir.witness_json("witness.wtns").to_string());
+        }
+        let r1cs = "dense:4".parse::<Workload>().unwrap().on(curve).r1cs();
+        Recording::of(r1cs.view())
+            .write(&File::create(dir.path("recording")).unwrap(), &[7; 32], 100)
+            .unwrap();
+        let files: [(_, Parser); 12] = [
             (ZKEY, proving_key),
             (ZKEY, verifying_key),
             ("circuit.params", proving_key),
@@ -86,6 +97,8 @@ fn survives(rounds: usize) {
             ("circuit.r1cs", circuit),
             ("witness.wtns", witness),
             ("witness.wtns", message),
+            ("recording", recording),
+            ("witness.json", json_witness),
             ("proof.json", proof),
             ("proof.bin", proof),
             ("public.json", public_inputs),

@@ -51,6 +51,7 @@ fn each_accepts_the_others_proofs(curve: &str) {
         assert_eq!(json!(found), json!(sizes), "{circuit}");
         dir.run("groth16 verify verification_key.json their_public.json their_proof.json").exits(0);
         assert!(dir.run("groth16 prove circuit_0.zkey").exits(0).stderr.contains("anyone can forge proofs"));
+        dir.run("groth16 verify circuit_0.zkey").is_refused("circuit_0.zkey: anyone can forge proofs");
         assert!(!dir.run("groth16 prove --r1cs circuit.r1cs").exits(0).stderr.contains("warning"));
         assert_eq!(dir.json("public.json"), dir.json("their_public.json"), "{circuit}");
     }

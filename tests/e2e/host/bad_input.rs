@@ -96,11 +96,12 @@ fn a_point_off_the_curve_is_refused() {
 fn files_in_the_wrong_order_are_named_for_what_they_are() {
     let dir = Workdir::new();
     dir.run(PROVE).exits(0);
+    dir.write("copy.json", dir.read("j.json"));
     for (command, right, wrong, cause) in [
         (PROVE, "k.params", "c.r1cs", "this is a circuit (.r1cs), not a key"),
         (PROVE, "c.r1cs", "w.wtns", "this is a witness (.wtns), not a circuit"),
         (PROVE, "w.wtns", "k.params", "this is not a witness"),
-        (PROVE, "w.wtns", "j.json", "this is JSON, not a witness"),
+        (PROVE, "w.wtns", "copy.json", "this is JSON, not a witness"),
         (PROVE, "w.wtns", "absent", "cannot be opened"),
         (PROVE, "w.wtns", ".", "this is a folder"),
         (VERIFY, "k.params", "p.json", "this is a proof, not a key"),

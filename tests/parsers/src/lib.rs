@@ -2,8 +2,13 @@
 //!
 //! None may panic, nor take much more memory than its input.
 
+mod recording;
+
+pub use recording::recording;
+
 use proofrack_formats::{
-    FileKind, ProvingKey, R1cs, Result, Source, Witness, Wtns, read_proof, read_scalars, read_verifying_key,
+    FileKind, ProvingKey, R1cs, Result, Source, Witness, WitnessFile, WitnessShape, Wtns, read_proof,
+    read_scalars, read_verifying_key,
 };
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::Query;
@@ -52,6 +57,18 @@ pub fn circuit(bytes: &[u8]) -> Result<()> {
 /// A `.wtns` file.
 pub fn witness(bytes: &[u8]) -> Result<()> {
     Wtns::open(source(bytes)?)?.read().map(drop)
+}
+
+/// A witness in either form, for a key on BN254. Each value of a JSON list must be read as a public input would be.
+pub fn json_witness(bytes: &[u8]) -> Result<()> {
+    let shape = WitnessShape { key: "key".into(), curve: CurveKind::Bn254, wires: None };
+    let witness = WitnessFile::open(source(bytes)?, Some(shape))?.read()?;
+    if !bytes.starts_with(b"wtns") {
+        assert!(
+            read_scalars(&source(bytes)?, CurveKind::Bn254).is_ok_and(|list| witness.view().iter().eq(list))
+        );
+    }
+    message(&witness.to_message()).map_err(|error| panic!("its packed form is refused: {error}"))
 }
 
 /// A witness as the service takes it. One that is accepted must come back the same from its packed form.

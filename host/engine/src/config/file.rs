@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use toml::Spanned;
 
+/// Enough for 5,000 keys. Parsing can take 75 times the size of the text.
+const MAX_BYTES: u64 = 1 << 20;
+
 /// What serde calls the numbers in a config, and what people do.
 const NUMBER_TYPES: [(&str, &str); 7] = [
     ("u16", "a whole number up to 65535"),
@@ -32,7 +35,11 @@ impl ConfigFile {
         let Some(path) = path else { return Ok(Self::default()) };
         let source = Source::open(path)?;
         let absolute = std::path::absolute(path).map_err(|cause| source.error(cause))?;
-        Ok(Self::new(source.name(), absolute.parent().unwrap_or(&absolute), source.text("a TOML config")?))
+        Ok(Self::new(
+            source.name(),
+            absolute.parent().unwrap_or(&absolute),
+            source.text_within(MAX_BYTES, "a TOML config")?,
+        ))
     }
 
     /// Takes text that errors call `name`, and whose paths are relative to `folder`.

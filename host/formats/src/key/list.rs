@@ -182,14 +182,13 @@ impl super::FixedPoints {
         source: &Source,
         (curve, encoding): (CurveKind, Encoding),
         mut start: u64,
-        context: &str,
     ) -> Result<Self> {
         let mut next = |name, in_g2| {
             let list = PointList { name, curve, in_g2, encoding, start, count: 1 };
             start = list.end();
             let mut limbs = Vec::new();
             list.fetch(source, 0, 1, &mut limbs)?;
-            let invalid = |(_, cause)| source.error(format_args!("{context}{name} {cause}"));
+            let invalid = |(_, cause)| source.error(format_args!("{name} {cause}"));
             list.decode(&mut limbs, PointCheck::FiniteInSubgroup).map(|()| limbs).map_err(invalid)
         };
         let (alpha_g1, beta_g1, beta_g2) = (next("alpha", false)?, next("beta", false)?, next("beta", true)?);

@@ -6,6 +6,8 @@ mod terms;
 mod verifying;
 mod zkey;
 
+pub(crate) use params::starts_with_point;
+pub(crate) use verifying::MAX_JSON_KEY_BYTES;
 pub use verifying::read_verifying_key;
 
 use crate::{Circuit, FileKind, R1cs, Result, Source};

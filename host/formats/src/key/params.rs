@@ -2,12 +2,27 @@
 
 use super::list::{Encoding, PointList};
 use super::{FixedPoints, ProvingKey, QUERIES};
+use crate::signature::{Signature, as_text};
 use crate::{Result, Source};
+use blstrs::G1Affine;
+use proofrack_groth16::curve::CheckedPoint;
 use proofrack_groth16::{CurveKind, VerifyingKey};
 use proofrack_plugin_api::Query;
 
 const CURVE: CurveKind = CurveKind::Bls12_381;
 const KIND: &str = "a key (a .zkey, a verification_key.json, or bellperson's parameters or verifying key)";
+const G1_BYTES: usize = 96;
+
+/// A ceremony's transcript takes about 500 bytes for each contribution.
+const MAX_TRANSCRIPT_BYTES: u64 = 16 << 20;
+
+/// These files have no magic word, but only they start with a point of the curve.
+pub(crate) fn starts_with_point(source: &Source) -> bool {
+    source
+        .start()
+        .get(..G1_BYTES)
+        .is_some_and(|alpha| <G1Affine as CheckedPoint>::from_big_endian(alpha).is_ok())
+}
 
 pub(super) fn open(source: Source) -> Result<ProvingKey> {
     let (fixed, end) = read_fixed_points(&source)?;
@@ -25,7 +40,7 @@ pub(super) fn open(source: Source) -> Result<ProvingKey> {
 /// Reads a verifying key, alone or from the start of a parameter file.
 pub(super) fn read_verifying_key(source: &Source) -> Result<VerifyingKey> {
     let (fixed, end) = read_fixed_points(source)?;
-    if end < source.bytes() {
+    if source.is_longer_than(end)? {
         find_queries(source, end)?;
     }
     Ok(fixed.verifying_key)
@@ -33,12 +48,16 @@ pub(super) fn read_verifying_key(source: &Source) -> Result<VerifyingKey> {
 
 /// What comes before the queries, and where it ends.
 fn read_fixed_points(source: &Source) -> Result<(FixedPoints, u64)> {
-    if source.kind().is_some() {
-        return Err(source.is_not(KIND));
+    if !starts_with_point(source) {
+        if Signature::of(source).is_some() || as_text(&source.start()).is_some() {
+            return Err(source.is_not(KIND));
+        }
+        if source.bytes() >= G1_BYTES as u64 {
+            return Err(source.is_not("a .zkey, nor bellperson's parameters or verifying key for BLS12-381"));
+        }
     }
     source.require(FixedPoints::bytes_without_ic(CURVE), "a bellperson verifying key")?;
-    let context = "this is not a .zkey, nor bellperson's parameters or verifying key for BLS12-381: ";
-    let mut fixed = FixedPoints::read(source, (CURVE, Encoding::BigEndian), 0, context)?;
+    let mut fixed = FixedPoints::read(source, (CURVE, Encoding::BigEndian), 0)?;
     let ic = find_list(source, FixedPoints::bytes_without_ic(CURVE), "IC", false)?;
     if ic.count == 0 {
         return Err(source.error("its list IC is empty"));
@@ -61,5 +80,8 @@ fn find_queries(source: &Source, mut offset: u64) -> Result<Vec<PointList>> {
     let find = |(query, name)| {
         find_list(source, offset, name, query == Query::BG2).inspect(|list| offset = list.end())
     };
-    QUERIES.into_iter().map(find).collect()
+    let lists = QUERIES.into_iter().map(find).collect::<Result<_>>()?;
+    // A pipe's writer fails unless the transcript is read too.
+    source.is_longer_than(offset + MAX_TRANSCRIPT_BYTES)?;
+    Ok(lists)
 }

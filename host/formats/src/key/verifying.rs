@@ -2,14 +2,19 @@
 
 use super::{params, zkey};
 use crate::json::{self, point_from_json};
+use crate::signature::as_text;
 use crate::{FileKind, Result, Source};
 use proofrack_groth16::curve::{CheckedPoint, Pairing};
 use proofrack_groth16::{VerifyingKey, on_curve};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 const KIND: &str = "a verifying key";
+
+/// Enough for 30,000 public inputs. A proving key holds a verifying key of any size.
+pub(crate) const MAX_JSON_KEY_BYTES: u64 = 8 << 20;
 
 /// Read first, so that a PLONK key is refused for its protocol, and not for a missing field.
 #[derive(Deserialize)]
@@ -20,63 +25,67 @@ struct ProtocolField {
 
 /// `vk_alphabeta_12` is left unread: the verifier works it out from α and β.
 #[derive(Deserialize)]
-struct JsonKey {
+struct JsonKey<'a> {
     curve: String,
-    #[serde(rename = "nPublic")]
-    public_inputs: Option<Value>,
-    vk_alpha_1: Value,
-    vk_beta_2: Value,
-    vk_gamma_2: Value,
-    vk_delta_2: Value,
+    #[serde(borrow, rename = "nPublic")]
+    public_inputs: Option<&'a RawValue>,
+    vk_alpha_1: &'a RawValue,
+    vk_beta_2: &'a RawValue,
+    vk_gamma_2: &'a RawValue,
+    vk_delta_2: &'a RawValue,
     #[serde(rename = "IC")]
-    ic: Vec<Value>,
+    ic: &'a RawValue,
 }
 
 /// Reads snarkjs' or bellperson's verifying key, or the one inside a proving key.
 pub fn read_verifying_key(source: &Source) -> Result<VerifyingKey> {
-    let is_text = source.ascii_start().is_some_and(|start| !start.contains('\0'));
     match FileKind::of(source) {
         FileKind::Zkey => zkey::read_verifying_key(source),
+        FileKind::Proof => Err(source.error("this is a proof, not a key")),
+        FileKind::PublicInputs => Err(source.error("this is a list of public inputs, not a key")),
+        FileKind::JsonWitness => Err(source.error("this is a list of values, not a key")),
         // Other text is most likely JSON with something before it, and that reader says where.
-        _ if source.is_json() || is_text => read_json(source),
+        _ if as_text(&source.start()).is_some() => read_json(source),
         _ => params::read_verifying_key(source),
     }
 }
 
 fn read_json(source: &Source) -> Result<VerifyingKey> {
-    match FileKind::of(source) {
-        FileKind::Proof => return Err(source.error("this is a proof, not a key")),
-        FileKind::PublicInputs => return Err(source.error("this is a list of public inputs, not a key")),
-        _ => {}
-    }
-    json::check_protocol(source, json::read::<ProtocolField>(source, KIND)?.protocol.as_deref())?;
-    let key: JsonKey = json::read(source, KIND)?;
-    let Some(takes) = key.ic.len().checked_sub(1) else {
+    let text = json::text(source, MAX_JSON_KEY_BYTES, KIND)?;
+    json::check_protocol(source, json::object::<ProtocolField>(source, KIND, &text)?.protocol.as_deref())?;
+    let key: JsonKey<'_> = json::object(source, KIND, &text)?;
+    let mut ic = Vec::new();
+    json::for_each_item(source, "a verifying key, in its list IC", key.ic.get(), |_, point| {
+        ic.push(point);
+        Ok(())
+    })?;
+    let Some(takes) = ic.len().checked_sub(1) else {
         return Err(source.error("its list IC is empty"));
     };
-    if let Some(claim) = key.public_inputs.as_ref().filter(|claim| json::natural(claim) != Some(takes.into()))
-    {
+    let agrees =
+        |claim: &Value| json::natural(claim) == Some(takes.into()) || claim.as_f64() == Some(takes as f64);
+    if let Some(claim) = key.public_inputs.map(json::tree).filter(|claim| !agrees(claim)) {
         let claim = claim.to_string();
         return Err(source.error(format_args!("nPublic is {claim:.20}, and its list IC needs {takes}")));
     }
-    on_curve!(json::curve(source, &key.curve)?, C => key.decode::<C>(source))
+    on_curve!(json::curve(source, &key.curve)?, C => key.decode::<C>(source, &ic))
 }
 
-impl JsonKey {
-    fn decode<C: Pairing>(&self, source: &Source) -> Result<VerifyingKey> {
-        let ic = |(index, value)| point::<C::G1>(source, &format!("point {index} of IC"), value);
+impl JsonKey<'_> {
+    fn decode<C: Pairing>(&self, source: &Source, ic: &[&RawValue]) -> Result<VerifyingKey> {
+        let ic_point = |(index, text)| point::<C::G1>(source, &format!("point {index} of IC"), text);
         Ok(VerifyingKey {
             curve: C::KIND,
-            alpha_g1: point::<C::G1>(source, "vk_alpha_1", &self.vk_alpha_1)?,
-            beta_g2: point::<C::G2>(source, "vk_beta_2", &self.vk_beta_2)?,
-            gamma_g2: point::<C::G2>(source, "vk_gamma_2", &self.vk_gamma_2)?,
-            delta_g2: point::<C::G2>(source, "vk_delta_2", &self.vk_delta_2)?,
-            ic: self.ic.par_iter().enumerate().with_min_len(16).map(ic).collect::<Result<_>>()?,
+            alpha_g1: point::<C::G1>(source, "vk_alpha_1", self.vk_alpha_1)?,
+            beta_g2: point::<C::G2>(source, "vk_beta_2", self.vk_beta_2)?,
+            gamma_g2: point::<C::G2>(source, "vk_gamma_2", self.vk_gamma_2)?,
+            delta_g2: point::<C::G2>(source, "vk_delta_2", self.vk_delta_2)?,
+            ic: ic.par_iter().copied().enumerate().with_min_len(16).map(ic_point).collect::<Result<_>>()?,
         })
     }
 }
 
-fn point<P: CheckedPoint>(source: &Source, name: &str, value: &Value) -> Result<Vec<u64>> {
-    let checked = point_from_json::<P>(source, name, value)?.and_then(|point| point.finite()?.in_subgroup());
+fn point<P: CheckedPoint>(source: &Source, name: &str, text: &RawValue) -> Result<Vec<u64>> {
+    let checked = point_from_json::<P>(source, name, text)?.and_then(|point| point.finite()?.in_subgroup());
     checked.map(|point| point.to_limbs()).map_err(|cause| source.error(format_args!("{name} {cause}")))
 }

@@ -93,7 +93,7 @@ impl<'a> Header<'a> {
     }
 
     fn read_fixed_points(&self) -> Result<FixedPoints> {
-        let mut fixed = FixedPoints::read(self.source, (self.curve, Encoding::Limbs), self.alpha_start, "")?;
+        let mut fixed = FixedPoints::read(self.source, (self.curve, Encoding::Limbs), self.alpha_start)?;
         fixed.verifying_key.ic = self.list(IC, "IC", false, self.inputs)?.read_finite(self.source)?;
         Ok(fixed)
     }

@@ -45,8 +45,10 @@ impl R1cs {
         let (curve, header) = container.header(28)?;
         let [wires, outputs, public, constraints] = [0, 4, 8, 24].map(|at| u32_at(&header, at) as usize);
         let (inputs, section) = (1 + outputs + public, container.section(2)?);
-        if container.has(CUSTOM_GATES) {
-            return Err(source.error("it uses custom gates, which Groth16 cannot prove"));
+        if container.has(CUSTOM_GATES) && applies_gates(&source, container.section(CUSTOM_GATES)?)? {
+            return Err(source.error(
+                "it uses custom gates, which Groth16 cannot prove: make its custom templates ordinary ones",
+            ));
         }
         // This count sizes allocations, so bound it by the file's length. circom writes 8 bytes for each wire.
         if wires as u64 > source.bytes() {
@@ -179,6 +181,12 @@ impl R1cs {
         }
         Ok(())
     }
+}
+
+/// The section starts with a count. circom writes it for `pragma custom_templates` even when that is 0.
+fn applies_gates(source: &Source, section: Range<u64>) -> Result<bool> {
+    let count = source.read(section.start, (section.end - section.start).min(4), "its custom gates")?;
+    Ok(count.iter().any(|&byte| byte != 0))
 }
 
 fn element<F: ScalarField>(checked: &Scalar) -> F {

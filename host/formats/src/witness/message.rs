@@ -31,6 +31,10 @@ impl Witness {
     pub fn from_message(name: &str, message: Vec<u8>) -> Result<Self> {
         let packer = match message.starts_with(&MAGIC) {
             true => unpack(name, &message)?,
+            false if message.trim_ascii_start().starts_with(b"[") => {
+                let advice = "`proofrack submit` takes a JSON witness, and sends it packed";
+                return Err(Error::new(name, format_args!("this is JSON, not a witness (.wtns): {advice}")));
+            }
             false => Wtns::open(Source::in_memory(name, message))?.pack()?,
         };
         packer.finish_with(name, Unsealed::seal_until_wiped).map_err(|cause| no_room(name, cause))

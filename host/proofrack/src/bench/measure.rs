@@ -4,6 +4,7 @@ use super::statistics::{covered_ns, median};
 use super::subject::Subject;
 use crate::phases::ms;
 use crate::terminal::Progress;
+use crate::threads;
 use proofrack_engine::{Event, Lane, Request, Result, Span};
 use proofrack_formats::Witness;
 use proofrack_plugin_api::now_ns;
@@ -146,7 +147,7 @@ fn keep_full(
         Vec::from_iter(std::iter::from_fn(take).map(|job| prove(&witnesses[job as usize % witnesses.len()])))
     };
     std::thread::scope(|scope| {
-        let clients: Vec<_> = (0..clients).map(|_| scope.spawn(client)).collect();
+        let clients: Vec<_> = (0..clients).map(|_| threads::spawn(scope, client)).collect::<Result<_>>()?;
         clients.into_iter().flat_map(|client| client.join().expect("proving does not panic")).collect()
     })
 }

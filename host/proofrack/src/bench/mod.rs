@@ -4,11 +4,13 @@ mod measure;
 mod soak;
 mod statistics;
 mod subject;
+mod workload_files;
 
 pub use subject::Subject;
 
 use crate::Context;
 use crate::exit::{Code, Outcome};
+use crate::verify::add_warning;
 use crate::{filecoin, outputs, trace};
 use proofrack_circuits::Workload;
 use proofrack_engine::{Engine, Error, Result};
@@ -40,7 +42,7 @@ pub struct Bench {
     #[arg(long, value_name = "FILE")]
     r1cs: Option<PathBuf>,
 
-    /// The witness (.wtns)
+    /// The witness: a .wtns, or a JSON list of its values
     #[arg(long, value_name = "FILE")]
     witness: Option<PathBuf>,
 
@@ -78,7 +80,7 @@ pub fn run(args: &Bench, context: &Context) -> Result<Outcome> {
         .flat_map(KeyFiles::paths)
         .chain(&args.witness)
         .chain(&args.filecoin)
-        .chain(&context.args.config);
+        .chain(context.config_files());
     outputs::check(&args.trace, inputs)?;
     let backends = choose_backends(&prover.engine(), &args.backend)?;
     let subjects = match (files.zip(args.witness.as_ref()), &args.filecoin) {
@@ -113,7 +115,12 @@ pub fn run(args: &Bench, context: &Context) -> Result<Outcome> {
         }
     }
     Output::write_all(args.trace.as_ref().map(|path| trace::output(path, &timelines)).as_slice())?;
-    Ok(Outcome { code: Code::Success, lines, json: json!({ "results": results }) })
+    let mut outcome = Outcome { code: Code::Success, lines, json: json!({ "results": results }) };
+    add_warning(
+        &mut outcome,
+        subjects.iter().find_map(|subject| subject.key.file().verifying_key().forgeable()),
+    );
+    Ok(outcome)
 }
 
 /// A named backend that cannot start is found out before any key is made.

@@ -1,10 +1,11 @@
 //! What a benchmark proves: a key, and witnesses for it.
 
-use crate::setup::write_key;
+use super::workload_files::FileMaker;
+use crate::scratch::ScratchFile;
 use crate::terminal::Progress;
-use proofrack_circuits::{Workload, write_r1cs, write_wtns_on};
+use proofrack_circuits::Workload;
 use proofrack_engine::Result;
-use proofrack_formats::{Error, Output, Source, Witness, Wtns};
+use proofrack_formats::{Source, Witness, WitnessFile, WitnessShape};
 use proofrack_groth16::CurveKind;
 use proofrack_prover::{Key, KeyFiles, Prover};
 use rayon::prelude::*;
@@ -16,6 +17,8 @@ pub struct Subject {
     pub name: String,
     pub key: Arc<Key>,
     witnesses: Witnesses,
+    /// The key's files, unless they have names.
+    _scratch: Vec<ScratchFile>,
 }
 
 enum Witnesses {
@@ -26,68 +29,41 @@ enum Witnesses {
 impl Subject {
     pub fn of_files(prover: &Prover, files: KeyFiles, witness: &Path) -> Result<Self> {
         let name = files.name.clone().unwrap_or_else(|| files.key.display().to_string());
-        let (key, witness) = (prover.open_key(files, None)?, Wtns::open(Source::open(witness)?)?);
+        let key = prover.open_key(files, None)?;
+        let witness = WitnessFile::open(Source::open(witness)?, Some(WitnessShape::of(key.file())))?;
         prover.load(&key)?;
         Ok(Self::of_witnesses(name, key, vec![Arc::new(witness.read()?)]))
     }
 
     /// Takes at least one witness.
     pub fn of_witnesses(name: String, key: Arc<Key>, witnesses: Vec<Arc<Witness>>) -> Self {
-        Self { name, key, witnesses: Witnesses::Fixed(witnesses) }
+        Self { name, key, witnesses: Witnesses::Fixed(witnesses), _scratch: Vec::new() }
     }
 
-    /// Goes through files, as any other job does. With no cache they are deleted at once, and stay
-    /// readable while open.
+    /// Goes through files, as any other job does.
     pub fn of_workload(
         workload: Workload,
         cache: Option<&Path>,
         prover: &Prover,
         progress: &Progress,
     ) -> Result<Self> {
-        let (name, key) = match workload.curve() {
-            CurveKind::Bls12_381 => (workload.to_string(), "circuit.params"),
-            CurveKind::Bn254 => (format!("{workload}:bn254"), "circuit.zkey"),
+        let name = match workload.curve() {
+            CurveKind::Bls12_381 => workload.to_string(),
+            CurveKind::Bn254 => format!("{workload}:bn254"),
         };
-        let scratch;
-        let folder = match cache {
-            Some(cache) => cache.join(name.replace(':', "-")),
+        let maker = FileMaker { name: &name, workload, prover, progress };
+        let (scratch, [key, r1cs]) = match cache {
+            Some(cache) => (Vec::new(), maker.in_folder(&cache.join(name.replace(':', "-")))?),
             None => {
-                scratch =
-                    tempfile::tempdir().map_err(|cause| Error::new(std::env::temp_dir().display(), cause))?;
-                scratch.path().into()
+                let files = maker.in_scratch_files()?;
+                let paths = files.each_ref().map(ScratchFile::path);
+                (files.into(), paths)
             }
         };
-        std::fs::create_dir_all(&folder).map_err(|cause| Error::new(folder.display(), cause))?;
-        let [key, r1cs, wtns] = [key, "circuit.r1cs", "witness.wtns"].map(|file| folder.join(file));
-        if !(key.exists() && r1cs.exists() && wtns.exists()) {
-            progress.say(format!("recording {name}"));
-            let circuit = workload.r1cs();
-            let failed = |path: &Path, cause| Error::io(path.display(), "cannot be written", &cause);
-            std::thread::scope(|scope| {
-                let writers = [
-                    scope.spawn(|| {
-                        Output::stream(&r1cs, |file| {
-                            write_r1cs(circuit.view(), file).map_err(|cause| failed(&r1cs, cause))
-                        })
-                    }),
-                    scope.spawn(|| {
-                        Output::stream(&wtns, |file| {
-                            write_wtns_on(workload.curve(), workload.witness().view(), file)
-                                .map_err(|cause| failed(&wtns, cause))
-                        })
-                    }),
-                ];
-                write_key((&name, circuit.view()), &key, &prover.engine(), None, progress)?;
-                writers
-                    .into_iter()
-                    .try_for_each(|writer| writer.join().expect("writing does not panic"))
-                    .map_err(proofrack_engine::Error::from)
-            })?;
-        }
         progress.say(format!("reading {name}"));
         let key = prover.open_key(KeyFiles { key, r1cs: Some(r1cs), ..KeyFiles::default() }, None)?;
         prover.load(&key)?;
-        Ok(Self { name, key, witnesses: Witnesses::Fresh(workload) })
+        Ok(Self { name, key, witnesses: Witnesses::Fresh(workload), _scratch: scratch })
     }
 
     /// A witness for each seed. Given ones are taken in turn.

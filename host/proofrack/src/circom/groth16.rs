@@ -57,6 +57,10 @@ pub struct Verify {
     /// The proof
     #[arg(default_value = "proof.json")]
     proof: PathBuf,
+
+    /// Verify even with a key for which anyone can forge proofs, such as one with no phase-2 contribution
+    #[arg(long)]
+    allow_forgeable_key: bool,
 }
 
 pub fn prove(args: &Prove, context: &Context) -> Result<Outcome> {
@@ -74,7 +78,12 @@ pub fn prove(args: &Prove, context: &Context) -> Result<Outcome> {
 }
 
 pub fn verify(args: &Verify, context: &Context) -> Result<Outcome> {
-    let args = args::Verify { key: args.vk.clone(), proof: args.proof.clone(), public: args.public.clone() };
+    let args = args::Verify {
+        key: args.vk.clone(),
+        proof: args.proof.clone(),
+        public: args.public.clone(),
+        allow_forgeable_key: args.allow_forgeable_key,
+    };
     let mut outcome = crate::verify::run(&args, context)?;
     // Scripts search the output for the words that snarkjs prints.
     outcome.lines = match outcome.code {

@@ -5,7 +5,7 @@ use crate::Context;
 use crate::exit::{Code, Outcome};
 use proofrack_engine::Result;
 use proofrack_formats::{
-    FileKind, ProvingKey, R1cs, Source, Wtns, read_proof, read_scalars, read_verifying_key,
+    FileKind, ProvingKey, R1cs, Source, WitnessFile, read_proof, read_scalars, read_verifying_key,
 };
 use proofrack_groth16::{CurveKind, VerifyingKey};
 use serde::Serialize;
@@ -33,8 +33,7 @@ struct Facts {
 pub fn run(args: &Inspect, context: &Context) -> Result<Outcome> {
     let (source, progress, mut facts) = (Source::open(&args.file)?, context.progress(), Facts::default());
     progress.say(format!("reading {}", source.name()));
-    let bytes = source.bytes();
-    match FileKind::of(&source) {
+    let bytes = match FileKind::of(&source) {
         FileKind::Zkey | FileKind::Parameters => {
             let key = ProvingKey::open(source)?;
             facts.proving_key(&key)?;
@@ -43,28 +42,36 @@ pub fn run(args: &Inspect, context: &Context) -> Result<Outcome> {
                 let points = key.check_points()?;
                 facts.add("checked_points", points, format_args!("{points}, each in its subgroup"));
             }
+            key.source().bytes()
         }
         FileKind::VerifyingKey => {
             facts.kind("verifying_key", "a verifying key");
             facts.verifying_key(&read_verifying_key(&source)?);
+            source.bytes()
         }
-        FileKind::Circuit => facts.circuit(&R1cs::open(source)?)?,
-        FileKind::Witness => facts.witness(&Wtns::open(source)?)?,
+        FileKind::Circuit => {
+            let r1cs = R1cs::open(source)?;
+            facts.circuit(&r1cs)?;
+            r1cs.source().bytes()
+        }
+        FileKind::Witness | FileKind::JsonWitness => {
+            let file = WitnessFile::open(source, None)?;
+            facts.witness(&file)?;
+            file.source().bytes()
+        }
         FileKind::Proof => {
             facts.kind("proof", "a proof, whose points are in their subgroups");
             facts.curve(read_proof(&source, None)?.curve());
+            source.bytes()
         }
         FileKind::PublicInputs => {
             facts.kind("public_inputs", "a list of public inputs");
             // The list does not name its curve, so it is held to the larger modulus.
             facts.count("public_inputs", read_scalars(&source, CurveKind::Bls12_381)?.len());
+            source.bytes()
         }
-        _ => {
-            return Err(source
-                .error("this is not a key, circuit, witness, proof or list of public inputs")
-                .into());
-        }
-    }
+        _ => return Err(source.is_not("a key, circuit, witness, proof or list of public inputs").into()),
+    };
     facts.add("file_bytes", bytes, bytesize::ByteSize(bytes));
     Ok(Outcome { code: Code::Success, lines: facts.lines, json: facts.json.into() })
 }
@@ -96,9 +103,11 @@ impl Facts {
     fn verifying_key(&mut self, key: &VerifyingKey) {
         self.curve(key.curve);
         self.count("public_inputs", key.public_inputs());
-        self.json.insert("forgeable".into(), key.is_forgeable().into());
-        if key.is_forgeable() {
-            log::warn!("gamma equals delta, so anyone can forge proofs: the key has had no phase 2");
+        let forgeable = key.forgeable();
+        self.json.insert("forgeable".into(), forgeable.is_some().into());
+        if let Some(reason) = forgeable {
+            log::warn!("{reason}");
+            self.json.insert("warning".into(), reason.to_string().into());
         }
     }
 
@@ -132,10 +141,17 @@ impl Facts {
     }
 
     /// It shows no value: they are secret.
-    fn witness(&mut self, wtns: &Wtns) -> Result<()> {
-        let sizes = wtns.read()?.sizes();
-        self.kind("witness", "a witness (.wtns)");
-        self.curve(sizes.curve);
+    fn witness(&mut self, file: &WitnessFile) -> Result<()> {
+        let sizes = file.read()?.sizes();
+        match file.curve() {
+            Some(curve) => {
+                self.kind("witness", "a witness (.wtns)");
+                self.curve(curve);
+            }
+            None => {
+                self.kind("witness", "a witness as JSON, unless these are public inputs that start with 1")
+            }
+        }
         self.count("wires", sizes.wires);
         self.add("wide_wires", sizes.wide, format_args!("{}, which are neither 0 nor 1", sizes.wide));
         Ok(())

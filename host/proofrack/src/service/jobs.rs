@@ -1,23 +1,25 @@
 //! `proofrack submit` and `proofrack fetch`.
 
+use super::known_key::KnownKey;
 use super::remote::{Peer, Remote};
 use crate::Context;
 use crate::args::priority;
 use crate::exit::{Code, Outcome, passed_over};
 use crate::outputs;
 use proofrack_engine::{Error, Priority, Result};
-use proofrack_formats::{Output, Source, Wtns};
+use proofrack_formats::{Output, ProofJson, Source, WitnessFile, WitnessShape};
+use proofrack_plugin_api::Scalar;
 use proofrack_service::{JobReport, Submission};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Submit {
-    /// The name of a key in the service's config. For a farm, a key of that name in --config stands for its content
+    /// The name of a key in the service's config. If --config has a key of that name, the proof must verify with it
     #[arg(long, value_name = "NAME")]
     key: String,
 
-    /// The witness (.wtns)
+    /// The witness: a .wtns, or a JSON list of its values
     #[arg(long, value_name = "FILE")]
     witness: PathBuf,
 
@@ -79,19 +81,48 @@ pub struct Fetch {
 
 pub fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
     let progress = context.progress();
-    let wtns = Wtns::open(Source::open(&args.witness)?)?;
-    let inputs = [&args.witness].into_iter().chain(&context.args.config).chain(args.remote.token_file());
+    let inputs = [&args.witness].into_iter().chain(context.config_files()).chain(args.remote.token_file());
     outputs::check(args.proof.iter().chain(&args.public), inputs)?;
+    let known = KnownKey::find(&args.key, context)?;
+    let mut file =
+        WitnessFile::open(Source::open(&args.witness)?, known.as_ref().map(|key| key.shape.clone()))?;
+    if file.curve().is_none() {
+        file = file.with_shape(ask_for_shape(&args.remote.peer(context)?, args)?);
+    }
+    let witness = file.read()?;
+    let (own_inputs, message) = (known.as_ref().map(|key| key.public_inputs(&witness)), witness.to_message());
+    drop(witness);
+
     progress.say("waiting for the job");
-    let input = wtns.read()?.to_message();
-    submit_to(
-        &args.remote.peer(context)?,
-        Submission { key: args.key.clone(), ..Submission::default() },
-        input,
-        &args.request,
-        [&args.proof, &args.public],
-        context,
-    )
+    // A farm's digest covers a key's sizes, so a client with only the verifying key asks by name.
+    let has_digest = known.as_ref().is_none_or(|key| key.shape.wires.is_some());
+    let peer = args.remote.peer(context)?;
+    let digest = if has_digest { own_digest(&peer, &args.key, context)? } else { None };
+    let submission = Submission { key: args.key.clone(), ..Submission::default() };
+    let job = send(&peer, submission, digest, message, &args.request, args.proof.is_some())?;
+    let mut outcome = match &args.proof {
+        Some(proof) => deliver(job, proof, args.public.as_deref(), known.as_ref(), own_inputs.as_deref())?,
+        None => detached(job),
+    };
+    known.inspect(|key| key.add_warning(&mut outcome));
+    Ok(outcome)
+}
+
+/// A JSON witness does not name its curve, which its packed form needs.
+fn ask_for_shape(peer: &Peer, args: &Submit) -> Result<WitnessShape> {
+    let (key, file) = (&args.key, args.witness.display());
+    let status = match peer {
+        Peer::Service(client) => client.status()?,
+        Peer::Farm(_) => Value::Null,
+    };
+    let listed = status["keys"].as_array().into_iter().flatten().find(|listed| listed["name"] == *key);
+    match listed.and_then(|listed| listed["curve"].as_str()?.parse().ok()) {
+        Some(curve) => Ok(WitnessShape { key: format!("the key {key}"), curve, wires: None }),
+        None => Err(Error::bad_input(format_args!(
+            "{file}: a JSON witness does not name its curve, and none is known for a key named {key:?}: \
+             give --config with that key or its verifying key, or send the .wtns"
+        ))),
+    }
 }
 
 /// Sends a job and writes its proof and public inputs. With no path for the proof, it only tells the job's id.
@@ -105,51 +136,83 @@ pub fn submit_to(
     [proof, public]: [&Option<PathBuf>; 2],
     context: &Context,
 ) -> Result<Outcome> {
+    let digest = own_digest(peer, &submission.key, context)?;
+    let job = send(peer, submission, digest, bytes, request, proof.is_some())?;
+    match proof {
+        Some(proof) => deliver(job, proof, public.as_deref(), None, None),
+        None => Ok(detached(job)),
+    }
+}
+
+/// What a farm knows the config's key of this name by.
+fn own_digest(peer: &Peer, key: &str, context: &Context) -> Result<Option<[u8; 32]>> {
+    match (peer, context.config.keys.iter().find(|files| files.name.as_deref() == Some(key))) {
+        (Peer::Farm(_), Some(files)) => Ok(Some(context.prover()?.open_key(files.clone(), None)?.digest())),
+        _ => Ok(None),
+    }
+}
+
+fn send(
+    peer: &Peer,
+    submission: Submission,
+    digest: Option<[u8; 32]>,
+    bytes: Vec<u8>,
+    request: &RequestArgs,
+    wait: bool,
+) -> Result<JobReport> {
     let RequestArgs { backend, priority, deadline_ms, idempotency_key } = request;
     let submission =
         Submission { priority: *priority, backend: backend.clone(), deadline_ms: *deadline_ms, ..submission };
-    let (idempotency_key, wait) = (idempotency_key.as_deref(), proof.is_some());
-    let job = match peer {
+    let idempotency_key = idempotency_key.as_deref();
+    Ok(match peer {
         Peer::Service(client) => client.submit(&submission, bytes, idempotency_key, wait)?,
-        Peer::Farm(client) => {
-            let own_key =
-                context.config.keys.iter().find(|files| files.name.as_ref() == Some(&submission.key));
-            let digest = own_key
-                .map(|files| context.prover()?.open_key(files.clone(), None))
-                .transpose()?
-                .map(|key| key.digest());
-            client.submit(&submission, digest, &bytes, idempotency_key, wait)?
-        }
-    };
-    match proof {
-        Some(proof) => deliver(job, proof, public.as_deref()),
-        None => Ok(Outcome { code: Code::Success, json: json!(job), lines: vec![job.id] }),
-    }
+        Peer::Farm(client) => client.submit(&submission, digest, &bytes, idempotency_key, wait)?,
+    })
+}
+
+fn detached(job: JobReport) -> Outcome {
+    Outcome { code: Code::Success, json: json!(job), lines: vec![job.id] }
 }
 
 pub fn fetch(args: &Fetch, context: &Context) -> Result<Outcome> {
     let progress = context.progress();
     outputs::check(
         [&args.proof].into_iter().chain(&args.public),
-        context.args.config.iter().chain(args.remote.token_file()),
+        context.config_files().chain(args.remote.token_file()),
     )?;
     progress.say("waiting for the job");
     let job = match args.remote.peer(context)? {
         Peer::Service(client) => client.fetch(&args.id)?,
         Peer::Farm(client) => client.fetch(&args.id)?,
     };
-    deliver(job, &args.proof, args.public.as_deref())
+    // A sector has many proofs and no public inputs, so only Filecoin's verifier can check it.
+    let known =
+        if job.progress.is_none() && job.error.is_none() { KnownKey::find(&job.key, context)? } else { None };
+    let mut outcome = deliver(job, &args.proof, args.public.as_deref(), known.as_ref(), None)?;
+    known.inspect(|key| key.add_warning(&mut outcome));
+    Ok(outcome)
 }
 
-fn deliver(job: JobReport, proof: &Path, public: Option<&Path>) -> Result<Outcome> {
+/// Writes a job's proof and public inputs, after [`KnownKey::verify`] if the client knows the key.
+fn deliver(
+    mut job: JobReport,
+    proof: &Path,
+    public: Option<&Path>,
+    known: Option<&KnownKey>,
+    own_inputs: Option<&[Scalar]>,
+) -> Result<Outcome> {
     if let Some(error) = job.error {
         return Err(Error { attempts: job.attempts, ..error.into() });
     }
-    let (Some(bytes), Some(backend)) = (job.proof_bytes(), &job.backend) else {
+    let (Some(bytes), Some(backend)) = (job.proof_bytes(), job.backend.clone()) else {
         return Err(Error::no_backend("the service's reply has no proof"));
     };
     if job.progress.is_some() {
         outputs::check_sector(proof, public)?;
+    }
+    if let Some(key) = known {
+        // The reply has the proof twice, and only what has been verified may be written.
+        job.proof = Some(json!(ProofJson::of(&key.verify(&job, &bytes, own_inputs)?)));
     }
     let output =
         if outputs::is_json(proof) { Output::json(proof, &job.proof) } else { Output::bytes(proof, bytes) };

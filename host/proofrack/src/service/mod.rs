@@ -1,6 +1,7 @@
 //! `proofrack serve`, and the commands that talk to it.
 
 mod jobs;
+mod known_key;
 mod remote;
 mod status;
 
