@@ -5,7 +5,7 @@ use proofrack_formats::{Circuit, Error, ProvingKey, R1cs, Result, Revision, Witn
 use proofrack_groth16::{CurveKind, Verifier};
 use rayon::ThreadPool;
 use std::num::NonZero;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 /// What routes know of a key.
@@ -57,6 +57,7 @@ impl OpenKey {
         Ok(Key {
             id: Arc::new(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             read_at: revisions(&self.file, self.r1cs.as_deref()),
+            was_overwritten: AtomicBool::new(false),
             circuit: self.file.read_circuit(self.r1cs.as_deref())?,
             verifier: Verifier::new(self.file.verifying_key()),
             shape: self.shape.clone(),
@@ -78,6 +79,7 @@ pub struct Key {
     pub(crate) circuit: Circuit,
     pub(crate) expected_proofs: Option<NonZero<u64>>,
     read_at: [Option<Revision>; 2],
+    was_overwritten: AtomicBool,
     shape: KeyShape,
     verifier: Verifier,
     pool: Weak<ThreadPool>,
@@ -113,7 +115,9 @@ impl Key {
 
     /// Whether its files have been written to since it was read. Workers may then hold some of each version.
     pub fn is_overwritten(&self) -> bool {
-        revisions(&self.file, self.r1cs.as_deref()) != self.read_at
+        // A file that is put back with its old date does not undo what a worker read in between.
+        let differs = revisions(&self.file, self.r1cs.as_deref()) != self.read_at;
+        self.was_overwritten.fetch_or(differs, Ordering::Relaxed) || differs
     }
 
     /// Runs `work` on the pool that it was read on, or else on the current one.

@@ -9,7 +9,7 @@ use proofrack_prover::StandardCircuit;
 use serde::de::DeserializeOwned;
 use std::convert::Infallible;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use storage_proofs_core::parameter_cache::{CacheableParameters, parameter_cache_params_path};
 use storage_proofs_update::{EmptySectorUpdateCompound, PublicParams};
@@ -172,6 +172,12 @@ impl StandardCircuit for ProofType {
         self.paths().map(|[key, _]| key)
     }
 
+    fn may_be_key(&self, path: &Path) -> bool {
+        let has_prefix =
+            |path: &Path| path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"v28-"));
+        has_prefix(path) || path.canonicalize().is_ok_and(|real| has_prefix(&real))
+    }
+
     fn is_official_key(&self, verifying_key: &[u8]) -> Result<bool> {
         self.is_networks_key(verifying_key)
     }
@@ -246,6 +252,7 @@ mod tests {
             for path in proof_type.paths().unwrap() {
                 let file = path.file_name().unwrap().to_str().unwrap();
                 let published = get_parameter_data_from_id(file).expect(file);
+                assert!(proof_type.may_be_key(&path));
                 assert_eq!(published.sector_size, proof_type.sector_bytes());
             }
             assert_eq!(proof_type.key_name().parse::<ProofType>().unwrap(), proof_type);

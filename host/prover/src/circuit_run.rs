@@ -4,7 +4,7 @@
 //! A proof that verifies settles that. Otherwise the circuit is recorded, before anything is blamed.
 
 use crate::job::Job;
-use crate::recordings::{Recorded, fresh_recording_error};
+use crate::recordings::{RecordedMatrices, fresh_recording_error};
 use crate::synthesis::{Synthesis, SynthesisPermit};
 use crate::{Key, RecordableCircuit};
 use parking_lot::MutexGuard;
@@ -103,7 +103,7 @@ impl<'a> CircuitRun<'a> {
     fn try_fast(
         &mut self,
         circuit: &mut dyn RecordableCircuit,
-        known: &Arc<Recorded>,
+        known: &Arc<RecordedMatrices>,
     ) -> Result<Result<Proved, RetryReason>> {
         let Self { key, synthesis, .. } = *self;
         let mut permit = self.enter(self.check_budget(0)?, Event::Synthesizing)?;
@@ -123,7 +123,7 @@ impl<'a> CircuitRun<'a> {
         // Matrix C is first read to diagnose a proof. An error in any other file, such as the key's, is final.
         let in_recording =
             error.file_error().filter(|it| it.file() == known.file_name && !it.is_out_of_resources());
-        if let Some(cause) = in_recording.filter(|_| known.is_proven()) {
+        if let Some(cause) = in_recording.filter(|_| known.is_cached()) {
             key.recordings.discard(known, cause);
             return Ok(Err(RetryReason::DamagedCache));
         }
@@ -185,7 +185,7 @@ impl<'a> CircuitRun<'a> {
         drop(first);
         permit.release_thread(bytes_of(&witness));
 
-        let has_proved_others = || known.is_some_and(|it| it.is_proven() && !Arc::ptr_eq(&it, &recorded));
+        let has_proved_others = || known.is_some_and(|it| it.is_cached() && !Arc::ptr_eq(&it, &recorded));
         match self.prove_recorded(&recorded, &loaded, &witness) {
             Ok(proved) if fast_witness_was_wrong => {
                 key.note_fast_witness(false);
@@ -226,7 +226,7 @@ impl<'a> CircuitRun<'a> {
 
     fn prove_recorded(
         &mut self,
-        recorded: &Arc<Recorded>,
+        recorded: &Arc<RecordedMatrices>,
         loaded: &Arc<engine::Key>,
         witness: &Witness,
     ) -> Result<Proved> {

@@ -112,7 +112,7 @@ impl Config {
     /// The entry that has the circuit's name, its usual file or a file of that name, or else the usual file.
     pub fn standard_key_files(&self, circuit: &dyn StandardCircuit) -> Result<KeyFiles> {
         let (name, path) = (circuit.key_name(), circuit.key_path()?);
-        let entries = self.keys.iter().filter_map(|files| Some((claim(files, &name, &path)?, files)));
+        let entries = self.keys.iter().filter_map(|files| Some((match_rank(files, &name, &path)?, files)));
         let entry = entries.min_by_key(|(rank, _)| *rank).map(|(_, files)| files.clone());
         Ok(entry.unwrap_or_else(|| KeyFiles { key: path, ..KeyFiles::default() }).into_standard(name))
     }
@@ -135,15 +135,24 @@ impl Config {
     }
 
     /// Marks those of some keys that are standard circuits' keys.
-    pub(crate) fn recognise(&self, keys: &[KeyFiles]) -> Vec<KeyFiles> {
+    pub(crate) fn mark_standard_keys(&self, keys: &[KeyFiles]) -> Vec<KeyFiles> {
+        // Finding a circuit's path takes a moment, which other keys are spared.
+        let may_be_asked_for = |circuit: &&&dyn StandardCircuit| {
+            keys.iter().any(|files| files.name == Some(circuit.key_name()) || circuit.may_be_key(&files.key))
+        };
         let usual = Vec::from_iter(
-            self.standard_circuits.iter().filter_map(|it| Some((it.key_name(), it.key_path().ok()?))),
+            self.standard_circuits
+                .iter()
+                .filter(may_be_asked_for)
+                .filter_map(|it| Some((it.key_name(), it.key_path().ok()?))),
         );
-        let mark =
-            |files: &KeyFiles| match usual.iter().find(|(name, path)| claim(files, name, path).is_some()) {
-                Some((name, _)) => files.clone().into_standard(name.clone()),
-                None => files.clone(),
-            };
+        let mark = |files: &KeyFiles| match usual
+            .iter()
+            .find(|(name, path)| match_rank(files, name, path).is_some())
+        {
+            Some((name, _)) => files.clone().into_standard(name.clone()),
+            None => files.clone(),
+        };
         keys.iter().map(mark).collect()
     }
 
@@ -155,7 +164,7 @@ impl Config {
 }
 
 /// Whether an entry is the key that a standard circuit gives this name and path. The lowest rank is the surest.
-fn claim(entry: &KeyFiles, name: &str, path: &Path) -> Option<usize> {
+fn match_rank(entry: &KeyFiles, name: &str, path: &Path) -> Option<usize> {
     let signs =
         [entry.name.as_deref() == Some(name), entry.is_at(path), entry.key.file_name() == path.file_name()];
     signs.into_iter().position(|holds| holds)

@@ -13,6 +13,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::SystemTime;
 
 /// The parts that are under way beyond one for each synthesis thread: enough to fill a backend's batch.
 const WAITING_FOR_PROOFS: usize = 16;
@@ -44,7 +45,7 @@ impl<'a> Job<'a> {
 
     /// After a failure it starts no more parts, and returns once those under way have ended.
     pub(crate) fn run(&self, parts: &mut dyn Iterator<Item = Part<'_>>) -> Result<Vec<Proved>> {
-        let parts_have_ended = Cancellation::default();
+        let (parts_have_ended, start) = (Cancellation::default(), SystemTime::now());
         let mut proofs = thread::scope(|scope| {
             // Without this thread, the first proof loads the key.
             let prefetcher = thread::Builder::new().name("key".into());
@@ -57,7 +58,7 @@ impl<'a> Job<'a> {
             proofs
         });
         match self.first_failure.lock().take() {
-            Some(PartFailure::Error(error)) => return Err(self.key.account_for_overwrite(error)),
+            Some(PartFailure::Error(error)) => return Err(self.key.account_for_overwrite(error, start)),
             Some(PartFailure::Panic(payload)) => resume_unwind(payload),
             None => proofs.sort_by_key(|(index, _)| *index),
         }
@@ -121,8 +122,8 @@ impl<'a> Job<'a> {
         Ok(proved)
     }
 
-    /// Has the engine prove a witness. If that fails after the key was written over with itself, backends may have
-    /// read it half written: so it is evicted, and the witness is tried once more with what `reload` gives.
+    /// Has the engine prove a witness. If an attempt fails after the key was written over with itself, backends may have
+    /// read it half written: so it is evicted, and a witness with no proof is tried once more, with what `reload` gives.
     pub(crate) fn prove(
         &self,
         loaded: &Arc<engine::Key>,
@@ -133,15 +134,17 @@ impl<'a> Job<'a> {
         let prove = |loaded: &engine::Key| {
             self.engine_for(loaded).prove(loaded, witness, Request { part, ..self.request })
         };
-        match prove(loaded) {
-            Err(_) if self.check().is_ok() && loaded.is_overwritten() && self.key.is_in_its_files() => {
-                if self.key.each_loaded(Matrices::loaded).iter().any(|it| Arc::ptr_eq(it, loaded)) {
-                    self.prover.evict(self.key);
-                }
-                prove(&*reload()?)
-            }
-            outcome => outcome,
+        let outcome = prove(loaded);
+        let has_failure = outcome
+            .as_ref()
+            .map_or(true, |proved| proved.attempts.iter().any(|it| it.fault.cause == Cause::Undetermined));
+        if !(has_failure && loaded.is_overwritten() && self.check().is_ok() && self.key.files_still_match()) {
+            return outcome;
         }
+        if self.key.each_loaded(Matrices::loaded).iter().any(|it| Arc::ptr_eq(it, loaded)) {
+            self.prover.evict(self.key);
+        }
+        outcome.or_else(|_| prove(&*reload()?))
     }
 
     /// The current engine, unless a reload has taken the job's route or backend from it.

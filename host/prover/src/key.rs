@@ -20,7 +20,7 @@ pub struct Key {
     pub(crate) files: KeyFiles,
     pub(crate) stamps: Stamps,
     /// Those that its files had when a job last found them overwritten with something else.
-    pub(crate) lost_at: Mutex<Option<Stamps>>,
+    pub(crate) unusable_stamps: Mutex<Option<Stamps>>,
     pub(crate) file: Arc<ProvingKey>,
     /// As for [`OpenKey::read`].
     pub(crate) expected_proofs: Option<NonZero<u64>>,
@@ -94,7 +94,7 @@ impl Key {
             digest: digest(&file, stored.as_ref().map_or(0, |it| it.open.shape().constraints)),
             recordings: Recordings::new(digest(&file, 0), cache),
             stamps: Stamps::default(),
-            lost_at: Mutex::default(),
+            unusable_stamps: Mutex::default(),
             expected_proofs: None,
             files,
             file,

@@ -7,6 +7,7 @@ use proofrack_groth16::VerifyingKey;
 use serde::Deserialize;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// A circuit that proofrack itself can record, as it can Filecoin's. Its key has a name and a usual place, and so
 /// needs neither an entry in the config nor an `.r1cs`.
@@ -16,6 +17,9 @@ pub trait StandardCircuit: Sync {
 
     /// Where the key is unless the config says otherwise.
     fn key_path(&self) -> Result<PathBuf>;
+
+    /// A quick test, which must hold for that file under any path, and for any file of its name.
+    fn may_be_key(&self, path: &Path) -> bool;
 
     /// Whether a key that starts with these bytes is the one that its verifiers use, and not a test key.
     fn is_official_key(&self, verifying_key: &[u8]) -> Result<bool>;
@@ -54,7 +58,19 @@ pub struct KeyFiles {
 
 /// The inode, length and modification time of each of a key's files.
 #[derive(Default, PartialEq, Eq)]
-pub(crate) struct Stamps(Vec<Option<(u64, u64, i64, i64)>>);
+pub(crate) struct Stamps(Vec<Option<(u64, u64, SystemTime)>>);
+
+impl Stamps {
+    pub(crate) fn are_of_same_files(&self, other: &Self) -> bool {
+        let inodes =
+            |stamps: &Self| Vec::from_iter(stamps.0.iter().map(|stamp| stamp.map(|(inode, ..)| inode)));
+        inodes(self) == inodes(other)
+    }
+
+    pub(crate) fn any_is_after(&self, time: SystemTime) -> bool {
+        self.0.iter().flatten().any(|(.., modified)| *modified > time)
+    }
+}
 
 impl KeyFiles {
     /// Opens the key's own file, and checks it against the pinned verifying key.
@@ -79,8 +95,8 @@ impl KeyFiles {
 
     /// What changes when any of its files does.
     pub(crate) fn stamps(&self) -> Stamps {
-        let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.mtime(), file.mtime_nsec());
-        Stamps(self.paths().map(|path| path.metadata().ok().map(stamp)).collect())
+        let stamp = |file: std::fs::Metadata| Some((file.ino(), file.len(), file.modified().ok()?));
+        Stamps(self.paths().map(|path| path.metadata().ok().and_then(stamp)).collect())
     }
 
     pub(crate) fn is_at(&self, path: &Path) -> bool {

@@ -124,8 +124,8 @@ impl Prover {
             self.engine().reload(config.engine.clone(), &Vec::from_iter(loaded.iter().map(|key| &**key)))?;
         // What is replaced may end workers and free keys, which is slow, and so is dropped after its lock is.
         let _old_engine = std::mem::replace(&mut *self.engine.lock(), Arc::new(engine));
-        let _old_keys = named.map(|named| std::mem::replace(&mut *self.keys.named.lock(), named));
         *self.config.lock() = Arc::new(config);
+        let _old_keys = named.map(|named| std::mem::replace(&mut *self.keys.named.lock(), named));
         Ok(changes)
     }
 

@@ -1,6 +1,7 @@
 //! The matrices that have been recorded for a key, in this process or in the cache.
 //!
-//! A recording starts as a draft. Once a proof has verified with it, it goes into the cache.
+//! A recording starts as a draft. It goes into the cache once a proof has verified with it, or at once if it is a
+//! standard circuit's.
 
 use crate::key::Matrices;
 use crate::synthesis::{Reservation, Synthesis};
@@ -27,11 +28,11 @@ const MAX_WRONG_FAST_WITNESSES: u32 = 2;
 pub(crate) struct Recordings {
     key_digest: [u8; 32],
     cache_file: Option<PathBuf>,
-    known: Mutex<Known>,
+    known: Mutex<CurrentMatrices>,
     /// Held by the part that records the circuit when none is known, so that the others need not.
     pub(crate) first_recording: Mutex<()>,
     /// Parts that all find the known matrices wrong share one draft, and so one copy in each backend.
-    last_draft: Mutex<Weak<Recorded>>,
+    last_draft: Mutex<Weak<RecordedMatrices>>,
     wrong_fast_witnesses: AtomicU32,
     /// Set once the user has been told that a standard circuit's fast witness was wrong.
     fallback_warning: OnceLock<()>,
@@ -39,13 +40,13 @@ pub(crate) struct Recordings {
 }
 
 #[derive(Default)]
-struct Known {
-    recorded: Option<Arc<Recorded>>,
+struct CurrentMatrices {
+    recorded: Option<Arc<RecordedMatrices>>,
     cache_is_damaged: bool,
 }
 
 /// One recording, whose sizes fit the key.
-pub(crate) struct Recorded {
+pub(crate) struct RecordedMatrices {
     pub(crate) matrices: Matrices,
     pub(crate) provenance: Provenance,
     /// What errors call its file.
@@ -59,9 +60,9 @@ pub(crate) struct Recorded {
     memory: Option<Reservation>,
 }
 
-impl Recorded {
-    /// Whether a proof has verified with it, in any process.
-    pub(crate) fn is_proven(&self) -> bool {
+impl RecordedMatrices {
+    /// Whether it has left the state of a draft, in any process.
+    pub(crate) fn is_cached(&self) -> bool {
         self.draft.lock().is_none()
     }
 
@@ -83,7 +84,7 @@ impl Recordings {
     }
 
     /// Those that are in memory.
-    pub(crate) fn alive(&self) -> Vec<Arc<Recorded>> {
+    pub(crate) fn alive(&self) -> Vec<Arc<RecordedMatrices>> {
         let known = self.known.lock().recorded.clone();
         // A draft that is being written is not loaded anywhere yet.
         known.into_iter().chain(self.last_draft.try_lock().and_then(|draft| draft.upgrade())).collect()
@@ -99,12 +100,12 @@ impl Recordings {
     }
 
     /// Makes these the known matrices, in this process.
-    pub(crate) fn set_known(&self, recorded: &Arc<Recorded>) {
+    pub(crate) fn set_known(&self, recorded: &Arc<RecordedMatrices>) {
         self.known.lock().recorded = Some(Arc::clone(recorded));
     }
 
     /// Makes a draft the known matrices, for other processes too.
-    pub(crate) fn keep(&self, recorded: &Arc<Recorded>) {
+    pub(crate) fn keep(&self, recorded: &Arc<RecordedMatrices>) {
         let Some(draft) = recorded.draft.lock().take() else { return };
         self.set_known(recorded);
         // A draft in memory has been reported. A file system that lacks files with no name still takes a copy of it.
@@ -117,7 +118,7 @@ impl Recordings {
     }
 
     /// Forgets matrices that are damaged.
-    pub(crate) fn discard(&self, recorded: &Arc<Recorded>, cause: &formats::Error) {
+    pub(crate) fn discard(&self, recorded: &Arc<RecordedMatrices>, cause: &formats::Error) {
         *self.last_draft.lock() = Weak::new();
         let mut known = self.known.lock();
         if known.recorded.take_if(|held| Arc::ptr_eq(held, recorded)).is_some() {
@@ -126,7 +127,7 @@ impl Recordings {
     }
 }
 
-impl Known {
+impl CurrentMatrices {
     fn note_damage(&mut self, cause: &formats::Error) {
         log::warn!("{cause}; the circuit will be recorded again");
         self.cache_is_damaged = true;
@@ -173,7 +174,7 @@ impl Key {
     }
 
     /// The matrices that it was last proved with, or else those in the cache. They may yet turn out damaged.
-    pub(crate) fn known_recording(&self) -> Option<Arc<Recorded>> {
+    pub(crate) fn known_recording(&self) -> Option<Arc<RecordedMatrices>> {
         let mut known = self.recordings.known.lock();
         if let (None, false, Some(path)) =
             (&known.recorded, known.cache_is_damaged, &self.recordings.cache_file)
@@ -191,7 +192,7 @@ impl Key {
     /// The engine's key for the known matrices, or `None` once they have been discarded as damaged.
     pub(crate) fn load_known(
         &self,
-        known: &Arc<Recorded>,
+        known: &Arc<RecordedMatrices>,
         pool: &Arc<ThreadPool>,
     ) -> Result<Option<Arc<engine::Key>>> {
         match known.load(self, pool) {
@@ -203,12 +204,12 @@ impl Key {
         }
     }
 
-    fn open_recording(&self, source: Source, draft: Option<File>) -> formats::Result<Recorded> {
+    fn open_recording(&self, source: Source, draft: Option<File>) -> formats::Result<RecordedMatrices> {
         let (file_name, file_bytes) = (source.name().into(), source.bytes());
         let (r1cs, provenance) = R1cs::open_recording(source, &self.recordings.key_digest)?;
         let matrices = Matrices::new(self.files.name.clone(), &self.file, Some(r1cs))?;
         self.recordings.synthesis_bytes(provenance.witness_bytes);
-        Ok(Recorded {
+        Ok(RecordedMatrices {
             matrices,
             provenance,
             file_name,
@@ -245,7 +246,7 @@ impl Key {
         recording: &Recording<'_>,
         witness_bytes: u64,
         synthesis: &Synthesis,
-    ) -> Result<Arc<Recorded>> {
+    ) -> Result<Arc<RecordedMatrices>> {
         let Recordings { last_draft, key_digest, cache_file, .. } = &self.recordings;
         let mut last = last_draft.lock();
         if let Some(same) =
@@ -268,7 +269,7 @@ impl Key {
         let source = Source::new(name.into(), file.try_clone().map_err(no_room)?)?;
         let draft =
             pool.install(|| self.open_recording(source, Some(file))).map_err(fresh_recording_error)?;
-        let draft = Arc::new(Recorded { memory, ..draft });
+        let draft = Arc::new(RecordedMatrices { memory, ..draft });
         *last = Arc::downgrade(&draft);
         Ok(draft)
     }

@@ -48,13 +48,15 @@ impl KeyRegistry {
     }
 
     /// Gives a key a name, unless another has just got it. Returns the one that has it.
-    pub(crate) fn add(&self, name: String, key: Arc<Key>) -> Arc<Key> {
+    pub(crate) fn add(&self, name: String, checked: impl FnOnce() -> Result<Arc<Key>>) -> Result<Arc<Key>> {
         let mut named = self.named.lock();
         if let Some((_, earlier)) = named.iter().find(|(known, _)| *known == name) {
-            return Arc::clone(earlier);
+            return Ok(Arc::clone(earlier));
         }
+        // Under the lock, so that a key which a reload forbids cannot slip in behind it.
+        let key = checked()?;
         *named = named.iter().cloned().chain([(name, Arc::clone(&key))]).collect();
-        key
+        Ok(key)
     }
 
     /// The config's keys, and then the standard ones that this machine has. A named key whose files are
@@ -69,7 +71,7 @@ impl KeyRegistry {
                 .and_then(|key| config.check_is_official(key))
         };
         let mut named = Vec::new();
-        for files in config.recognise(&config.keys) {
+        for files in config.mark_standard_keys(&config.keys) {
             named.push((files.name.clone().unwrap_or_default(), open(files, &[])?));
         }
         for files in config.installed_standard_keys() {

@@ -46,7 +46,7 @@ pub fn serve(
 ) -> Result<()> {
     wipe::start();
     let limits = &settings.service;
-    size_the_process(limits);
+    size_the_process(limits)?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(CONNECTION_THREADS)
         .max_blocking_threads(usize::from(limits.max_jobs.get()) + usize::from(limits.max_connections.get()))
@@ -75,7 +75,7 @@ fn return_large_blocks() {
     }
 }
 
-fn size_the_process(settings: &ServiceConfig) {
+fn size_the_process(settings: &ServiceConfig) -> Result<()> {
     #[cfg(target_env = "gnu")]
     return_large_blocks();
     // Each queued witness and each connection is a descriptor, and the usual soft limit is 1,024.
@@ -86,11 +86,9 @@ fn size_the_process(settings: &ServiceConfig) {
     {
         log::warn!("the limit on open files may be too low for max_jobs and max_connections");
     }
-    if let Some(threads) = settings.threads
-        && let Err(cause) = rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()
-    {
-        log::warn!("`threads` in [service] has no effect: {cause}");
-    }
+    let pool =
+        settings.threads.map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()));
+    Ok(pool.map_or(Ok(()), |pool| pool.build_global()).map_err(proofrack_engine::Error::no_threads)?)
 }
 
 async fn run(

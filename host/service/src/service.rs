@@ -93,8 +93,8 @@ impl Service {
             Some("the service is stopping")
         } else if !self.preloaded.load(Relaxed) {
             Some("the keys are loading")
-        } else if self.prover.named_keys().iter().any(|(_, key)| key.is_lost()) {
-            Some("a key was overwritten while it was in use: put it back, or reload")
+        } else if self.prover.named_keys().iter().any(|(_, key)| key.is_unusable()) {
+            Some("a key was overwritten while it was in use: reload, or copy the old one back")
         } else {
             let takes_jobs = |state| matches!(state, State::Ready | State::Swapping);
             let any = self.prover.engine().status().iter().any(|backend| takes_jobs(backend.state));

@@ -72,7 +72,7 @@ impl Upload {
         Ok(Self { service: Arc::clone(service), submission, reservation, purpose })
     }
 
-    /// Makes its room that for an input of this size, unless that is more than its key can need.
+    /// Reserves room for an input of this size. It refuses more than its key can need.
     pub(crate) fn reserve(&mut self, bytes: u64) -> Result<()> {
         if let Purpose::NewJob(NewJob { key: Some(key), .. }) = &self.purpose
             && bytes > Witness::largest_message(key.file().wires()) as u64
@@ -156,7 +156,8 @@ impl NewJob {
             Err(error) => return drop((reservation, verdict.send(Err(error)))),
         };
         let reading = Span::since("read input", receiving.end_ns);
-        let submission = Submission { key: source.key().name().into(), ..submission };
+        let key = if self.key.is_some() { submission.key.clone() } else { source.key().name().into() };
+        let submission = Submission { key, ..submission };
         let job = Arc::new(Job::new(self.id, submission, idempotency, self.arrival_ns));
         job.update(|report| {
             report.progress = source.partitions().map(|total| PartitionCount { proved: 0, total })

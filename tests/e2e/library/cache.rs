@@ -117,19 +117,15 @@ fn with_nowhere_to_cache_each_prover_records_once() {
 #[test]
 fn a_recording_that_the_cache_cannot_hold_counts_against_the_budget() {
     let setup = ChainSetup::new();
-    setup.assert_proves_afresh();
-    let recording = fs::read_dir(setup.path("cache")).unwrap().next().unwrap().unwrap();
-    let budget = format!("memory = {}", recording.metadata().unwrap().len() - 1);
-    let prove = || {
-        let (prover, key) = setup.prover(CPU, &budget);
-        prover.prove(setup.chain.clone(), &key)
-    };
-    fs::remove_dir_all(setup.path("cache")).unwrap();
-    prove().unwrap();
+    // That is just what making a witness takes.
+    let (prover, key) = setup.prover(CPU, "memory = 4096");
+    (0..2).for_each(|x| setup.assert_valid(&prover.prove(setup.with_x(x), &key).unwrap(), &setup.with_x(x)));
+    let left = 4096 - setup.cache_file().metadata().unwrap().len();
     fs::remove_dir_all(setup.path("cache")).unwrap();
     fs::write(setup.path("cache"), "a file, not a folder").unwrap();
-    let error = prove().unwrap_err();
-    assert!(error.to_string().contains("cache: the cache of circuits cannot be written"), "{error}");
+    let (prover, key) = setup.prover(CPU, "memory = 4096");
+    let error = (0..2).find_map(|x| prover.prove(setup.with_x(x), &key).err()).unwrap();
+    assert!(error.to_string().ends_with(&format!("allows {left}")), "{error}");
     assert_eq!(error.kind(), ErrorKind::OutOfMemory);
 }
 

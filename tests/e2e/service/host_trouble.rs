@@ -1,6 +1,8 @@
 //! The host's trouble is never the client's fault, and costs no job.
 
-use crate::support::{TestService, Workdir, ZKEY, causes, eventually, gated, has_ended, honest, signal};
+use crate::support::{
+    TestService, Workdir, ZKEY, causes, eventually, faulty, gated, has_ended, honest, signal,
+};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use std::fs;
@@ -38,6 +40,49 @@ fn a_key_that_is_overwritten_in_use_is_the_hosts_trouble_until_it_is_put_back() 
         // Only `main` is to hold the key in the next round.
         service.call("POST /v1/keys/k/evict").is(200);
     }
+}
+
+#[test]
+fn a_key_that_is_put_back_with_its_date_or_by_renaming_fails_no_witness() {
+    let service = TestService::start(&honest("main"));
+    let (key, good) = (service.dir.path("k.params"), service.dir.read("k.params"));
+    let date = key.metadata().unwrap().modified().unwrap();
+    let fail_with_another_key = || {
+        service.prove("");
+        service.dir.write("k.params", Workdir::of("dense:6", 2).read("k.params"));
+        restart(&service, "main");
+        assert_eq!(service.post("&wait=true", &[]).json()["error"]["kind"], "no_backend");
+    };
+    fail_with_another_key();
+    service.dir.write("k.params", &good);
+    fs::File::open(&key).unwrap().set_modified(date).unwrap();
+    service.prove("");
+
+    fail_with_another_key();
+    service.dir.write("backup", &good);
+    fs::rename(service.dir.path("backup"), &key).unwrap();
+    assert_eq!(service.post("&wait=true", &[]).json()["error"]["kind"], "no_backend");
+    service.call("POST /v1/reload").is(200);
+    service.prove("");
+}
+
+#[test]
+fn a_liar_is_still_blamed_after_the_key_was_copied_over_itself() {
+    let service = TestService::start(&[faulty("liar", "wrong-proof", ""), honest("spare")].concat());
+    service.call("POST /v1/keys/k/preload").is(200);
+    service.dir.edit("k.params", |_| ());
+    service.prove("");
+    assert_eq!(causes(&service.prove("")), ["wrong_proof"]);
+}
+
+#[test]
+fn a_hung_proof_times_out_while_an_eviction_waits_for_it() {
+    let service =
+        TestService::start(&faulty("main", "hang", "options.once = 'hung'\nprove_timeout_ms = 2000"));
+    let job = service.submit("");
+    eventually(|| service.dir.path("hung").exists());
+    service.call("POST /v1/keys/k/evict").is(200);
+    assert_eq!(causes(&service.proof_of(&job)), ["timeout"]);
 }
 
 #[test]

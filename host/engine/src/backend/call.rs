@@ -55,11 +55,16 @@ impl WorkerCall {
         let should_stop = request.can_end_early().then_some(&all_gave_up as &dyn Fn() -> bool);
         let (size, start) = (KeySize::of(key), Instant::now());
         let timeout = version.entry.prove_timeout.unwrap_or_else(|| version.recent_times.timeout(size));
-        let timeout = timeout.saturating_mul(1 + members.len() as u32);
+        let count = 1 + members.len() as u32;
+        let timeout = timeout.saturating_mul(count);
         timeline.time("prove", |timeline| {
             let outcome = self.slot.prove(key, request.priority, timeout, witnesses, should_stop, meanwhile);
-            if outcome.as_ref().err().is_none_or(|fault| fault.cause == Cause::Timeout) {
-                version.recent_times.note(size, start.elapsed());
+            match &outcome {
+                Ok(_) => version.recent_times.note(size, start.elapsed() / count),
+                Err(fault) if fault.cause == Cause::Timeout && !all_gave_up() => {
+                    version.recent_times.note_timeout(size)
+                }
+                Err(_) => {}
             }
             let (mut proofs, spans, done_meanwhile) = outcome
                 .inspect_err(|fault| members.iter().for_each(|member| member.deliver(Err(fault.clone()))))?;

@@ -34,13 +34,18 @@ impl KeySize {
 pub(super) struct RecentTimes(Mutex<HashMap<KeySize, Duration>>);
 
 impl RecentTimes {
-    /// The first proof of a size has as long as one core could need.
+    /// With no proof of this size to go by, it allows for a backend with a single core.
     pub(super) fn timeout(&self, size: KeySize) -> Duration {
         let most = LEAST_TIMEOUT + timeout_for_domain(size.log_domain);
         self.0.lock().get(&size).map_or(most, |recent| (*recent * MARGIN).clamp(LEAST_TIMEOUT, most))
     }
 
-    /// Notes how long a proof took, or ran before it timed out. So one that was only slow gets longer next time.
+    /// Doubles the timeout, in case the proof that ran out of it was only slow.
+    pub(super) fn note_timeout(&self, size: KeySize) {
+        self.note(size, self.timeout(size) * 2 / MARGIN);
+    }
+
+    /// Notes how long a proof took.
     pub(super) fn note(&self, size: KeySize, time: Duration) {
         let mut times = self.0.lock();
         let recent = times.entry(size).or_default();
@@ -60,7 +65,9 @@ mod tests {
             times.note(size(27), Duration::from_secs(seconds));
             times.timeout(size(27)).as_secs()
         };
-        assert_eq!([after(1), after(10), after(1), after(100_000)], [60, 200, 180, 67_168]);
+        assert_eq!([after(1), after(10), after(1)], [60, 200, 180]);
+        times.note_timeout(size(27));
+        assert_eq!([times.timeout(size(27)).as_secs(), after(100_000)], [360, 67_168]);
         assert_eq!(times.timeout(size(20)).as_secs(), 584);
     }
 }

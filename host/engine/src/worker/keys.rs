@@ -7,6 +7,7 @@ use super::residency::KeyLease;
 use super::worker_key::describe_key;
 use crate::timeline::Timeline;
 use crate::{Cause, Fault, Key, Priority};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A tenth of a device stays free for what plugins and drivers take while they prove.
 const TENTHS_FOR_KEYS: u64 = 9;
@@ -64,7 +65,10 @@ impl Slot {
                 self.trim(key, keys.earlier_bytes(key).unwrap_or_else(|| point_bytes(key)), eviction)?;
             }
             let (bytes, batch_size) = loop {
-                match self.load(key, priority, timeline, on_progress) {
+                self.worker.is_loading.store(true, Relaxed);
+                let outcome = self.load(key, priority, timeline, on_progress);
+                self.worker.is_loading.store(false, Relaxed);
+                match outcome {
                     Err(fault) if fault.cause == Cause::OutOfMemory && may_evict => {
                         match keys.next_to_evict(key) {
                             Some(other) => self.evict_by_id(other)?,

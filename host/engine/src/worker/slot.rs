@@ -50,6 +50,8 @@ pub(crate) struct Worker {
     pub(crate) keys: KeyResidency,
     /// Held to load or drop keys.
     pub(super) loading: Mutex<()>,
+    /// Whether the plugin is loading one. `loading` is also held to wait for a key's proofs to end.
+    pub(super) is_loading: AtomicBool,
     device_memory: Mutex<Option<DeviceMemory>>,
 }
 
@@ -77,6 +79,7 @@ impl Worker {
             death_claimed: AtomicBool::new(false),
             keys: KeyResidency::default(),
             loading: Mutex::default(),
+            is_loading: AtomicBool::new(false),
             device_memory: Mutex::default(),
         }
     }
@@ -186,9 +189,8 @@ impl Slot {
                 self.stop(call)?;
             } else if clock.left().is_zero() {
                 return Err(connection.timed_out("prove", timeout));
-            } else if !self.worker.loading.is_locked() {
-                clock.count(tick);
             }
+            clock.count(tick, self.worker.is_loading.load(Relaxed));
         }
         match connection.receive(channel, ReplyDeadline::new("prove", timeout))?.0 {
             Reply::Proved { proofs, called_ns, returned_ns, mut spans } if proofs.len() == memories.len() => {

@@ -44,7 +44,7 @@ pub fn setup(
     let files = KeyFiles { key: key.clone(), ..KeyFiles::default() };
     Output::write_all(&[Output::bytes(&verifying_key, files.open_proving_key()?.verifying_key_bytes()?)])?;
     progress.say("caching the circuit");
-    prover.cache_circuit(&*prover.open_key_for_circuits(files)?, &proof_type, circuit.view())?;
+    prover.cache_circuit(&*prover.open_any_key_for_circuits(files)?, &proof_type, circuit.view())?;
     Ok(NewKey { key, backend, constraints: circuit.view().constraints })
 }
 

@@ -22,14 +22,18 @@ impl Prover {
     /// Opens a key for witnesses. Only its headers are read now. `expected_proofs` tells backends whether
     /// precomputation will pay; `None` is an open-ended number.
     pub fn open_key(&self, files: KeyFiles, expected_proofs: Option<NonZero<u64>>) -> Result<Arc<Key>> {
-        // Finding the standard circuits' paths takes a moment, which a key with a circuit of its own is spared.
-        let has_circuit = files.r1cs.is_some() || files.key.extension().is_some_and(|it| it == "zkey");
-        let files = if has_circuit { files } else { self.config().recognise(&[files]).remove(0) };
+        let files = self.config().mark_standard_keys(&[files]).remove(0);
         self.config().check_is_official(self.keys.open(files, expected_proofs)?)
     }
 
     /// Opens a key for bellperson circuits, which bring their own matrices.
     pub fn open_key_for_circuits(&self, files: KeyFiles) -> Result<Arc<Key>> {
+        let files = self.config().mark_standard_keys(&[files]).remove(0);
+        self.config().check_is_official(self.open_any_key_for_circuits(files)?)
+    }
+
+    /// As [`Prover::open_key_for_circuits`], but it takes a test key too, as `setup` must.
+    pub fn open_any_key_for_circuits(&self, files: KeyFiles) -> Result<Arc<Key>> {
         let files = KeyFiles { r1cs: None, ..files };
         let key =
             self.synthesis()?.file_pool.install(|| Key::open(files, self.keys.cache.as_deref(), None))?;
@@ -87,10 +91,8 @@ impl Prover {
         if !files.key.exists() {
             return Err(formats::Error::new(files.key.display(), circuit.missing_key_advice()).into());
         }
-        Ok(self.keys.add(
-            circuit.key_name(),
-            self.config().check_is_official(self.keys.open(files, expected_proofs)?)?,
-        ))
+        let key = self.keys.open(files, expected_proofs)?;
+        self.keys.add(circuit.key_name(), || self.config().check_is_official(key))
     }
 
     /// Reads a key's circuit into the host's memory, unless it is there. A standard circuit that is not in the
