@@ -29,7 +29,7 @@ pub use client::{Client, read_token};
 pub use config::{ServiceConfig, Settings};
 pub use daemon::{Options, serve};
 pub use error::{Result, ServiceError, ServiceErrorKind};
-pub use farm::{FarmClient, NatsConfig};
+pub use farm::{FarmChange, FarmClient, FarmSettings, NatsConfig};
 pub use job::{InputKind, Submission};
 pub use report::{JobReport, JobState, PartitionCount, Try};
 pub use upload::ReadFilecoin;

@@ -10,7 +10,7 @@ use proofrack_groth16::CurveKind;
 use std::time::{Duration, Instant};
 
 /// The processor time of a process, from its ticks of 10 ms.
-fn busy_ms(pid: u32) -> f64 {
+pub fn busy_ms(pid: u32) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     10.0 * stat
         .rsplit(") ")

@@ -9,6 +9,8 @@ use std::process::Command;
 pub fn isolated_command(program: &Path, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.env("CUDA_VISIBLE_DEVICES", "").env_remove("RUST_LOG").env_remove("LD_LIBRARY_PATH");
+    // A farm's secret is made there, and must stay out of the real home folder.
+    command.env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command.args(arguments.split_whitespace());
     command
 }

@@ -1,5 +1,6 @@
 //! `proofrack serve`, and the commands that talk to it.
 
+mod farm;
 mod jobs;
 mod known_key;
 mod remote;
@@ -31,6 +32,9 @@ pub enum Command {
     Status(Remote),
     /// Have a service read its config again, and swap the backends that changed
     Reload(Server),
+    /// Change a farm's settings or its secret
+    #[command(subcommand)]
+    Farm(farm::Command),
 }
 
 #[derive(clap::Args)]
@@ -53,6 +57,7 @@ pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
             Peer::Service(client) => status::of_service(client.status()?),
             Peer::Farm(client) => status::of_farm(client.status()?),
         }),
+        Command::Farm(command) => farm::run(command, context),
         Command::Reload(server) => Ok(status::of_reload(server.client(context)?.reload()?)),
     }
 }

@@ -1,10 +1,11 @@
 //! The `nats` table.
 
+use super::{FarmChange, FarmSettings};
 use serde::Deserialize;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-/// How to reach a farm's queue, and the farm's rules.
+/// How to reach a farm, and how to work in it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [nats] table")]
 #[non_exhaustive]
@@ -29,16 +30,18 @@ pub struct NatsConfig {
     pub cert_file: Option<PathBuf>,
     /// Its private key.
     pub key_file: Option<PathBuf>,
+    /// The file with the farm's secret. By default, one in the user's state folder.
+    pub secret_file: Option<PathBuf>,
     /// The jobs that a node takes beyond those that it can run.
     pub prefetch: u16,
-    /// How long a node may be silent before its jobs go to another.
-    pub lease_ms: NonZero<u32>,
     /// How often a job is started.
     pub max_tries: NonZero<u16>,
-    /// How long a job may wait, and how long its result is kept.
-    pub ttl_ms: NonZero<u32>,
-    /// The copies that a cluster keeps.
-    pub replicas: NonZero<u16>,
+    /// For a new farm: how long a node may be silent before its jobs go to another.
+    pub lease_ms: Option<NonZero<u32>>,
+    /// For a new farm: how long a job may wait, and how long its result is kept.
+    pub ttl_ms: Option<NonZero<u32>>,
+    /// For a new farm: the copies that a cluster keeps.
+    pub replicas: Option<NonZero<u16>>,
 }
 
 impl Default for NatsConfig {
@@ -54,11 +57,12 @@ impl Default for NatsConfig {
             ca_file: None,
             cert_file: None,
             key_file: None,
+            secret_file: None,
             prefetch: 0,
-            lease_ms: const { NonZero::new(15_000).unwrap() },
             max_tries: const { NonZero::new(3).unwrap() },
-            ttl_ms: const { NonZero::new(86_400_000).unwrap() },
-            replicas: NonZero::<u16>::MIN,
+            lease_ms: None,
+            ttl_ms: None,
+            replicas: None,
         }
     }
 }
@@ -75,12 +79,16 @@ impl NatsConfig {
         if self.cert_file.is_some() != self.key_file.is_some() {
             return Err("`cert_file` and `key_file` go together");
         }
-        if self.lease_ms.get() < 1000 || self.ttl_ms < self.lease_ms {
-            return Err("`lease_ms` must be at least 1000, and `ttl_ms` at least `lease_ms`");
-        }
-        let Self { credentials_file, token_file, password_file, ca_file, cert_file, key_file, .. } =
-            &mut self;
-        let paths = [credentials_file, token_file, password_file, ca_file, cert_file, key_file];
+        FarmSettings::DEFAULT.with(&FarmChange::of(&self)).check()?;
+        let paths = [
+            &mut self.credentials_file,
+            &mut self.token_file,
+            &mut self.password_file,
+            &mut self.ca_file,
+            &mut self.cert_file,
+            &mut self.key_file,
+            &mut self.secret_file,
+        ];
         paths.into_iter().flatten().for_each(|path| *path = folder.join(&path));
         Ok(self)
     }

@@ -1,34 +1,46 @@
 //! A service as a node of a farm: it says that it is there, and pulls jobs while it has room.
 
 use super::connect::Connector;
-use super::delivery::Delivery;
+use super::consumers::Consumers;
+use super::delivery::{Delivery, Room};
+use super::fingerprint::host_name;
+use super::key_list::NamedKey;
 use super::lanes::Lanes;
-use super::members::Member;
-use super::streams::{Farm, Lane};
-use super::{NO_ANSWER, NatsError};
-use crate::NatsConfig;
-use crate::Result;
+use super::members::Entry;
+use super::secret::Secret;
+use super::secret_file::SecretFile;
+use super::settings::{create_missing_streams, lease_of};
+use super::streams::{Bucket, Farm, Lane, Names};
+use super::{FarmChange, FarmSettings, NatsError, api};
 use crate::service::Service;
-use crate::{millis, new_id};
-use futures_util::{FutureExt, StreamExt};
+use crate::{NatsConfig, Result, new_id};
+use async_nats::Subscriber;
+use futures_util::StreamExt;
 use parking_lot::Mutex;
 use proofrack_engine::{Priority, Request};
-use proofrack_prover::Key;
-use std::cmp::Reverse;
+use proofrack_prover::{Key, NamedKeys};
+use serde_json::Value;
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tokio::sync::{Notify, RwLock};
 use tokio::time::{sleep, timeout};
 
-pub(super) const PRIORITIES: [Priority; 4] =
-    [Priority::Urgent, Priority::High, Priority::Normal, Priority::Low];
-
-/// How soon a node sees room that no job of the farm's has made: after a local job, a start or a reload.
+/// How soon a node with jobs waiting sees room that a local job, a backend's start or a reload has made.
 const ROOM_POLL: Duration = Duration::from_millis(50);
 
-/// How soon the list of nodes shows a change in the node, and how often a server that is away is tried.
+/// How soon the list of nodes shows a change in this one.
 const HEARTBEAT_POLL: Duration = Duration::from_millis(250);
+
+/// How often a node tries to join.
+const JOIN_POLL: Duration = Duration::from_secs(1);
+
+/// How soon a node finds a job whose wakeup was lost.
+const SCAN_EVERY: Duration = Duration::from_millis(500);
+
+/// Scans are further apart by this much for each lane that holds jobs, which bounds the bytes that they take.
+const SCAN_PAUSE_PER_LANE: Duration = Duration::from_millis(2);
 
 /// How long a node that stops goes on storing the results that it has.
 const TIME_TO_LEAVE: Duration = Duration::from_secs(5);
@@ -37,18 +49,44 @@ pub(crate) struct Node {
     pub(super) service: Arc<Service>,
     /// It differs from one process to the next.
     pub(super) name: String,
+    /// The key of its entry.
     id: String,
-    settings: NatsConfig,
+    config: NatsConfig,
     connector: Connector,
-    farm: OnceLock<Arc<Farm>>,
+    secret_file: SecretFile,
+    membership: Mutex<Option<Arc<Membership>>>,
     /// The jobs that it has pulled and not yet acknowledged.
     pub(super) held: Mutex<HashSet<String>>,
-    /// By backend, those of them that have no proof yet.
+    /// By backend, how many of those have no proof yet.
     jobs_by_backend: Mutex<HashMap<String, usize>>,
-    room_made: Notify,
+    /// Notified when a lane has a new job, or a job has made room.
+    may_pull: Notify,
     /// Jobs take it for reading. One that may be what kills nodes takes it for writing, and so runs alone.
     pub(super) exclusive: RwLock<()>,
     last_error: Mutex<Option<String>>,
+}
+
+/// What a node has from joining. It joins again if the farm's streams are made anew, or get another lease or secret.
+pub(super) struct Membership {
+    pub(super) farm: Farm,
+    pub(super) secret: Secret,
+    /// When the bucket of nodes was created.
+    created: Value,
+    is_outdated: AtomicBool,
+}
+
+impl Membership {
+    async fn is_current(&self) -> Result<bool, NatsError> {
+        let farm = &self.farm;
+        let nodes = match api::stream_info(&farm.client, &farm.names.bucket_stream(Bucket::Nodes)).await {
+            Err(error) if api::has_code(&error, api::STREAM_NOT_FOUND) => return Ok(false),
+            info => info?,
+        };
+        let fingerprint = farm.stored_fingerprint().await?.map(|stored| stored.fingerprint);
+        Ok(nodes["created"] == self.created
+            && lease_of(&nodes) == farm.lease
+            && fingerprint == Some(self.secret.fingerprint()))
+    }
 }
 
 /// Counts one of the farm's jobs against a backend's room, until it has its proof.
@@ -60,32 +98,53 @@ pub(super) struct BackendShare {
 impl Drop for BackendShare {
     fn drop(&mut self) {
         self.node.jobs_by_backend.lock().entry(self.backend.clone()).and_modify(|taken| *taken -= 1);
-        self.node.room_made.notify_one();
+        self.node.may_pull.notify_one();
+    }
+}
+
+/// Finds the prover's keys by digest, and is built again only after they have changed.
+#[derive(Default)]
+struct KeyIndex {
+    built_from: Option<Weak<[NamedKey]>>,
+    /// One key may have several names, each with routes of its own.
+    positions: HashMap<String, Vec<usize>>,
+}
+
+impl KeyIndex {
+    fn update(&mut self, keys: &NamedKeys) {
+        if self.built_from.as_ref().is_some_and(|old| old.ptr_eq(&Arc::downgrade(keys))) {
+            return;
+        }
+        *self = Self { built_from: Some(Arc::downgrade(keys)), positions: HashMap::new() };
+        for (position, (_, key)) in keys.iter().enumerate() {
+            self.positions.entry(hex::encode(key.digest())).or_default().push(position);
+        }
     }
 }
 
 /// A lane whose jobs the node could start now.
 struct OpenLane {
     lane: Lane,
-    key: Arc<Key>,
+    named_key: NamedKey,
     backend: String,
 }
 
 impl Node {
     /// Fails only on a mistake in the config. While NATS is away, the service takes its local jobs.
-    pub(crate) fn start(service: &Arc<Service>, settings: NatsConfig) -> Result<Arc<Self>> {
-        let host = || rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let id = new_id();
+    pub(crate) fn start(service: &Arc<Service>, config: NatsConfig) -> Result<Arc<Self>> {
+        let (id, secret_file) = (new_id(), SecretFile::of(&config)?);
+        secret_file.read()?;
         let node = Arc::new(Self {
             service: Arc::clone(service),
-            name: format!("{}-{id:.6}", settings.node.clone().unwrap_or_else(host)),
+            name: format!("{}-{id:.6}", config.node.clone().unwrap_or_else(host_name)),
             id,
-            connector: Connector::new(&settings)?,
-            settings,
-            farm: OnceLock::new(),
+            connector: Connector::new(&config)?,
+            config,
+            secret_file,
+            membership: Mutex::default(),
             held: Mutex::default(),
             jobs_by_backend: Mutex::default(),
-            room_made: Notify::new(),
+            may_pull: Notify::new(),
             exclusive: RwLock::new(()),
             last_error: Mutex::default(),
         });
@@ -93,125 +152,210 @@ impl Node {
         Ok(node)
     }
 
-    /// Logs an error once, however often it comes.
-    pub(super) fn note(&self, outcome: Result<(), NatsError>) {
-        let error = outcome.err().map(|error| error.to_string());
-        if std::mem::replace(&mut *self.last_error.lock(), error.clone()) != error {
-            match error {
-                Some(error) => log::warn!("NATS at {}: {error}; trying again", self.connector.url),
-                None => log::warn!("NATS at {}: it answers again", self.connector.url),
-            }
+    /// The farm's lease, or before the node has joined the config's.
+    pub(super) fn lease(&self) -> Duration {
+        let configured = || FarmSettings::DEFAULT.with(&FarmChange::of(&self.config)).lease();
+        self.membership.lock().as_ref().map_or_else(configured, |membership| membership.farm.lease)
+    }
+
+    pub(super) fn max_tries(&self) -> usize {
+        self.config.max_tries.get().into()
+    }
+
+    /// Logs an error once, however often it comes in a row.
+    pub(super) fn log_error(&self, error: NatsError) {
+        let error = error.to_string();
+        if self.last_error.lock().replace(error.clone()).as_ref() != Some(&error) {
+            log::warn!("the farm at {}: {error}; trying again", self.connector.url);
+        }
+    }
+
+    fn log_recovery(&self) {
+        if self.last_error.lock().take().is_some() {
+            log::warn!("the farm at {}: this node is in it again", self.connector.url);
         }
     }
 
     async fn run(self: Arc<Self>) {
-        let join = || async {
-            let client = self.connector.connect().await?;
-            Farm::establish(&client, &self.settings).await?;
-            let farm = Farm::open(&client, &self.settings).await?;
-            Ok((client.subscribe(farm.wakeup_subject()).await?, farm))
-        };
-        let (wakeups, farm) = loop {
-            match join().await {
-                Ok(joined) => break joined,
-                Err(error) => self.note(Err(error)),
+        while !self.service.admission.is_closed() {
+            let (membership, wakeups) = match self.join().await {
+                Ok(joined) => joined,
+                Err(error) => {
+                    self.log_error(error);
+                    sleep(JOIN_POLL).await;
+                    continue;
+                }
+            };
+            *self.membership.lock() = Some(Arc::clone(&membership));
+            let (farm, lanes) = (&membership.farm, Mutex::default());
+            // Only the loop that pulls ends by itself: a pull that was cut short would keep its job for a lease.
+            tokio::select! {
+                () = self.pull_jobs(&membership, &lanes) => {}
+                () = self.send_heartbeats(farm) => {}
+                () = self.watch_membership(&membership) => {}
+                () = self.receive_wakeups(wakeups, &lanes) => {}
+                () = self.scan_queue(farm, &lanes) => {}
             }
-            sleep(4 * HEARTBEAT_POLL).await;
-        };
-        let farm = self.farm.get_or_init(|| Arc::new(farm));
-        tokio::join!(self.send_heartbeats(farm), self.pull_jobs(farm, wakeups));
+        }
     }
 
-    async fn send_heartbeats(&self, farm: &Farm) {
-        let (mut last_sent, mut due) = (Vec::new(), Instant::now());
-        while !self.service.admission.is_closed() {
-            let entry = Member::of(&self.service, &self.name, self.held.lock().len());
-            let entry = serde_json::to_vec(&entry).expect("an entry has only strings as keys");
-            if entry != last_sent || due <= Instant::now() {
-                // A request that was lost with a connection must not hold up the next until the entry expires.
-                let interval = millis(self.settings.lease_ms) / 4;
-                match timeout(interval, farm.nodes.put(&self.id, entry.clone().into())).await {
-                    Ok(Ok(_)) => {
-                        (last_sent, due) = (entry, Instant::now() + interval);
-                        self.note(Ok(()));
-                    }
-                    // The server may have come back without its streams.
-                    Ok(Err(error)) => {
-                        self.note(Farm::establish(&farm.client, &self.settings).await.and(Err(error.into())))
-                    }
-                    Err(_) => self.note(Err(NO_ANSWER.into())),
+    async fn join(&self) -> Result<(Arc<Membership>, Subscriber), NatsError> {
+        let (names, assumed_lease) = (Names(self.config.farm.clone()), self.lease());
+        let mut client = self.connector.connect(assumed_lease).await?;
+        create_missing_streams(&client, &self.config).await?;
+        let mut nodes = api::stream_info(&client, &names.bucket_stream(Bucket::Nodes)).await?;
+        let lease = lease_of(&nodes);
+        if lease != assumed_lease {
+            client = self.connector.connect(lease).await?;
+        }
+        let farm = Farm::new(names, client, lease);
+        let secret = farm.agree_on_secret(&self.secret_file).await?;
+        self.secret_file.warn_if_readable_by_all();
+        self.warn_of_settings(&farm).await?;
+        let wakeups = farm.client.subscribe(farm.names.wakeup_subject()).await?;
+        let created = nodes["created"].take();
+        Ok((Arc::new(Membership { farm, secret, created, is_outdated: AtomicBool::new(false) }), wakeups))
+    }
+
+    async fn warn_of_settings(&self, farm: &Farm) -> Result<(), NatsError> {
+        let settings = farm.settings().await?;
+        if let Some(warning) = settings.compare_with(&self.config) {
+            log::warn!("{warning}");
+        }
+        if settings.replicas == 1
+            && self.config.replicas.is_none()
+            && farm.client.server_info().cluster.is_some()
+        {
+            log::warn!(
+                "the cluster keeps one copy of the farm, which stops if that copy's server does. With three servers \
+                 or more, run `proofrack farm configure --replicas 3`"
+            );
+        }
+        Ok(())
+    }
+
+    /// Never returns.
+    async fn watch_membership(&self, membership: &Membership) {
+        loop {
+            sleep(membership.farm.lease / 4).await;
+            match membership.is_current().await {
+                Ok(true) => {}
+                Ok(false) => {
+                    membership.is_outdated.store(true, Relaxed);
+                    self.may_pull.notify_one();
                 }
+                Err(error) => self.log_error(error),
+            }
+        }
+    }
+
+    /// Stores the node's entry when it changes, and four times a lease. Never returns.
+    async fn send_heartbeats(&self, farm: &Farm) {
+        let (mut published_keys, mut last_sent, mut due) = (None, Vec::new(), Instant::now());
+        loop {
+            let heartbeat = async {
+                let key_list = farm.publish_keys(&self.service.prover, &mut published_keys).await?;
+                let jobs = self.held.lock().len();
+                let entry = serde_json::to_vec(&Entry::of(&self.service, &self.name, jobs, key_list))?;
+                if !self.service.admission.is_closed() && (entry != last_sent || due <= Instant::now()) {
+                    let start = Instant::now();
+                    farm.put(Bucket::Nodes, &self.id, entry.clone()).await?;
+                    (last_sent, due) = (entry, start + farm.lease / 4);
+                    self.log_recovery();
+                }
+                Ok(())
+            };
+            if let Err(error) = heartbeat.await {
+                self.log_error(error);
             }
             sleep(HEARTBEAT_POLL).await;
         }
     }
 
-    fn open_lanes(&self) -> Vec<OpenLane> {
-        let (engine, keys) = (self.service.prover.engine(), self.service.prover.named_keys());
-        let jobs_by_backend = self.jobs_by_backend.lock().clone();
-        let open_lane = |(key, priority): (&Arc<Key>, Priority)| {
-            let load = engine.first_ready(&key.shape(), Request { priority, ..Request::default() })?;
-            let (taken, prefetch) = (
-                jobs_by_backend.get(load.backend).copied().unwrap_or(0),
-                usize::from(self.settings.prefetch),
-            );
-            // Local jobs fill the backend too, but an urgent one would pass those that wait.
-            let busy = if priority == Priority::Urgent { taken } else { taken.max(load.jobs) };
-            let lane = Lane { digest: hex::encode(key.digest()), priority };
-            (busy < load.concurrency + prefetch).then(|| OpenLane {
-                lane,
-                key: Arc::clone(key),
-                backend: load.backend.into(),
-            })
-        };
-        keys.iter()
-            .flat_map(|(_, key)| PRIORITIES.map(|priority| (key, priority)))
-            .filter_map(open_lane)
-            .collect()
+    /// Returns only if the connection has closed for good.
+    async fn receive_wakeups(&self, mut wakeups: Subscriber, lanes: &Mutex<Lanes>) {
+        while let Some(wakeup) = wakeups.next().await {
+            if let Some(lane) = str::from_utf8(&wakeup.payload).ok().and_then(Lane::parse) {
+                lanes.lock().wake(lane, Instant::now());
+                self.may_pull.notify_one();
+            }
+        }
     }
 
-    async fn pull_jobs(self: &Arc<Self>, farm: &Arc<Farm>, mut wakeups: async_nats::Subscriber) {
-        let mut lanes = Lanes::default();
-        while !self.service.admission.is_closed() {
-            while let Some(Some(wakeup)) = wakeups.next().now_or_never() {
-                lanes.wake(&wakeup.payload);
-            }
-            let open_lanes: Vec<_> =
-                self.open_lanes().into_iter().map(|it| (lanes.next_poll(&it.lane), it)).collect();
-            let (now, soonest) = (Instant::now(), open_lanes.iter().map(|(at, _)| *at).min());
-            // Keys of one priority take turns, since a poll puts a lane behind the others.
-            let due = open_lanes.into_iter().filter(|(at, _)| *at <= now);
-            let next = due.min_by_key(|(at, open_lane)| (Reverse(open_lane.lane.priority), *at));
-            let next = next.and_then(|(_, open_lane)| {
-                Some((self.service.admission.reserve(open_lane.lane.priority).ok()?, open_lane))
-            });
-            let Some((reservation, OpenLane { lane, key, backend })) = next else {
-                let pause = soonest.filter(|at| *at > now).map_or(ROOM_POLL, |at| (at - now).min(ROOM_POLL));
-                tokio::select! {
-                    Some(wakeup) = wakeups.next() => lanes.wake(&wakeup.payload),
-                    () = self.room_made.notified() => {}
-                    () = sleep(pause) => {}
+    /// Never returns.
+    async fn scan_queue(&self, farm: &Farm, lanes: &Mutex<Lanes>) {
+        loop {
+            let (start, mut pause) = (Instant::now(), SCAN_EVERY);
+            match farm.occupied_lanes().await {
+                Ok(occupied) => {
+                    pause += SCAN_PAUSE_PER_LANE * occupied.len() as u32;
+                    lanes.lock().note_scan(occupied.into_iter().collect(), start);
                 }
+                Err(error) => self.log_error(error),
+            }
+            self.may_pull.notify_one();
+            sleep(pause).await;
+        }
+    }
+
+    /// The lane to pull from now, if one is due for which the node has the key and room.
+    fn choose_lane(&self, lanes: &mut Lanes, index: &mut KeyIndex, now: Instant) -> Option<OpenLane> {
+        let (engine, keys) = (self.service.prover.engine(), self.service.prover.named_keys());
+        index.update(&keys);
+        lanes.retain(|lane| index.positions.contains_key(&lane.digest));
+        let jobs_by_backend = self.jobs_by_backend.lock().clone();
+        let backend_with_room = |key: &Key, priority| {
+            let load = engine.first_ready(&key.shape(), Request { priority, ..Request::default() })?;
+            let taken = jobs_by_backend.get(load.backend).copied().unwrap_or(0);
+            // Local jobs fill the backend too, but an urgent job would pass those that wait.
+            let busy = if priority == Priority::Urgent { taken } else { taken.max(load.jobs) };
+            (busy < load.concurrency + usize::from(self.config.prefetch)).then(|| load.backend.to_owned())
+        };
+        let find_room = |lane: &Lane| {
+            let mut named_keys = index.positions[&lane.digest].iter().map(|position| &keys[*position]);
+            named_keys.find_map(|named| Some((named.clone(), backend_with_room(&named.1, lane.priority)?)))
+        };
+        let (lane, (named_key, backend)) = lanes.choose(now, find_room)?;
+        Some(OpenLane { lane, named_key, backend })
+    }
+
+    /// Returns once the service is stopping, or the node must join again.
+    async fn pull_jobs(self: &Arc<Self>, membership: &Arc<Membership>, lanes: &Mutex<Lanes>) {
+        let (mut consumers, mut index) = (Consumers::default(), KeyIndex::default());
+        while !self.service.admission.is_closed() && !membership.is_outdated.load(Relaxed) {
+            let start = Instant::now();
+            let next = self.choose_lane(&mut lanes.lock(), &mut index, start);
+            let next =
+                next.and_then(|open| Some((self.service.admission.reserve(open.lane.priority).ok()?, open)));
+            let Some((reservation, OpenLane { lane, named_key, backend })) = next else {
+                let next_due = lanes.lock().next_due(start).map_or(SCAN_EVERY, |due| due - start);
+                let lacks_room = lanes.lock().any_is_due(start);
+                let pause = if lacks_room { next_due.min(ROOM_POLL) } else { next_due };
+                let _ = timeout(pause, self.may_pull.notified()).await;
                 continue;
             };
-            match lanes.pull(farm, &lane).await {
-                Ok(Some(message)) => {
+            match consumers.pull(&membership.farm, &lane).await {
+                Ok(message) => {
+                    lanes.lock().note_pull(&lane, message.is_some(), start, Instant::now());
+                    let Some(message) = message else { continue };
                     *self.jobs_by_backend.lock().entry(backend.clone()).or_default() += 1;
-                    let share = BackendShare { node: Arc::clone(self), backend };
-                    Delivery::start(Arc::clone(self), Arc::clone(farm), message, key, (reservation, share));
+                    let room = Room { reservation, share: BackendShare { node: Arc::clone(self), backend } };
+                    Delivery::start(Arc::clone(self), Arc::clone(membership), message, named_key, room);
                 }
-                Ok(None) => {}
-                Err(error) => self.note(Err(error)),
+                Err(error) => {
+                    lanes.lock().note_failure(&lane, Instant::now());
+                    self.log_error(error);
+                }
             }
         }
     }
 
     /// Call it once the service has drained.
     pub(crate) async fn leave(&self) {
-        let Some(farm) = self.farm.get() else { return };
+        let Some(membership) = self.membership.lock().clone() else { return };
         let leave = async {
             crate::daemon::until(|| self.held.lock().is_empty()).await;
-            farm.nodes.put(&self.id, Default::default()).await
+            membership.farm.put(Bucket::Nodes, &self.id, Vec::new()).await
         };
         // Otherwise its jobs' leases and its entry run out.
         let _ = timeout(TIME_TO_LEAVE, leave).await;

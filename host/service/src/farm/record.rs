@@ -1,14 +1,16 @@
 //! A job's record: the one place that says who has tried it, and how it ended.
 
 use super::NatsError;
-use super::streams::{Farm, Lane};
-use crate::{JobReport, Submission, json_name};
-use async_nats::jetstream::kv::UpdateErrorKind;
-use async_nats::jetstream::stream::LastRawMessageErrorKind;
+use super::streams::{Bucket, Farm, Lane};
+use crate::{JobReport, ServiceError, Submission};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use std::collections::BTreeSet;
 
-pub(super) const VERSION: u32 = 1;
+/// The format of jobs whose input is not encrypted. They are still proved and fetched, but no longer made.
+pub(super) const VERSION_1: u32 = 1;
+
+/// The format of new jobs. A job keeps its version for life, so the client that made it can read its result.
+pub(super) const VERSION: u32 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -21,8 +23,20 @@ pub(super) struct Record {
     pub(super) input_name: String,
     /// Of a job with an idempotency key: what tells a retry from another job.
     pub(super) request_digest: Option<String>,
+    /// The fingerprint of the secret that encrypted its input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) secret_fingerprint: Option<String>,
     pub(super) report: JobReport,
-    /// What this copy was read or written as. 0 before it is stored.
+    /// A random name for the latest try, by which a node knows its own claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) claim: Option<String>,
+    /// The nodes whose latest try ended in trouble of their own. Those tries do not count against `max_tries`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) troubled_nodes: BTreeSet<String>,
+    /// One node's `bad_witness_or_key`, while the job waits for another node to confirm it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) unconfirmed_error: Option<ServiceError>,
+    /// The sequence number at which this copy was read or written. 0 before it is stored.
     #[serde(skip)]
     pub(super) revision: u64,
 }
@@ -38,7 +52,7 @@ impl QueueMessage {
     /// `None` for bytes that no version wrote.
     pub(super) fn decode(bytes: &[u8]) -> Result<Option<Self>, NatsError> {
         match version(bytes) {
-            Ok(VERSION) | Err(_) => {
+            Ok(VERSION_1 | VERSION) | Err(_) => {
                 Ok(serde_json::from_slice(bytes).ok().filter(|it: &Self| crate::is_id(&it.id)))
             }
             Ok(version) => Err(too_new("a job in the queue", version)),
@@ -58,36 +72,38 @@ fn too_new(what: &str, version: u32) -> NatsError {
     format!("{what} has version {version}, which needs a later proofrack").into()
 }
 
-/// What tells a retry from another job with the same idempotency key. Records store it, so its bytes must not
-/// change. The key itself is not stored, so the digest gives no way to test a guess at the witness.
-pub(super) fn request_digest(
-    idempotency_key: &str,
-    key_digest: &str,
-    submission: &Submission,
-    input: &[u8],
-) -> String {
-    let escape = |c: char| if c.is_ascii() && c != '\'' { c.escape_default().to_string() } else { c.into() };
-    let quote = |text: &str| format!("\"{}\"", text.chars().map(escape).collect::<String>());
-    let [name, key, priority] = [idempotency_key, key_digest, &json_name(submission.priority)].map(quote);
-    let backend =
-        submission.backend.as_deref().map_or("None".into(), |name| format!("Some({})", quote(name)));
-    hex::encode(
-        Sha256::new_with_prefix(format!("({name}, {key}, {priority}, {backend})"))
-            .chain_update(input)
-            .finalize(),
-    )
-}
-
 impl Record {
+    /// A new job, with neither an idempotency key nor a secret yet.
+    pub(super) fn new(id: String, submission: &Submission, key_digest: String) -> Self {
+        Self {
+            version: VERSION,
+            submission: submission.clone(),
+            key_digest,
+            input_name: crate::new_id(),
+            request_digest: None,
+            secret_fingerprint: None,
+            report: JobReport::queued(id, submission),
+            claim: None,
+            troubled_nodes: BTreeSet::new(),
+            unconfirmed_error: None,
+            revision: 0,
+        }
+    }
+
+    /// What its input's encryption is bound to, so that the input cannot be moved to another job or key.
+    pub(super) fn associated_data(&self) -> String {
+        format!("{} {} {}", self.report.id, self.key_digest, self.input_name)
+    }
+
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, NatsError> {
         match version(bytes)? {
-            VERSION => Ok(serde_json::from_slice(bytes)?),
+            VERSION_1 | VERSION => Ok(serde_json::from_slice(bytes)?),
             version => Err(too_new("the job's record", version)),
         }
     }
 
     pub(super) fn lane(&self) -> Lane {
-        Lane { digest: self.key_digest.clone(), priority: self.submission.priority }
+        Lane { digest: self.key_digest.clone(), priority: self.submission.priority, version: self.version }
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -102,54 +118,38 @@ impl Record {
 }
 
 impl Farm {
-    /// Asks the stream's leader: a replica that lags could deny that there is a record.
     pub(super) async fn record(&self, id: &str) -> Result<Option<Record>, NatsError> {
-        match self
-            .records
-            .stream
-            .get_last_raw_message_by_subject(&format!("{}{id}", self.records.prefix))
-            .await
-        {
-            Ok(message) if message.payload.is_empty() => Ok(None),
-            Ok(message) => {
-                Ok(Some(Record { revision: message.sequence, ..Record::decode(&message.payload)? }))
-            }
-            Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
-            Err(error) => Err(error.into()),
-        }
+        let Some(message) = self.get(Bucket::Jobs, id).await? else { return Ok(None) };
+        Ok(Some(Record { revision: message.sequence, ..Record::decode(&message.payload)? }))
     }
 
-    /// Stores a record unless another has been stored since its revision. Returns the one that stands,
+    /// Stores a record unless another has been stored since its revision. Returns the one that is stored now,
     /// and whether it is this one.
     pub(super) async fn compare_and_swap(&self, mut record: Record) -> Result<(Record, bool), NatsError> {
         loop {
-            match self
-                .records
-                .update(&record.report.id, serde_json::to_vec(&record)?.into(), record.revision)
-                .await
-            {
-                Ok(revision) => return Ok((Record { revision, ..record }, true)),
-                Err(error) if error.kind() != UpdateErrorKind::WrongLastRevision => return Err(error.into()),
-                Err(_) => match self.record(&record.report.id).await? {
-                    Some(other) => return Ok((other, false)),
-                    // It expired while its job ran.
-                    None if record.revision != 0 => record.revision = 0,
-                    None => return Err("the job's record has been deleted, and its id cannot be used".into()),
-                },
+            let (id, bytes) = (&record.report.id, serde_json::to_vec(&record)?);
+            if let Some(revision) = self.update(Bucket::Jobs, id, bytes, record.revision).await? {
+                return Ok((Record { revision, ..record }, true));
+            }
+            match self.record(id).await? {
+                Some(other) => return Ok((other, false)),
+                // It expired while its job ran.
+                None if record.revision != 0 => record.revision = 0,
+                None => return Err("the job's record has been deleted, and its id cannot be used".into()),
             }
         }
     }
 
-    /// Changes the latest report of a job that has not ended. `change` may be called several times.
+    /// Changes the latest record of a job that has not ended. `change` may be called several times.
     pub(super) async fn change(
         &self,
         known: &Record,
-        change: impl Fn(&mut JobReport),
+        change: impl Fn(&mut Record),
     ) -> Result<Record, NatsError> {
-        let (mut record, mut stands) = (known.clone(), false);
-        while !stands && !record.has_ended() {
-            change(&mut record.report);
-            (record, stands) = self.compare_and_swap(record).await?;
+        let (mut record, mut is_stored) = (known.clone(), false);
+        while !is_stored && !record.has_ended() {
+            change(&mut record);
+            (record, is_stored) = self.compare_and_swap(record).await?;
         }
         Ok(record)
     }
@@ -157,9 +157,9 @@ impl Farm {
     /// Tells whoever waits for a job that has ended, and deletes its input.
     pub(super) async fn close(&self, record: &Record) -> Result<(), NatsError> {
         self.client
-            .publish(self.ended_subject(&record.report.id), serde_json::to_vec(record)?.into())
+            .publish(self.names.ended_subject(&record.report.id), serde_json::to_vec(record)?.into())
             .await?;
-        self.delete_input(&record.input_name).await
+        self.delete_input(record).await
     }
 }
 
@@ -176,18 +176,7 @@ mod tests {
         let record = Record::decode(stored.as_bytes()).unwrap();
         assert_eq!((record.lane().name(), record.ms_left()), ("ab_high".into(), Some(0)));
         assert_eq!((record.has_ended(), &*record.report.tries[0].node), (false, "gpu1-0a1b2c"));
-        assert!(Record::decode(br#"{"version": 2}"#).is_err_and(|error| error.to_string().contains("later")));
-    }
-
-    #[test]
-    fn a_requests_digest_hashes_the_text_that_version_1_defines() {
-        let named = Submission { backend: Some("gpü".into()), ..Submission::default() };
-        for (name, submission, text) in [
-            ("job 1", &Submission::default(), r#"("job 1", "ab", "normal", None)pack"#),
-            ("\"it's\"\t\\", &named, r#"("\"it's\"\t\\", "ab", "normal", Some("gpü"))pack"#),
-        ] {
-            assert_eq!(request_digest(name, "ab", submission, b"pack"), hex::encode(Sha256::digest(text)));
-        }
+        assert!(Record::decode(br#"{"version": 3}"#).is_err_and(|error| error.to_string().contains("later")));
     }
 
     #[test]
@@ -195,7 +184,7 @@ mod tests {
         let id = "0".repeat(32);
         let decode = |text: &str| QueueMessage::decode(text.as_bytes()).map(|it| it.map(|it| it.id)).ok();
         assert_eq!(decode(&format!(r#"{{"version": 1, "id": "{id}"}}"#)), Some(Some(id)));
-        assert_eq!(decode(r#"{"version": 2, "job": 7}"#), None);
+        assert_eq!(decode(r#"{"version": 3, "job": 7}"#), None);
         assert_eq!([decode("hello"), decode(r#"{"version": 1, "id": ">"}"#)], [Some(None), Some(None)]);
     }
 }
