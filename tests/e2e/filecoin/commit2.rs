@@ -1,8 +1,8 @@
 //! Commit phase 2, from the command and from the service.
 
-use crate::support::filecoin::{command, folder, refusal, with_filecoin_folder};
+use crate::support::filecoin::{command, folder, on, proof_of, refusal, serve, setup, with_filecoin_folder};
 use crate::support::sector::{PROOF_TYPE, SECTOR, is_sealed_by};
-use crate::support::{TestFarm, TestService, Workdir, causes, eventually, execute, execute_json, honest};
+use crate::support::{TestFarm, TestService, causes, eventually, execute, execute_json, honest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use std::fs;
@@ -22,21 +22,12 @@ fn changed(pointer: &str, value: Value) -> Value {
     input
 }
 
-/// A command that reads `input` from the file `name`, and writes `name.proof`.
-fn on(name: &str, input: &Value, arguments: &str) -> Command {
-    fs::write(folder().join(name), input.to_string()).unwrap();
-    command(&format!("filecoin {arguments} --input {name} --proof {name}.proof"))
+fn flipped(pointer: &str) -> Value {
+    changed(pointer, json!(bare().pointer(pointer).unwrap().as_u64().unwrap() ^ 1))
 }
 
 fn without_keys(command: &mut Command) -> &mut Command {
     command.env("FIL_PROOFS_PARAMETER_CACHE", folder().join("empty"))
-}
-
-/// A service, and the argument that leads a client to it.
-fn serve(adjust: impl FnOnce(&mut Command) -> &mut Command) -> (TestService, String) {
-    let service = TestService::spawn(Workdir::empty(), adjust(&mut command("serve --listen 127.0.0.1:0")));
-    let argument = format!("--server {}", service.address);
-    (service, argument)
 }
 
 #[test]
@@ -66,13 +57,38 @@ fn input_that_could_not_give_a_valid_seal_is_refused_with_the_cause() {
         for (input, words) in [
             (changed("/registered_proof", json!(non_interactive)), non_interactive),
             (changed("/registered_proof", json!("StackedDrg8MiBV1_1")), "another size of sector"),
-            (changed("/seed/0", json!(9)), "do not verify"),
-            (changed("/comm_r/0", json!(!SECTOR.commit1.comm_r[0])), "do not verify"),
+            (changed("/seed/0", json!(9)), "the replica id and the seed challenge node"),
+            (
+                changed("/comm_r/0", json!(!SECTOR.commit1.comm_r[0])),
+                "partition 1: challenge 1: its comm_c and comm_r_last do not give comm_r",
+            ),
             (changed("/comm_d", json!(vec![0; 32])), "all zeros"),
             (changed("/comm_r", json!(vec![255; 32])), "comm_r"),
-            (changed("/vanilla_proofs/StackedDrg2KiBV1", json!([])), "1 partitions of 2 vanilla proofs"),
-            (changed(&format!("{challenge}/labeling_proofs"), json!([])), "do not verify"),
-            (changed(&format!("{challenge}/replica_column_proofs/c_x/column/rows"), json!([])), "bad: "),
+            (
+                changed("/vanilla_proofs/StackedDrg2KiBV1", json!([])),
+                "the partition count is 0, and the circuit takes 1",
+            ),
+            (changed(&format!("{challenge}/labeling_proofs"), json!([])), "the labeling proof count is 0"),
+            (
+                changed(&format!("{challenge}/replica_column_proofs/c_x/column/rows"), json!([])),
+                "its own column: the label count is 0",
+            ),
+            (
+                flipped(&format!("{challenge}/comm_d_proofs/data/Single/leaf/0")),
+                "the path to comm_d: it does not lead",
+            ),
+            (
+                flipped(&format!("{challenge}/comm_r_last_proof/data/Single/path/path/1/hashes/0/0")),
+                "the path to comm_r_last: it does not lead",
+            ),
+            (
+                flipped(&format!("{challenge}/replica_column_proofs/exp_parents/3/column/rows/0/0")),
+                "its label in layer 2 is not",
+            ),
+            (
+                flipped(&format!("{challenge}/replica_column_proofs/exp_parents/3/column/rows/1/0")),
+                "its column, labeling or encoding proofs",
+            ),
             (json!({ "Phase1Out": encoded(), "SectorSize": 4096 }), "SectorSize is 4096"),
             (json!({ "Phase1Out": "?" }), "not base64"),
             (json!({ "pi_a": [] }), "not the output of commit phase 1"),
@@ -87,11 +103,31 @@ fn input_that_could_not_give_a_valid_seal_is_refused_with_the_cause() {
     });
 }
 
+#[test]
+fn the_miner_the_sector_and_the_ticket_must_give_the_replica_id() {
+    with_filecoin_folder(|| {
+        let (service, server) = serve(|serve| serve);
+        let (passes, fails) = ("the key for StackedDrg2KiBV1_1 is missing", "do not give its replica id");
+        for (input, name, words) in [
+            (bare(), "--miner 1000 --sector 7", passes),
+            (flipped("/ticket/0"), "--miner 1000 --sector 7", fails),
+            (bare(), "--miner 1001 --sector 7", fails),
+            (bare(), "--miner 1000 --sector 8", fails),
+        ] {
+            for arguments in [format!("commit2 {name}"), format!("submit {server} {name}")] {
+                let message = refusal(&mut on("named", &input, &arguments));
+                assert!(message.contains(words), "{arguments}: {message}");
+            }
+        }
+        service.request("POST /v1/filecoin/commit2?miner=1000", &[], b"{}").refuses(400, "go together");
+    });
+}
+
 /// Makes the key, which takes minutes, and so only one test of a run calls this.
 fn prove_by_command_and_service(serve_arguments: &[&str]) -> TestService {
-    let made = execute_json(0, &mut command(&format!("setup --filecoin {PROOF_TYPE:?}")));
+    let made = setup(&format!("{PROOF_TYPE:?}"));
     assert_eq!(made["constraints"], 2_687_921);
-    let output = execute(&mut on("sealed", &bare(), "commit2 --json")).exits(0);
+    let output = execute(&mut on("sealed", &bare(), "commit2 --miner 1000 --sector 7 --json")).exits(0);
     let (outcome, progress) = (output.json(), output.stderr);
     assert_eq!(outcome["partitions"][0]["backend"], "cpu");
     let steps: Vec<_> = progress.lines().filter_map(|line| line.strip_prefix("partition 1 of 1: ")).collect();
@@ -112,7 +148,7 @@ fn prove_by_command_and_service(serve_arguments: &[&str]) -> TestService {
 }
 
 fn assert_seals(name: &str) {
-    let proof = fs::read(folder().join(format!("{name}.proof"))).unwrap();
+    let proof = proof_of(name);
     assert!(proof.len() == 192 && is_sealed_by(&SECTOR.commit1, &proof));
 }
 

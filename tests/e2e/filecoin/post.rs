@@ -1,113 +1,101 @@
-//! WinningPoSt and WindowPoSt, through the library.
+//! WindowPoSt and WinningPoSt, from the commands, the service and a farm.
 
-use crate::support::execute_json;
-use crate::support::filecoin::{command, folder, refusal, with_filecoin_folder};
-use crate::support::sector::{ID, PROVER_ID, SECTOR};
-use filecoin_proofs::parameters::{window_post_public_params, winning_post_public_params};
-use filecoin_proofs::{
-    self as filecoin, PoStConfig, PoStType, PrivateReplicaInfo, PublicReplicaInfo, SectorShape2KiB as Tree,
-    as_safe_commitment,
-};
-use filecoin_proofs_api::{RegisteredPoStProof, SectorId};
-use storage_proofs_core::compound_proof::CompoundProof;
-use storage_proofs_post::fallback::{FallbackPoStCircuit, FallbackPoStCompound, PublicInputs, PublicSector};
+use crate::support::filecoin::{command, folder, on, proof_of, refusal, serve, setup, with_filecoin_folder};
+use crate::support::vanilla::{Post, WINDOW, WINNING, base64};
+use crate::support::{TestFarm, eventually, execute_json};
+use filecoin_proofs_api::RegisteredPoStProof::StackedDrgWindow2KiBV1;
+use serde_json::{Value, json};
 
-/// The circuit of each partition, for copies of the sector under these ids.
-fn circuits(config: &PoStConfig, randomness: &[u8; 32], ids: &[SectorId]) -> Vec<FallbackPoStCircuit<Tree>> {
-    let (comm_r, is_winning) = (SECTOR.commit1.comm_r, config.typ == PoStType::Winning);
-    let replica =
-        PrivateReplicaInfo::<Tree>::new(SECTOR.replica.clone(), comm_r, SECTOR.cache.clone()).unwrap();
-    let challenges =
-        filecoin::generate_fallback_sector_challenges::<Tree>(config, randomness, ids, PROVER_ID).unwrap();
-    let open = |id: &SectorId| {
-        filecoin::generate_single_vanilla_proof(config, *id, &replica, &challenges[id]).unwrap()
-    };
-    let vanilla: Vec<_> = ids.iter().map(open).collect();
-    let inputs = PublicInputs {
-        randomness: as_safe_commitment(randomness, "randomness").unwrap(),
-        prover_id: as_safe_commitment(&PROVER_ID, "prover id").unwrap(),
-        sectors: vanilla
-            .iter()
-            .map(|proof| PublicSector { id: proof.sector_id, comm_r: proof.comm_r })
-            .collect(),
-        k: None,
-    };
-    let params = if is_winning {
-        winning_post_public_params::<Tree>(config)
-    } else {
-        window_post_public_params::<Tree>(config)
-    }
-    .unwrap();
-    let partitions = filecoin::partition_vanilla_proofs(
-        config,
-        &params,
-        &inputs,
-        ids.len().div_ceil(config.sector_count),
-        &vanilla,
-    );
-    let circuit = |(k, proof)| {
-        FallbackPoStCompound::circuit(&inputs, Default::default(), &proof, &params, Some(k)).unwrap()
-    };
-    partitions.unwrap().into_iter().enumerate().map(circuit).collect()
-}
+/// A partition at 2 KiB has two sectors, so the second is not full.
+const SECTORS: [u64; 3] = [7, 8, 12];
 
-/// Makes a test key, and holds two proofs to `verify`: one that records the circuit, and one that does not.
-fn check(
-    proof_type: RegisteredPoStProof,
-    ids: &[SectorId],
-    verify: impl Fn(&PoStConfig, &[u8; 32], &[u8]) -> bool,
-) {
-    let setup = format!("setup --filecoin {proof_type:?}");
-    let made = execute_json(0, command(&setup).env("XDG_CACHE_HOME", folder().join("elsewhere")));
-    assert!(refusal(&mut command(&setup)).contains("it exists"));
-    let (config, prover) = (proof_type.as_v1_config(), proofrack::Prover::new().unwrap());
-    assert_eq!(made["key"].as_str(), proof_type.cache_params_path().unwrap().to_str());
-    let key = prover.open_key(proof_type.cache_params_path().unwrap()).unwrap();
-    for randomness in [[4; 32], [5; 32]] {
-        let mut bytes = Vec::new();
-        let proofs = prover.prove_batch(circuits(&config, &randomness, ids), &key).unwrap();
-        proofs.iter().for_each(|proof| proof.write(&mut bytes).unwrap());
-        assert!(verify(&config, &randomness, &bytes) && !verify(&config, &[6; 32], &bytes));
-    }
-}
-
-fn public(id: SectorId) -> (SectorId, PublicReplicaInfo) {
-    (id, PublicReplicaInfo::new(SECTOR.commit1.comm_r).unwrap())
+fn proof_in(job: &Value) -> Vec<u8> {
+    hex::decode(job["proof_hex"].as_str().unwrap()).unwrap()
 }
 
 #[test]
-fn the_winning_post_verifier_accepts_our_proofs() {
+fn verify_winning_post_accepts_the_proofs_of_the_command_and_of_the_route() {
     with_filecoin_folder(|| {
-        check(RegisteredPoStProof::StackedDrgWinning2KiBV1, &[ID.into()], |config, randomness, proof| {
-            filecoin::verify_winning_post::<Tree>(config, randomness, &[public(ID.into())], PROVER_ID, proof)
-                .unwrap()
-        });
+        setup("RegisteredPoStProof_StackedDrgWinning2KiBV1");
+        let post = Post::new(WINNING, &[7]);
+        let outcome = execute_json(0, &mut on("won", &post.input(), "winning-post"));
+        assert_eq!(outcome["proof_type"], "StackedDrgWinning2KiBV1");
+        assert!(post.is_proved_by(&proof_of("won")));
+        assert!(!Post { randomness: [5; 32], ..post }.is_proved_by(&proof_of("won")));
+
+        // The chain clears the top two bits of the randomness, and numbers this type 0.
+        let (mut input, mut raw) = (post.input(), post.randomness);
+        raw[31] |= 0xc0;
+        (input["randomness"], input["proof_type"]) = (base64(raw), json!(0));
+        let (service, _) = serve(|serve| serve);
+        let job =
+            service.request("POST /v1/filecoin/winning-post?wait=true", &[], input.to_string().as_bytes());
+        assert_eq!(job.is(200)["key"], "winning-post-2KiB");
+        assert!(post.is_proved_by(&proof_in(&job.is(200))));
     });
 }
 
 #[test]
-fn the_window_post_verifier_accepts_our_proofs_of_two_partitions() {
+fn verify_window_post_accepts_two_partitions_from_the_command_and_from_the_service() {
     with_filecoin_folder(|| {
-        let ids = [ID, ID + 1, ID + 5].map(SectorId::from);
-        check(RegisteredPoStProof::StackedDrgWindow2KiBV1_2, &ids, |config, randomness, proof| {
-            assert_eq!(proof.len(), 2 * 192);
-            filecoin::verify_window_post::<Tree>(
-                config,
-                randomness,
-                &ids.map(public).into(),
-                PROVER_ID,
-                proof,
-            )
-            .unwrap()
-        });
+        setup("StackedDrgWindow2KiBV1_1");
+        let post = Post::new(WINDOW, &SECTORS);
+        let outcome = execute_json(0, &mut on("own", &post.input(), "window-post"));
+        assert_eq!((outcome["partitions"].as_array().unwrap().len(), proof_of("own").len()), (2, 2 * 192));
+        assert!(post.is_proved_by(&proof_of("own")));
+        assert!(!Post { sectors: &[7, 8, 13], ..post }.is_proved_by(&proof_of("own")));
+
+        // With an empty cache, the job records the circuit once, and then both witnesses are native.
+        let (_service, server) = serve(|serve| serve.env("XDG_CACHE_HOME", folder().join("empty")));
+        let job =
+            execute_json(0, &mut on("served", &post.input(), &format!("submit --kind window-post {server}")));
+        let count =
+            |name| job["phases"].as_array().unwrap().iter().filter(|phase| phase["name"] == name).count();
+        assert_eq!((count("record"), count("synthesize")), (1, 2));
+        assert_eq!(job["progress"], json!({ "proved": 2, "total": 2 }));
+        assert!(post.is_proved_by(&proof_of("served")));
+
+        let bench =
+            execute_json(0, &mut command("bench --filecoin own --kind window-post --runs 1 --backend cpu"));
+        assert_eq!(bench["results"][0]["workload"], "StackedDrgWindow2KiBV1_2");
+    });
+}
+
+/// V1's challenges depend on a sector's place in the whole PoSt.
+#[test]
+fn partitions_of_a_v1_window_post_that_are_proved_apart_verify_together() {
+    with_filecoin_folder(|| {
+        setup("window-post-2KiB");
+        let post = Post::new(StackedDrgWindow2KiBV1, &SECTORS);
+        let (whole, mut proof) = (post.input(), Vec::new());
+        for (index, sectors) in whole["vanilla_proofs"].as_array().unwrap().chunks(2).enumerate() {
+            let mut input = whole.clone();
+            (input["vanilla_proofs"], input["partition_index"]) = (json!(sectors), json!(index));
+            execute_json(0, &mut on("part", &input, "window-post"));
+            proof.extend(proof_of("part"));
+            input["partition_index"] = json!(5);
+            assert!(refusal(&mut on("part", &input, "window-post")).contains("and the challenge is node"));
+        }
+        assert!(post.is_proved_by(&proof));
     });
 }
 
 #[test]
-fn a_test_key_is_never_put_where_real_ones_lie_by_default() {
+#[cfg_attr(not(has_nats), ignore = "it needs nats-server")]
+fn a_farm_proves_a_window_post_and_its_node_refuses_a_false_one() {
     with_filecoin_folder(|| {
-        let setup = || command("setup --filecoin StackedDrgWinning2KiBV1");
-        assert!(refusal(setup().env_remove("FIL_PROOFS_PARAMETER_CACHE")).contains("to a folder of its own"));
-        assert!(refusal(&mut command("setup --filecoin Drg2KiB")).contains("is not a registered proof"));
+        setup("window-post-2KiB");
+        let (farm, post) = (TestFarm::start(), Post::new(WINDOW, &[7]));
+        let (_node, _) = serve(|serve| serve.args(["--nats", &farm.url()]));
+        let submit = format!("submit --kind window-post --nats {}", farm.url());
+        eventually(|| farm.run("status").stdout.contains("window-post-2KiB"));
+        let job = execute_json(0, &mut on("farmed", &post.input(), &submit));
+        assert!(job["node"].is_string() && post.is_proved_by(&proof_of("farmed")), "{job}");
+
+        let mut input = post.input();
+        input["randomness"] = base64([5; 32]);
+        let message = refusal(&mut on("false", &input, &submit));
+        assert!(message.contains("sector 7: challenge 1: it opens node"), "{message}");
+        farm.await_cleanup();
     });
 }

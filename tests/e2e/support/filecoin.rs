@@ -1,6 +1,8 @@
-//! A process and a folder of test keys for each test that calls the Filecoin crates.
+//! A process and a folder of test keys for each test that calls the Filecoin crates, and the commands that run there.
 
-use super::{Workdir, execute_json, in_own_process_with, proofrack};
+use super::{TestService, Workdir, execute_json, in_own_process_with, proofrack};
+use serde_json::Value;
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -42,4 +44,28 @@ pub fn strict_command(arguments: &str) -> Command {
 #[track_caller]
 pub fn refusal(command: &mut Command) -> String {
     execute_json(2, command)["error"]["message"].as_str().unwrap().into()
+}
+
+/// A command that reads `input` from the file `name`, and writes `name.proof`.
+pub fn on(name: &str, input: &Value, arguments: &str) -> Command {
+    fs::write(folder().join(name), input.to_string()).unwrap();
+    command(&format!("filecoin {arguments} --input {name} --proof {name}.proof"))
+}
+
+/// What the command that [`on`] made for `name` has written.
+pub fn proof_of(name: &str) -> Vec<u8> {
+    fs::read(folder().join(format!("{name}.proof"))).unwrap()
+}
+
+/// Makes a test key.
+#[track_caller]
+pub fn setup(proof_type: &str) -> Value {
+    execute_json(0, &mut command(&format!("setup --filecoin {proof_type}")))
+}
+
+/// A service, and the argument that leads a client to it.
+pub fn serve(adjust: impl FnOnce(&mut Command) -> &mut Command) -> (TestService, String) {
+    let service = TestService::spawn(Workdir::empty(), adjust(&mut command("serve --listen 127.0.0.1:0")));
+    let argument = format!("--server {}", service.address);
+    (service, argument)
 }

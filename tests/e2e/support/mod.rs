@@ -6,6 +6,7 @@ mod chain_setup;
 mod command;
 mod config;
 mod conform;
+pub mod damage;
 mod farm;
 pub mod filecoin;
 mod http;
@@ -15,6 +16,7 @@ mod process;
 mod search_path;
 pub mod sector;
 mod service;
+pub mod vanilla;
 mod workdir;
 mod zkey;
 

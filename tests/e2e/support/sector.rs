@@ -2,13 +2,18 @@
 
 use super::filecoin::folder;
 use filecoin_proofs_api::seal::{self, SealCommitPhase1Output};
-use filecoin_proofs_api::{RegisteredSealProof, UnpaddedBytesAmount};
+use filecoin_proofs_api::{PieceInfo, RegisteredSealProof, UnpaddedBytesAmount};
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub const PROOF_TYPE: RegisteredSealProof = RegisteredSealProof::StackedDrg2KiBV1_1;
-pub const PROVER_ID: [u8; 32] = [1; 32];
+/// That of miner 1000.
+pub const PROVER_ID: [u8; 32] = {
+    let mut id = [0; 32];
+    (id[0], id[1]) = (0xe8, 0x07);
+    id
+};
 pub const ID: u64 = 7;
 
 pub struct Sector {
@@ -17,19 +22,18 @@ pub struct Sector {
     pub commit1: SealCommitPhase1Output,
 }
 
+/// Writes a sector's worth of data, which depends on `step`, as one piece.
+pub fn stage(path: &Path, step: usize) -> PieceInfo {
+    let data: Vec<u8> = (0..2032).map(|index| (index * step % 251) as u8).collect();
+    seal::add_piece(PROOF_TYPE, &data[..], File::create(path).unwrap(), UnpaddedBytesAmount(2032), &[])
+        .unwrap()
+        .0
+}
+
 pub static SECTOR: LazyLock<Sector> = LazyLock::new(|| {
     let [staged, replica, cache] = ["staged", "replica", "sector-cache"].map(|name| folder().join(name));
     fs::create_dir(&cache).and_then(|()| File::create(&replica)).unwrap();
-    let data: Vec<u8> = (0..2032).map(|index| (index * 7 % 251) as u8).collect();
-    let (piece, _) = seal::add_piece(
-        PROOF_TYPE,
-        &data[..],
-        File::create(&staged).unwrap(),
-        UnpaddedBytesAmount(2032),
-        &[],
-    )
-    .unwrap();
-    let (pieces, ticket, seed) = ([piece], [2; 32], [3; 32]);
+    let (pieces, ticket, seed) = ([stage(&staged, 7)], [2; 32], [3; 32]);
     let labelled = seal::seal_pre_commit_phase1(
         PROOF_TYPE,
         &cache,

@@ -5,6 +5,8 @@
 mod recording;
 
 pub use recording::recording;
+#[cfg(feature = "filecoin")]
+pub mod filecoin;
 
 use proofrack_formats::{
     FileKind, ProvingKey, R1cs, Result, Source, Witness, WitnessFile, WitnessShape, Wtns, read_proof,
