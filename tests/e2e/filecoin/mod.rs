@@ -8,3 +8,4 @@ mod library;
 mod mutations;
 mod post;
 mod snap;
+mod sparse_input;
