@@ -36,6 +36,8 @@ pub struct Context<'a> {
     config: Config,
     #[cfg(feature = "cli")]
     service: proofrack_service::Settings,
+    #[cfg(feature = "cli")]
+    farm_secret: Option<PathBuf>,
 }
 
 impl<'a> Context<'a> {
@@ -44,9 +46,13 @@ impl<'a> Context<'a> {
         let mut config = Config::new(&file, program, proofrack::STANDARD_CIRCUITS)?;
         // A benchmark hands out no proof.
         config.always_allow_test_keys = args.allow_test_keys || matches!(args.command, Command::Bench(_));
+        #[cfg(feature = "cli")]
+        let service = proofrack_service::Settings::new(&file, &config.key_names)?;
         Ok(Self {
             #[cfg(feature = "cli")]
-            service: proofrack_service::Settings::new(&file, &config.key_names)?,
+            farm_secret: service.nats.clone().unwrap_or_default().secret_path(),
+            #[cfg(feature = "cli")]
+            service,
             args,
             config,
         })
@@ -73,8 +79,8 @@ impl<'a> Context<'a> {
     fn config_files(&self) -> impl Iterator<Item = &PathBuf> {
         let files = self.args.config.iter().chain(self.config.keys.iter().flat_map(KeyFiles::paths));
         #[cfg(feature = "cli")]
-        let files =
-            files.chain(&self.service.service.token_file).chain(self.service.nats.iter().flat_map(|nats| {
+        let files = files.chain(&self.farm_secret).chain(&self.service.service.token_file).chain(
+            self.service.nats.iter().flat_map(|nats| {
                 [
                     &nats.credentials_file,
                     &nats.token_file,
@@ -85,7 +91,8 @@ impl<'a> Context<'a> {
                 ]
                 .into_iter()
                 .flatten()
-            }));
+            }),
+        );
         files
     }
 

@@ -60,7 +60,11 @@ fn check(
     let setup = format!("setup --filecoin {proof_type:?}");
     let made = execute_json(0, command(&setup).env("XDG_CACHE_HOME", folder().join("elsewhere")));
     assert!(refusal(&mut command(&setup)).contains("it exists"));
-    let (config, prover) = (proof_type.as_v1_config(), proofrack::Prover::new().unwrap());
+    let refused = proofrack::Prover::new().unwrap().open_key(proof_type.cache_params_path().unwrap());
+    assert!(refused.unwrap_err().to_string().contains("allow_test_keys"));
+    std::fs::write(folder().join("test-keys.toml"), "filecoin.allow_test_keys = true").unwrap();
+    let prover = proofrack::Prover::with_config(folder().join("test-keys.toml")).unwrap();
+    let config = proof_type.as_v1_config();
     assert_eq!(made["key"].as_str(), proof_type.cache_params_path().unwrap().to_str());
     let key = prover.open_key(proof_type.cache_params_path().unwrap()).unwrap();
     for randomness in [[4; 32], [5; 32]] {

@@ -134,7 +134,7 @@ fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
     let text = read_input(&args.input, submission.input)?;
     outputs::check(
         &args.proof,
-        [&args.input].into_iter().chain(&context.args.config).chain(args.server.token_file()),
+        [&args.input].into_iter().chain(context.config_files()).chain(args.server.token_file()),
     )?;
     args.proof.iter().try_for_each(|proof| outputs::check_sector(proof, None))?;
     progress.say("waiting for the job");

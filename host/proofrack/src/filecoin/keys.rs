@@ -11,6 +11,7 @@ use proofrack_formats::{Output, Witness};
 use proofrack_groth16::CurveKind;
 use proofrack_prover::{KeyFiles, Prover, StandardCircuit};
 use proofrack_service::Submission;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -42,7 +43,10 @@ pub fn setup(
     let (circuit, name) = (proof_type.record()?, proof_type.to_string());
     let backend = write_key((&name, circuit.view()), &key, &engine, backend, progress)?.into();
     let files = KeyFiles { key: key.clone(), ..KeyFiles::default() };
-    Output::write_all(&[Output::bytes(&verifying_key, files.open_proving_key()?.verifying_key_bytes()?)])?;
+    let bytes = files.open_proving_key()?.verifying_key_bytes()?;
+    let unwritable =
+        |cause| proofrack_formats::Error::io(verifying_key.display(), "cannot be written", &cause);
+    Output::create(&verifying_key, |mut file| file.write_all(&bytes).map_err(unwritable))?;
     progress.say("caching the circuit");
     prover.cache_circuit(&*prover.open_any_key_for_circuits(files)?, &proof_type, circuit.view())?;
     Ok(NewKey { key, backend, constraints: circuit.view().constraints })

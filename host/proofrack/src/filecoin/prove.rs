@@ -52,7 +52,7 @@ pub fn prove(args: &Prove, submission: &Submission, context: &Context) -> Result
     let (proof_type, count) = (partitions.proof_type(), partitions.count());
     let prover = context.prover()?;
     let mut source = partitions.with_key(&prover, true)?;
-    let inputs = source.key().files().paths().chain([&args.input]).chain(&context.args.config);
+    let inputs = source.key().files().paths().chain([&args.input]).chain(context.config_files());
     outputs::check([&args.proof].into_iter().chain(&args.trace), inputs)?;
 
     let lines = Vec::from_iter(

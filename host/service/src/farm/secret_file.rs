@@ -20,12 +20,18 @@ pub(super) struct SecretFile {
     pub(super) path: PathBuf,
 }
 
-impl SecretFile {
-    /// The config's `secret_file`, or else `FARM.secret` in `~/.local/state/proofrack`, or in the same folder
+impl NatsConfig {
+    /// Its `secret_file`, or else `FARM.secret` in `~/.local/state/proofrack`, or in the same folder
     /// under `XDG_STATE_HOME`.
+    pub fn secret_path(&self) -> Option<PathBuf> {
+        let default = || Some(dirs::state_dir()?.join(format!("proofrack/{}.secret", self.farm)));
+        self.secret_file.clone().or_else(default)
+    }
+}
+
+impl SecretFile {
     pub(super) fn of(config: &NatsConfig) -> Result<Self> {
-        let default = || Some(dirs::state_dir()?.join(format!("proofrack/{}.secret", config.farm)));
-        let path = config.secret_file.clone().or_else(default).ok_or_else(|| {
+        let path = config.secret_path().ok_or_else(|| {
             ServiceError::bad_input(
                 "there is no home folder for the farm's secret: name a file with `secret_file` in [nats]",
             )
