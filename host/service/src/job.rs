@@ -1,6 +1,7 @@
 //! A job that has been accepted.
 
 use crate::{JobReport, JobState, millis};
+use parking_lot::Mutex;
 use proofrack_engine::{Cancellation, Event, Priority, Request};
 use proofrack_plugin_api::now_ns;
 use serde::{Deserialize, Serialize};
@@ -91,6 +92,7 @@ pub(crate) struct Job {
     report: watch::Sender<JobReport>,
     /// Whether a client has been told how it ended.
     collected: AtomicBool,
+    on_end: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
 
 impl Job {
@@ -110,6 +112,7 @@ impl Job {
             arrival_ns,
             cancellation: Cancellation::default(),
             collected: AtomicBool::new(false),
+            on_end: Mutex::default(),
         }
     }
 
@@ -131,6 +134,17 @@ impl Job {
     pub(crate) async fn ended(&self) {
         // It fails only without a sender, which `self` holds.
         let _ = self.report.subscribe().wait_for(|report| report.state.is_final()).await;
+    }
+
+    /// Has `call` run at its end, or now if that has come.
+    pub(crate) fn when_ended(&self, call: Box<dyn FnOnce() + Send>) {
+        *self.on_end.lock() = Some(call);
+        self.call_if_ended();
+    }
+
+    fn call_if_ended(&self) {
+        let has_ended = self.report().state.is_final();
+        self.on_end.lock().take_if(|_| has_ended).into_iter().for_each(|call| call());
     }
 
     /// Changes the report of a job that has not ended. It wakes nobody: clients wait only for the end.
@@ -158,7 +172,7 @@ impl Job {
 
     /// Has `end` write the last report and `note` read it before any client can. Only the first call counts.
     pub(crate) fn end(&self, end: impl FnOnce(&mut JobReport), note: impl FnOnce(&JobReport)) -> bool {
-        self.report.send_if_modified(|report| {
+        let is_first = self.report.send_if_modified(|report| {
             let is_first = !report.state.is_final();
             if is_first {
                 end(report);
@@ -166,6 +180,8 @@ impl Job {
                 note(report);
             }
             is_first
-        })
+        });
+        self.call_if_ended();
+        is_first
     }
 }

@@ -84,7 +84,9 @@ impl Upload {
     }
 
     /// Returns once the job is accepted. From then on it runs to its end, whoever waits for it.
-    pub(crate) async fn finish(self, input: Vec<u8>) -> Result<Arc<Job>> {
+    ///
+    /// With `wait`, a new job returns only once it has ended, which spares it waking the caller on the way.
+    pub(crate) async fn finish(self, input: Vec<u8>, wait: bool) -> Result<Arc<Job>> {
         let Self { service, submission, reservation, purpose } = self;
         if input.is_empty() {
             let expected = submission.input.description();
@@ -97,7 +99,7 @@ impl Upload {
             Purpose::NewJob(job) => {
                 let (verdict, accepted) = oneshot::channel();
                 tokio::task::spawn_blocking(move || {
-                    job.run(&service, submission, reservation, input, verdict)
+                    job.run(&service, submission, reservation, input, verdict, wait)
                 });
                 accepted.await.unwrap_or_else(|_| Err(ServiceError::panicked()))
             }
@@ -149,6 +151,7 @@ impl NewJob {
         mut reservation: Reservation,
         input: Vec<u8>,
         verdict: oneshot::Sender<Result<Arc<Job>>>,
+        wait: bool,
     ) {
         let receiving = Span::since("receive input", self.arrival_ns);
         let (mut source, idempotency) = match self.read(service, &submission, &mut reservation, input) {
@@ -166,7 +169,13 @@ impl NewJob {
             let digest = job.idempotency.as_ref().map(|idempotency| idempotency.digest);
             return drop((reservation, verdict.send(as_retry(earlier, &job.submission, digest))));
         }
-        let _ = verdict.send(Ok(Arc::clone(&job)));
+        let accepted = Arc::clone(&job);
+        let answer = move || drop(verdict.send(Ok(accepted)));
+        if wait {
+            job.when_ended(Box::new(answer))
+        } else {
+            answer()
+        }
         service.watch_deadline(&job);
 
         let on_event = |_, event: Event<'_>| job.note(event);

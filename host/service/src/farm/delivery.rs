@@ -209,7 +209,7 @@ impl Delivery {
             Ok(input) => input,
             Err(outcome) => return Ok(outcome),
         };
-        match upload.finish(input).await {
+        match upload.finish(input, false).await {
             Ok(job) => {
                 job.ended().await;
                 let report = job.collect().clone();

@@ -165,7 +165,7 @@ async fn submit(service: &Arc<Service>, input: InputKind, request: Request) -> R
         headers.idempotency_key,
     )?;
     let bytes = receive(service, body, &mut upload).await?;
-    let job = upload.finish(bytes).await?;
+    let job = upload.finish(bytes, wait).await?;
     if wait {
         job.ended().await;
     }
