@@ -7,6 +7,7 @@
 using u8 = unsigned char;
 using u32 = unsigned int;
 using u64 = unsigned long long;
+using i64 = long long;
 
 #ifndef EMULATED
 #define DEVICE __device__ __forceinline__

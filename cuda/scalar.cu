@@ -5,6 +5,7 @@
 #include "quotient/ntt.cuh"
 #include "quotient/pointwise.cuh"
 #include "quotient/sparse.cuh"
+#include "quotient/tensor_ntt.cuh"
 
 #define SCALAR(name) KERNEL_NAME(CURVE, scalar, name)
 
@@ -16,6 +17,9 @@ KERNEL(SCALAR(forward_pass), NTT_THREADS, 4, NttArgs<Scalar>, (ntt_pass<false, f
 KERNEL(SCALAR(inverse_pass), NTT_THREADS, 4, NttArgs<Scalar>, (ntt_pass<true, false>))
 KERNEL(SCALAR(forward_pass_short), NTT_THREADS, 4, NttArgs<Scalar>, (ntt_pass<false, true>))
 KERNEL(SCALAR(inverse_pass_short), NTT_THREADS, 4, NttArgs<Scalar>, (ntt_pass<true, true>))
+KERNEL(SCALAR(make_twiddle_matrices), 128, 4, MatrixArgs<Scalar>, make_twiddle_matrices)
+KERNEL(SCALAR(forward_tensor_pass), TENSOR_NTT_THREADS, 2, TensorNttArgs<Scalar>, tensor_ntt_pass<false>)
+KERNEL(SCALAR(inverse_tensor_pass), TENSOR_NTT_THREADS, 2, TensorNttArgs<Scalar>, tensor_ntt_pass<true>)
 KERNEL(SCALAR(multiply_pointwise), 128, 8, PointwiseArgs<Scalar>, multiply_pointwise)
 KERNEL(SCALAR(combine), 128, 8, PointwiseArgs<Scalar>, combine)
 KERNEL(SCALAR(list_members), 128, 8, ListArgs, list_members)
@@ -24,6 +28,6 @@ KERNEL(SCALAR(fill_bins), TILE_THREADS, 2, BinArgs, (sort_into_bins<Scalar, true
 KERNEL(SCALAR(count_buckets), TILE_THREADS, 2, BucketArgs, sort_into_buckets<false>)
 KERNEL(SCALAR(fill_buckets), TILE_THREADS, 2, BucketArgs, sort_into_buckets<true>)
 KERNEL(SCALAR(sort_ones), 128, 8, OnesArgs, sort_ones)
-KERNEL(SCALAR(transpose_entries), 128, 8, TransposeArgs, transpose_entries)
+KERNEL(SCALAR(transpose_entries), TRANSPOSE_THREADS, 12, TransposeArgs, transpose_entries)
 KERNEL(SCALAR(total_tiles), SCAN_THREADS, 4, ScanArgs, total_tiles)
 KERNEL(SCALAR(scan_tiles), SCAN_THREADS, 4, ScanArgs, scan_tiles)

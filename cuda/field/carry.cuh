@@ -1,6 +1,18 @@
-// Carry chains: the only arithmetic that differs between a device and the emulator.
+// Carry chains and a signed multiply-add: the integer arithmetic that differs between a device and the emulator.
 #pragma once
 #include "../platform.cuh"
+
+// a·b + c, in one instruction. From plain C++ or `mad.wide`, the assembler splits off the addition.
+// It overwrites the carry flag, so no chain may be under way.
+DEVICE i64 multiply_add(int a, int b, i64 c) {
+#ifndef EMULATED
+    u32 low = c, high = c >> 32;
+    asm volatile("mad.lo.cc.s32 %0, %2, %3, %0; madc.hi.s32 %1, %2, %3, %1;" : "+r"(low), "+r"(high) : "r"(a), "r"(b));
+    return u64(high) << 32 | low;
+#else
+    return i64(a) * b + c;
+#endif
+}
 
 // One run of additions, or one of subtractions, each taking the carry of the one before.
 // A device has a single carry flag, so a chain must end before the next one starts.

@@ -20,8 +20,8 @@ template <class P> struct NttArgs {
     Fp<P> *data;
     const FixedFactor<P> *twiddles;
     u32 log_domain;
-    // The stages that this pass does.
-    u32 first_stage, stages;
+    // The stages that this pass covers. It leaves out the first `skipped` of them, which another pass does.
+    u32 first_stage, stages, skipped;
     u32 on_coset;
     // With a short table, of 2^short_bits: the twiddles at each multiple of that length.
     u32 short_bits;
@@ -51,6 +51,9 @@ template <class P> struct NttTile {
     }
 };
 
+// The mirror image of k between two powers of two, and 0 for 0. For k > 0, 1/twiddle[k] = −twiddle[mirrored(k)].
+DEVICE u32 mirrored(u32 k) { return k ^ (0x7fffffffu >> __clz(k | 1)); }
+
 template <bool SHORT, class P> DEVICE Fp<P> twiddled(Fp<P> value, const NttArgs<P> &args, u32 k) {
     const FixedFactor<P> twiddle = args.twiddles[SHORT ? k & ((1u << args.short_bits) - 1) : k];
     if (SHORT && k >> args.short_bits != 0) value = FixedFactor<P>(args.strides[k >> args.short_bits]).times(value);
@@ -60,8 +63,7 @@ template <bool SHORT, class P> DEVICE Fp<P> twiddled(Fp<P> value, const NttArgs<
 template <bool INVERSE, bool SHORT, class P> DEVICE void butterfly(Fp<P> &low, Fp<P> &high, const NttArgs<P> &args, u32 k) {
     if (INVERSE) {
         const Fp<P> sum = low + high;
-        // Between two powers of two, 1/twiddle[k] is minus the twiddle at the mirror image of k.
-        high = k == 0 ? low - high : twiddled<SHORT>(high - low, args, k ^ (0x7fffffffu >> __clz(k)));
+        high = k == 0 ? low - high : twiddled<SHORT>(high - low, args, mirrored(k));
         low = sum;
     } else {
         const Fp<P> product = twiddled<SHORT>(high, args, k);
@@ -79,8 +81,10 @@ template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<
     Fp<P> *data = args.data + (u64(group) << (args.stages + stride_bits)) + ((blockIdx.x & ((1u << spare_bits) - 1)) << column_bits);
     const auto index = [&](u32 slot) { return (slot >> column_bits << stride_bits) + (slot & ((1u << column_bits) - 1)); };
 
-    NO_UNROLL for (u32 step = 0; step < args.stages; step++) {
-        const u32 stage = INVERSE ? args.stages - 1 - step : step, gap_bits = tile_bits - 1 - stage, gap = 1u << gap_bits;
+    const u32 steps = args.stages - args.skipped;
+    NO_UNROLL for (u32 step = 0; step < steps; step++) {
+        const u32 stage = INVERSE ? args.stages - 1 - step : args.skipped + step;
+        const u32 gap_bits = tile_bits - 1 - stage, gap = 1u << gap_bits;
         const u32 first_twiddle = ((args.on_coset << args.first_stage) + block) << stage;
         NO_UNROLL for (u32 pair = threadIdx.x; pair < 1u << (tile_bits - 1); pair += NTT_THREADS) {
             const u32 slot = 2 * pair - (pair & (gap - 1));
@@ -88,7 +92,7 @@ template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<
             if (step == 0) low = data[index(slot)], high = data[index(slot + gap)];
             else low = tile.get(slot), high = tile.get(slot + gap);
             butterfly<INVERSE, SHORT>(low, high, args, first_twiddle + (pair >> gap_bits));
-            if (step + 1 == args.stages) data[index(slot)] = low, data[index(slot + gap)] = high;
+            if (step + 1 == steps) data[index(slot)] = low, data[index(slot + gap)] = high;
             else tile.put(slot, low), tile.put(slot + gap, high);
         }
         __syncthreads();

@@ -43,9 +43,28 @@ pub struct NttArgs {
     pub log_domain: u32,
     pub first_stage: u32,
     pub stages: u32,
+    pub skipped: u32,
     pub on_coset: u32,
     pub short_bits: u32,
     pub strides: Address,
+}
+
+#[repr(C)]
+pub struct TensorNttArgs {
+    pub data: Address,
+    pub matrices: Address,
+    pub log_domain: u32,
+    pub first_stage: u32,
+    pub skipped: u32,
+    pub on_coset: u32,
+}
+
+#[repr(C)]
+pub struct MatrixArgs {
+    pub matrices: Address,
+    pub twiddles: Address,
+    pub weights: Address,
+    pub count: u32,
 }
 
 #[repr(C)]

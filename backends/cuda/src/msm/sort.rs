@@ -85,7 +85,7 @@ pub(super) struct Sorter {
 /// log₂ of the buckets in a bin. Both sorts then have about equally many keys, so both write long runs.
 fn bin_bits(buckets: usize) -> u32 {
     let bits = buckets.next_power_of_two().ilog2();
-    (bits / 2).max(bits.saturating_sub(TILE_KEYS.ilog2()))
+    bits.div_ceil(2).max(bits.saturating_sub(TILE_KEYS.ilog2()))
 }
 
 impl Sorter {

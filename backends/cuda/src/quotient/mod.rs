@@ -2,6 +2,7 @@
 
 mod matrices;
 mod ntt;
+mod passes;
 
 pub use matrices::{Matrices, block_bytes};
 pub use ntt::TwiddleTable;

@@ -1,16 +1,17 @@
 //! The transforms, and their twiddles.
 
-use crate::args::{NttArgs, TwiddleArgs};
+use super::passes::{Pass, TILE_BITS, passes, tensor_stages};
+use crate::args::{MatrixArgs, NttArgs, TensorNttArgs, TwiddleArgs};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{LoadContext, SCALAR_BYTES, montgomery_factor};
 use crate::kernels::ScalarKernels;
 use proofrack_plugin_api::Result;
 use proofrack_plugin_api::curve::ScalarField;
 
-/// As in `quotient/ntt.cuh`.
-const TILE_BITS: u32 = 10;
-/// The most stages in a strided pass. Its tile is then 4 columns wide, a whole cache line.
-const STRIDED_STAGES: u32 = 8;
+/// The bytes of an element in the redundant form of `quotient/redundant.cuh`, each of which has a weight.
+const WEIGHTS: usize = 48;
+/// The size of a `ConstantMatrix` there.
+const MATRIX_BYTES: usize = WEIGHTS * SCALAR_BYTES;
 /// log₂ of the full table's length over a short one's. That many stages then take one more product for each butterfly.
 const SHORT_TABLE_SHIFT: u32 = 5;
 
@@ -24,7 +25,7 @@ pub(super) enum Transform {
 /// How many twiddles are kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TwiddleTable {
-    /// One for each point of the domain.
+    /// One for each point of the domain, and those of the first stages also as matrices, for the tensor cores.
     Whole,
     /// Fewer, and a small second table. Each twiddle is the product of one from each.
     Short,
@@ -36,10 +37,18 @@ impl TwiddleTable {
         if self == Self::Short { log_domain.saturating_sub(SHORT_TABLE_SHIFT) } else { log_domain }
     }
 
+    /// How many twiddles are also kept as matrices: those of the first stages, on the domain and on its coset.
+    fn matrices(self, log_domain: u32) -> usize {
+        match tensor_stages(log_domain) {
+            stages @ 1.. if self == Self::Whole => 2 << stages,
+            _ => 0,
+        }
+    }
+
     /// Their memory, in a field of that many bits.
     pub fn bytes(self, log_domain: u32, scalar_bits: u32) -> usize {
-        factor_bytes(scalar_bits)
-            * ((1 << self.bits(log_domain)) + (1 << (log_domain - self.bits(log_domain))))
+        let factors = (1 << self.bits(log_domain)) + (1 << (log_domain - self.bits(log_domain)));
+        factors * factor_bytes(scalar_bits) + self.matrices(log_domain) * MATRIX_BYTES
     }
 }
 
@@ -53,6 +62,8 @@ pub(super) struct Ntt {
     kind: TwiddleTable,
     twiddles: Buffer,
     strides: Buffer,
+    matrices: Buffer,
+    passes: Vec<Pass>,
     log_domain: u32,
 }
 
@@ -69,9 +80,12 @@ impl Ntt {
             squares.map(|power| (power * montgomery_factor::<F>()).to_scalar().limbs).collect();
         // An index's bits are reversed, so its low ones choose among the last squares.
         let (for_strides, for_table) = squares.split_at((log_domain - kind.bits(log_domain)) as usize);
+        let twiddles = products::<F>(loading, for_table)?;
         Ok(Self {
             kind,
-            twiddles: products::<F>(loading, for_table)?,
+            matrices: twiddle_matrices::<F>(loading, &twiddles, kind.matrices(log_domain))?,
+            passes: passes(log_domain, kind == TwiddleTable::Whole),
+            twiddles,
             strides: products::<F>(loading, for_strides)?,
             log_domain,
         })
@@ -91,40 +105,73 @@ impl Ntt {
     ) -> Result<()> {
         let forward = transform == Transform::EvaluateOnCoset;
         let log_domain = self.log_domain;
+        let on_coset = u32::from(transform != Transform::Interpolate);
+        let tiles = count << log_domain.saturating_sub(TILE_BITS);
+        let tensor_kernel = if forward { &kernels.forward_tensor_pass } else { &kernels.inverse_tensor_pass };
         let kernel = match (self.kind, forward) {
             (TwiddleTable::Whole, true) => &kernels.forward_pass,
             (TwiddleTable::Whole, false) => &kernels.inverse_pass,
             (TwiddleTable::Short, true) => &kernels.forward_pass_short,
             (TwiddleTable::Short, false) => &kernels.inverse_pass_short,
         };
-        let tiles = count << log_domain.saturating_sub(TILE_BITS);
-        let run = |(first_stage, stages)| {
+        let run = |&Pass { on_tensor_cores, first_stage, stages, skipped }| {
+            if on_tensor_cores {
+                let args = TensorNttArgs {
+                    data,
+                    matrices: self.matrices.address(),
+                    log_domain,
+                    first_stage,
+                    skipped,
+                    on_coset,
+                };
+                // SAFETY: the tiles cover `count` vectors, and there is a matrix for each twiddle of these stages.
+                return unsafe { tensor_kernel.launch(stream, tiles * tensor_kernel.block_threads, args) };
+            }
             let args = NttArgs {
                 data,
                 twiddles: self.twiddles.address(),
                 log_domain,
                 first_stage,
                 stages,
-                on_coset: u32::from(transform != Transform::Interpolate),
+                skipped,
+                on_coset,
                 short_bits: self.kind.bits(log_domain),
                 strides: self.strides.address(),
             };
             // SAFETY: the tiles cover `count` vectors, and the tables give a twiddle for each point.
             unsafe { kernel.launch(stream, tiles * kernel.block_threads, args) }
         };
-        let mut passes = passes(log_domain);
+        let mut passes = self.passes.iter();
         if forward { passes.try_for_each(run) } else { passes.rev().try_for_each(run) }
     }
 }
 
-/// The first stage and the number of stages of each pass: strided ones of even depth, then a whole tile.
-fn passes(log_domain: u32) -> impl DoubleEndedIterator<Item = (u32, u32)> {
-    let strided = log_domain.saturating_sub(TILE_BITS);
-    let count = strided.div_ceil(STRIDED_STAGES);
-    let start = move |pass: u32| strided * pass / count;
-    (0..count)
-        .map(move |pass| (start(pass), start(pass + 1) - start(pass)))
-        .chain([(strided, log_domain - strided)])
+/// The first `count` twiddles as matrices, for the tensor cores.
+fn twiddle_matrices<F: ScalarField>(
+    loading: &LoadContext<'_>,
+    twiddles: &Buffer,
+    count: usize,
+) -> Result<Buffer> {
+    // Byte i of part q has the weight 256^(8q + i), except for the top byte, which is the sign.
+    let sign_scale = -F::from(255).invert().expect("255 is not a multiple of the modulus");
+    let weight = |index: u64| {
+        let (part, byte) = (index / 12, index % 12);
+        F::from(256).pow_vartime([8 * part + byte]) * if byte == 11 { sign_scale } else { F::ONE }
+    };
+    let weights: Vec<_> = (0..WEIGHTS as u64).map(|index| weight(index).to_scalar()).collect();
+    let weights = loading.upload(&weights)?;
+    let matrices = loading.allocate(MATRIX_BYTES * count)?;
+    let args = MatrixArgs {
+        matrices: matrices.address(),
+        twiddles: twiddles.address(),
+        weights: weights.address(),
+        count: count as u32,
+    };
+    // SAFETY: the stages on the tensor cores are fewer than all, so the table has that many twiddles.
+    unsafe {
+        loading.kernels.scalar.make_twiddle_matrices.launch(&loading.stream, count * WEIGHTS / 4, args)?
+    };
+    Ok(matrices)
 }
 
 /// The product of each subset of some factors.
@@ -139,18 +186,4 @@ fn products<F: ScalarField>(loading: &LoadContext<'_>, factors: &[[u64; 4]]) -> 
     // SAFETY: both buffers have the lengths that `log_domain` gives.
     unsafe { loading.kernels.scalar.make_twiddles.launch(&loading.stream, 1 << factors.len(), args)? };
     Ok(twiddles)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn passes_do_each_stage_once_and_fit_a_tile() {
-        for log_domain in 1..=28 {
-            let stages: Vec<_> = passes(log_domain).flat_map(|(first, count)| first..first + count).collect();
-            assert_eq!(stages, (0..log_domain).collect::<Vec<_>>());
-            assert!(passes(log_domain).all(|(_, count)| (1..=TILE_BITS).contains(&count)));
-        }
-    }
 }
