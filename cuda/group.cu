@@ -23,6 +23,9 @@ constexpr bool INLINE_PRODUCTS = sizeof(Field) <= 32;
 // several blocks the last would finish alone. A block in lockstep needs a second one to run during its barriers.
 constexpr int THREADS = LOCKSTEP ? 128 : 384, BLOCKS = LOCKSTEP ? 2 : 1;
 
+// Whether the affine loop leaves its products too few registers to reduce all of a warp's values at once.
+constexpr bool BY_HALVES = sizeof(Field) == 48;
+
 using Math = WarpMath<Base>;
 
 // A warp's shared memory, whose prefetch buffer has that many coordinates for each lane.
@@ -46,7 +49,7 @@ template <class F> DEVICE void accumulate_by_warp(const AccumulateArgs<F> &args)
 
 DEVICE void accumulate_affine_by_warp(const AffineArgs<Field> &args) {
     auto &memory = WarpMemory<PrefetchedSlot<Field>, 6>::own();
-    accumulate_affine<LOCKSTEP>(args, OutOfLine<Math>{{memory.scratch}}, memory.prefetch);
+    accumulate_affine<LOCKSTEP>(args, OutOfLine<WarpMath<Base, BY_HALVES>>{{memory.scratch}}, memory.prefetch);
 }
 
 } // namespace

@@ -62,13 +62,17 @@ public:
     }
 
     // `pack` makes a vector of the N sums that a lane gets of a row. parts[q] is that of lanes with lane%4 = q.
-    template <class Pack> DEVICE void multiply(const u32 *row, Pack pack, Vec4 (&parts)[4]) const {
+    // The rows are two `mma` tiles of 16. BY_HALVES finishes one before the other, with half the sums in registers.
+    template <bool BY_HALVES, class Pack> DEVICE void multiply(const u32 *row, Pack pack, Vec4 (&parts)[4]) const {
         UNROLL for (int i = 0; i < N / 4; i++)
             own_row.set(vec_offset(i), {{row[4 * i], row[4 * i + 1], row[4 * i + 2], row[4 * i + 3]}});
         __syncwarp();
-        const ByteSums<N> sums = multiply_rows();
-        UNROLL for (int i = 0; i < 4; i++) exchange.set(8 * i, pack(sums.sum[i]));
-        __syncwarp();
+        constexpr int AT_ONCE = BY_HALVES ? 1 : 2;
+        UNROLL for (int half = 0; half < 2; half += AT_ONCE) {
+            const ByteSums<N> sums = multiply_rows(half, half + AT_ONCE);
+            UNROLL for (int i = 2 * half; i < 2 * (half + AT_ONCE); i++) exchange.set(8 * i, pack(sums.sum[i]));
+            __syncwarp();
+        }
         UNROLL for (int q = 0; q < 4; q++) parts[q] = lane_base.get(EXCHANGE + q * LINE);
     }
 
@@ -83,16 +87,16 @@ private:
         return tiles;
     }
 
-    DEVICE ByteSums<N> multiply_rows() const {
+    DEVICE ByteSums<N> multiply_rows(int first_half, int end_half) const {
         Vec4 head[2], tail;
-        UNROLL for (int half = 0; half < 2; half++) head[half] = load_tiles(lane_base, 32 * half);
+        UNROLL for (int half = first_half; half < end_half; half++) head[half] = load_tiles(lane_base, 32 * half);
         if (N == 12) tail = load_tiles(own_row, THIRD_VECTORS);
         ByteSums<N> out;
         UNROLL for (int j = 0; j < N / 2; j++) {
             Vec4 b;
             if constexpr (N == 8) b = {{fragment[2 * j], fragment[2 * j + 1]}};
             else b = fragments.get(WARP * j);
-            UNROLL for (int half = 0; half < 2; half++) {
+            UNROLL for (int half = first_half; half < end_half; half++) {
                 u32 *upper = out.sum[2 * half][j], *lower = out.sum[2 * half + 1][j];
                 const u32 *a = head[half].word;
                 asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
@@ -109,10 +113,10 @@ private:
         return out;
     }
 #else
-    ByteSums<N> multiply_rows() const {
+    ByteSums<N> multiply_rows(int first_half, int end_half) const {
         const int lane = lane_index();
         ByteSums<N> out;
-        for (int i = 0; i < 4; i++) {
+        for (int i = 2 * first_half; i < 2 * end_half; i++) {
             ByteRow row;
             for (int vec = 0; vec < N / 4; vec++)
                 row.vec[vec] = lane_base.get(row_start(8 * i + lane / 4) + vec_offset(vec) - lane);

@@ -47,7 +47,8 @@ private:
 template <class P> __device__ const ReductionMatrix<P> REDUCTION_MATRIX{};
 
 // All lanes of a warp must reduce together, in a block whose threads made their reducers together.
-template <class P> struct TensorReducer {
+// BY_HALVES is as for `ByteProduct::multiply`.
+template <class P, bool BY_HALVES> struct TensorReducer {
     using Params = P;
     static constexpr int N = P::LIMBS;
     using Scratch = typename ByteProduct<N>::Scratch;
@@ -90,7 +91,7 @@ private:
             return part;
         };
         Vec4 parts[4];
-        byte_product.multiply(t.limb, carry, parts);
+        byte_product.template multiply<BY_HALVES>(t.limb, carry, parts);
         CarryChain chain;
         UNROLL for (int i = 0; i <= N; i++)
             rows.part[0][i] = chain.add(rows.part[0][i], i < N ? parts[i / PART].word[i % PART] : 0);
@@ -105,7 +106,7 @@ private:
             return Vec4{{combine_pair(sum[1]), combine_pair(sum[3]), combine_pair(sum[0]), combine_pair(sum[2])}};
         };
         Vec4 parts[4];
-        byte_product.multiply(t.limb, pack, parts);
+        byte_product.template multiply<BY_HALVES>(t.limb, pack, parts);
         u32 *even = rows.part[0], *odd = rows.part[1];
         UNROLL for (int i = 0; i < 7; i++) odd[i + 1] = parts[i / 2].word[i % 2];
         CarryChain lowest, chain;
@@ -118,4 +119,4 @@ private:
 };
 
 // Made from its warp's `Scratch`.
-template <class P> using WarpMath = Products<TensorReducer<P>>;
+template <class P, bool BY_HALVES = false> using WarpMath = Products<TensorReducer<P, BY_HALVES>>;

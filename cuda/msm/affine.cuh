@@ -1,9 +1,9 @@
 // Batch-affine bucket accumulation: six field products for an addition, in place of XYZZ's ten.
 //
 // A thread works on many segments at once. The state of each, its slot, is in device memory. A sweep adds one
-// entry to each of the thread's slots, and the slopes of those additions share one inversion, by Montgomery's
-// batch inversion. A sweep is both the backward pass for its own additions and the forward pass for the next
-// sweep's, so it visits each slot once, and sweeps run in alternate directions.
+// entry to each of the thread's slots, and the slopes of those additions, in four threads, share one inversion,
+// by Montgomery's batch inversion. A sweep is both the backward pass for its own additions and the forward pass
+// for the next sweep's, so it visits each slot once, and sweeps run in alternate directions.
 #pragma once
 #include "../field/batch_inverse.cuh"
 #include "../field/inverse.cuh"
@@ -123,11 +123,6 @@ DEVICE void accumulate_affine(const AffineArgs<F> &args, const Math &math, Prefe
 
     NO_UNROLL for (u32 sweep = 0; sweep < length; sweep++) {
         const u32 direction = sweep % 2 ? -1 : 1, first_slot = sweep % 2 ? slot_count - 1 : 0;
-        if (sweep > 0) {
-            prefetched.fetch_cursor(slot_at(first_slot));
-            wait_for_copies();
-            prefetched.fetch_points(slot_at(first_slot), args.points);
-        }
         Product product = Product::one();
         NO_UNROLL for (u32 k = first_slot; k < slot_count; k += direction) {
             const u32 segment = k * threads + thread_index(), following = k + direction;
@@ -178,7 +173,13 @@ DEVICE void accumulate_affine(const AffineArgs<F> &args, const Math &math, Prefe
             __syncwarp();
             slot.saved.set(batch_forward(product, dx, math));
         }
-        if (sweep + 1 < length) inverse_so_far = inverse(product);
+        if (sweep + 1 == length) break;
+        // The next sweep starts at this one's last slot, whose points arrive during the inversion.
+        const Slot<F> &last = slot_at(slot_count - 1 - first_slot);
+        prefetched.fetch_cursor(last);
+        wait_for_copies();
+        prefetched.fetch_points(last, args.points);
+        inverse_so_far = warp_inverse(product, math);
         __syncwarp();
     }
 }

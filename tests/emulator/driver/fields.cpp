@@ -12,7 +12,7 @@ namespace {
 template <class P> struct FieldTest {
     Fp<P> a, b, c, d, sum, difference, product, square, mul_sub_mul, by_factor, norm;
     Fp2<P> complex_product, complex_square;
-    Fp<P> inverse;
+    Fp<P> inverse, warp_inverse;
 };
 
 template <class P> struct OneWarp : WarpMath<P> {
@@ -30,6 +30,7 @@ template <class Math, bool IS_BASE> void test_lane(const void *tests) {
         const Fp2<P> left{t.a, t.b}, right{t.c, t.d};
         t.norm = math.norm(left), t.complex_product = math.mul(left, right), t.complex_square = math.square(left);
         t.inverse = inverse(t.a);
+        t.warp_inverse = warp_inverse(t.a.is_zero() ? Fp<P>::one() : t.a, math);
     }
 }
 

@@ -7,8 +7,8 @@ use std::ffi::{CString, c_char};
 
 const LANES: usize = 32;
 const WARPS: usize = 60;
-/// The elements of a `Trial` in `driver/fields.cpp`: four given, and the results.
-const ELEMENTS: usize = 16;
+/// The elements of a `FieldTest` in `driver/fields.cpp`: four given, and the results.
+const ELEMENTS: usize = 17;
 
 struct Field {
     modulus: BigInt,
@@ -85,6 +85,8 @@ impl Field {
             ("square's real part", &radix, a * a - b * b),
             ("square's imaginary part", &radix, 2 * a * b),
             ("inverse", if is_zero { &one } else { a }, if is_zero { BigInt::ZERO } else { &radix * &radix }),
+            // The kernel puts 1, which is R in Montgomery form, in the place of 0.
+            ("warp's inverse", if is_zero { &radix } else { a }, &radix * &radix),
         ];
         let made = if kernel.ends_with("scalar") { 6 } else { claims.len() };
         for ((name, factor, value), result) in claims.into_iter().zip(results).take(made) {

@@ -300,7 +300,8 @@ pub(crate) mod tests {
 
     #[test]
     fn a_smaller_proof_fits_even_where_the_faster_form_flips_back() {
-        let costs = Costs { add: 0.52, affine_add: 0.39, invert: 0.7, merge: 0.7, bucket: 2.1, double: 0.42 };
+        let costs =
+            Costs { add: 0.548, affine_add: 0.39, invert: 0.7, merge: 0.7, bucket: 2.1, double: 0.42 };
         let shape = MsmShape { costs, wave_threads: 108 * 384, affine_wave_threads: 108 * 256, ..shape(18) };
         let base = shape.layout(1).unwrap();
         let is_affine = |entries| shape.segments(entries).slots.is_some();
@@ -312,6 +313,15 @@ pub(crate) mod tests {
                 assert!(segments.slots.is_none() || segments.count() * 160 <= layout.slot_bytes());
             }
         }
+    }
+
+    #[test]
+    fn g1_is_accumulated_in_affine_coordinates_only_from_past_a_million_points() {
+        let is_affine = |log_points| {
+            let layout = plan(&[shape(log_points)], None, 80 * GIB, 80 * GIB).unwrap()[0];
+            layout.segments(layout.entries).slots.is_some()
+        };
+        assert_eq!([16, 20, 22, 24].map(is_affine), [false, false, true, true]);
     }
 
     #[test]

@@ -10,6 +10,9 @@ const MIN_SEGMENT_LENGTH: usize = 12;
 const MAX_SEGMENT_LENGTH: usize = 512;
 /// More slots would save under 1%, and take gigabytes.
 const MAX_SLOTS: usize = 96;
+/// Affine accumulation must take less than this share of XYZZ's time in the model, which leaves out its transposition.
+/// In G1 at 2^20 points the model gives it 0.97, and the proof is slower with it.
+const MAX_AFFINE_SHARE: f64 = 0.95;
 
 /// The threads of an accumulation.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +35,11 @@ impl MsmShape {
         let (xyzz, affine) = (self.xyzz_segments(entries), self.affine_segments(entries));
         match self.overrides.coordinates {
             Some(Coordinates::Affine) => affine,
-            None if self.accumulate_ns(entries, affine) < self.accumulate_ns(entries, xyzz) => affine,
+            None if self.accumulate_ns(entries, affine)
+                < MAX_AFFINE_SHARE * self.accumulate_ns(entries, xyzz) =>
+            {
+                affine
+            }
             _ => xyzz,
         }
     }
