@@ -52,15 +52,30 @@ DEVICE void accumulate_affine_by_warp(const AffineArgs<Field> &args) {
     accumulate_affine<LOCKSTEP>(args, OutOfLine<WarpMath<Base, BY_HALVES>>{{memory.scratch}}, memory.prefetch);
 }
 
+// The products of bucket reduction, in blocks of that many threads. In the largest field, an addition on the tensor
+// cores spills too many registers.
+template <u32 BLOCK_THREADS, class F = Field> DEVICE auto reduction_math() {
+    if constexpr (sizeof(F) > 64) {
+        return CompactMathOf<F>();
+    } else {
+        __shared__ Math::Scratch scratch[BLOCK_THREADS / WARP];
+        return OutOfLine<Math>{{scratch[threadIdx.x / WARP]}};
+    }
+}
+
+DEVICE void merge_few_by_warp(const ReduceArgs<Field> &args) { merge_few(args, reduction_math<REDUCE_THREADS>()); }
+
+DEVICE void sum_lines_by_warp(const ReduceArgs<Field> &args) { sum_lines(args, reduction_math<WARP>()); }
+
 } // namespace
 
 // The host may give these two smaller blocks, of any multiple of 128 threads.
 KERNEL(IN_GROUP(accumulate), THREADS, BLOCKS, AccumulateArgs<Field>, accumulate_by_warp)
 KERNEL(IN_GROUP(accumulate_affine), THREADS, BLOCKS, AffineArgs<Field>, accumulate_affine_by_warp)
-KERNEL(IN_GROUP(merge_few), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_few)
+KERNEL(IN_GROUP(merge_few), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_few_by_warp)
 KERNEL(IN_GROUP(merge_groups), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_groups)
 KERNEL(IN_GROUP(merge_tree), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_tree)
-KERNEL(IN_GROUP(sum_lines), WARP, 8, ReduceArgs<Field>, sum_lines)
+KERNEL(IN_GROUP(sum_lines), WARP, 8, ReduceArgs<Field>, sum_lines_by_warp)
 KERNEL(IN_GROUP(sum_bits), WARP, 8, ReduceArgs<Field>, sum_bits)
 KERNEL(IN_GROUP(double_points), 128, 2, DoubleArgs<Field>, double_points)
 KERNEL(IN_GROUP(multiply_base), 128, 2, FixedBaseArgs<Field>, multiply_base)

@@ -30,6 +30,10 @@ DEVICE u32 lane_index() { return threadIdx.x % WARP; }
 
 DEVICE u32 thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
+// A condition that is the same in all lanes. The vote tells the compiler so, which would otherwise guard each later
+// shuffle against a split warp.
+DEVICE bool for_whole_warp(bool condition) { return __any_sync(ALL_LANES, condition); }
+
 template <class T> CONSTEXPR T min_of(T a, T b) { return a < b ? a : b; }
 
 template <class T> CONSTEXPR T max_of(T a, T b) { return a < b ? b : a; }

@@ -16,7 +16,7 @@ template <class F> struct ReduceArgs {
     Xyzz<F> *partials;
     // Starts as 0, and is set when some bucket has more than SERIAL_PARTIALS.
     u32 *needs_tree;
-    // For each set: the sums of its rows, then of its columns. Rows are the longer, so they start first.
+    // For each set: the sums of its rows, then of its columns.
     Xyzz<F> *lines;
     // For each set: the sum of the buckets whose index has bit 0, bit 1, …, and then of all.
     Jacobian<F> *results;
@@ -26,6 +26,8 @@ template <class F> struct ReduceArgs {
     u32 level;
     // Whether each partial sum comes with z = 1, or is infinity.
     u32 affine;
+    // For `sum_lines`: log₂ of the lanes that share a row, and of those that share a column.
+    u32 row_lane_bits, column_lane_bits;
 };
 
 // Adds `count` partial sums into the first of them.
@@ -39,23 +41,30 @@ template <class F> DEVICE void merge_serially(const ReduceArgs<F> &args, u32 fir
     partials[0] = sum;
 }
 
+// The bucket that this thread of `merge_few` takes, or `buckets.count` for none. One thread for each bucket. Where
+// segments are fewer, one for each segment, which takes the bucket that starts in it and goes on past its end.
+DEVICE u32 bucket_to_merge(const Buckets &buckets) {
+    const u32 thread = thread_index();
+    if (buckets.segments >= buckets.count)
+        return thread < buckets.count && buckets.offsets[thread] != buckets.offsets[thread + 1] ? thread : buckets.count;
+    const u64 end = u64(thread + 1) * buckets.segment_length();
+    if (end >= buckets.entries()) return buckets.count;
+    const u32 bucket = buckets.find(end, 0);
+    return buckets.first_segment(bucket) == thread ? bucket : buckets.count;
+}
+
 // Merges each bucket of at most SERIAL_PARTIALS partial sums into its first one.
-// One thread for each bucket. Where segments are fewer, one for each segment, which takes the bucket
-// that starts in it and goes on past its end.
-template <class F> DEVICE void merge_few(const ReduceArgs<F> &args) {
+template <class F, class Math> DEVICE void merge_few(const ReduceArgs<F> &args, const Math &math) {
     const Buckets &buckets = args.buckets;
-    u32 bucket = thread_index();
-    if (buckets.segments < buckets.count) {
-        const u64 end = u64(thread_index() + 1) * buckets.segment_length();
-        if (end >= buckets.entries()) return;
-        bucket = buckets.find(end, 0);
-        if (buckets.first_segment(bucket) != thread_index()) return;
-    } else if (bucket >= buckets.count || buckets.offsets[bucket] == buckets.offsets[bucket + 1]) {
-        return;
+    const u32 bucket = bucket_to_merge(buckets);
+    u32 count = bucket < buckets.count ? buckets.partial_count(bucket) : 0;
+    if (count > SERIAL_PARTIALS) *args.needs_tree = 1, count = 0;
+    Xyzz<F> *partials = args.partials + bucket + buckets.first_segment(bucket);
+    Xyzz<F> sum = count > 1 ? partials[0] : Xyzz<F>::infinity();
+    NO_UNROLL for (u32 i = 1; __any_sync(ALL_LANES, i < count); i++) {
+        sum.add_by_warp(math, i < count ? partials[i] : Xyzz<F>::infinity(), args.affine && i == 1, args.affine);
+        if (i + 1 == count) partials[0] = sum, sum = Xyzz<F>::infinity();
     }
-    const u32 count = buckets.partial_count(bucket);
-    if (count > SERIAL_PARTIALS) *args.needs_tree = 1;
-    else merge_serially(args, bucket + buckets.first_segment(bucket), count);
 }
 
 // Does the lowest levels of `merge_tree`, with no idle threads. One thread for each SERIAL_PARTIALS segments,
@@ -94,38 +103,42 @@ template <class F> DEVICE void merge_tree(const ReduceArgs<F> &args) {
     }
 }
 
-// The sum of term(0) … term(count − 1), in lane 0. One loop serves the serial part and the tree, so
-// that the addition is compiled once.
-template <class F, class Term> DEVICE Xyzz<F> warp_sum(u32 count, Term term) {
-    const u32 lane = lane_index();
+// The sum of term(0) … term(count − 1), in the first of each `lanes` neighbouring lanes. All lanes of the warp must
+// have the same `count`. One loop serves the serial part and the tree, so that `add` is compiled once.
+template <class F, class Term, class Add> DEVICE Xyzz<F> sum_by_lanes(u32 lanes, u32 count, Term term, Add add) {
+    const u32 lane = lane_index() % lanes;
     Xyzz<F> sum = Xyzz<F>::infinity();
-    NO_UNROLL for (u32 first = 0, step = WARP / 2; step > 0; first += WARP) {
+    NO_UNROLL for (u32 first = 0, step = lanes / 2; first < count || step > 0; first += lanes) {
         Xyzz<F> next = Xyzz<F>::infinity();
         if (first < count) {
             if (first + lane < count) next = term(first + lane);
         } else {
-            if (step < count) next = shuffle(sum, lane + step);
+            if (step < count) next = shuffle(sum, lane_index() + step);
             if (lane >= step) next = Xyzz<F>::infinity();
             step /= 2;
         }
-        sum.add(next);
+        add(sum, next);
     }
     return sum;
 }
 
-// One warp for each line.
-template <class F> DEVICE void sum_lines(const ReduceArgs<F> &args) {
-    const u32 columns = 1u << args.column_bits, rows = 1u << args.row_bits, warp = thread_index() / WARP;
-    const u32 set = warp / (columns + rows), line = warp % (columns + rows), length = args.buckets.segment_length();
-    if (set >= args.sets) return;
-    const bool is_column = line >= rows;
-    const u32 first = set * rows * columns + (is_column ? line - rows : line * columns);
-    const Xyzz<F> sum = warp_sum<F>(is_column ? rows : columns, [&](u32 i) {
+// The first threads sum the rows of all sets. From the next whole warp on, the others sum the columns.
+template <class F, class Math> DEVICE void sum_lines(const ReduceArgs<F> &args, const Math &math) {
+    const u32 columns = 1u << args.column_bits, rows = 1u << args.row_bits, length = args.buckets.segment_length();
+    const u32 row_threads = ((args.sets * rows << args.row_lane_bits) + WARP - 1) / WARP * WARP;
+    const bool is_column = for_whole_warp(thread_index() >= row_threads);
+    const u32 lane_bits = is_column ? args.column_lane_bits : args.row_lane_bits, lines = is_column ? columns : rows;
+    const u32 index = (thread_index() - (is_column ? row_threads : 0)) >> lane_bits, set = index / lines, line = index % lines;
+    const u32 first = set * rows * columns + (is_column ? line : line * columns);
+    const auto bucket_sum = [&](u32 i) {
+        if (set >= args.sets) return Xyzz<F>::infinity();
         const u32 bucket = first + i * (is_column ? columns : 1), offset = args.buckets.offsets[bucket];
-        const bool empty = offset == args.buckets.offsets[bucket + 1];
-        return empty ? Xyzz<F>::infinity() : args.partials[bucket + offset / length];
-    });
-    if (lane_index() == 0) args.lines[warp] = sum;
+        return offset == args.buckets.offsets[bucket + 1] ? Xyzz<F>::infinity() : args.partials[bucket + offset / length];
+    };
+    const auto add = [&](Xyzz<F> &sum, const Xyzz<F> &next) { sum.add_by_warp(math, next, false, false); };
+    const Xyzz<F> sum = sum_by_lanes<F>(1u << lane_bits, is_column ? rows : columns, bucket_sum, add);
+    if (set < args.sets && lane_index() % (1u << lane_bits) == 0)
+        args.lines[set * (rows + columns) + (is_column ? rows : 0) + line] = sum;
 }
 
 // One warp for each result.
@@ -136,8 +149,8 @@ template <class F> DEVICE void sum_bits(const ReduceArgs<F> &args) {
     const bool of_columns = result < args.column_bits, is_total = result == bits;
     const u32 bit = 1u << (of_columns ? result : result - args.column_bits);
     const Xyzz<F> *lines = args.lines + set * (columns + rows) + (of_columns ? rows : 0);
-    const Xyzz<F> sum = warp_sum<F>(is_total ? rows : (of_columns ? columns : rows) / 2, [&](u32 i) {
-        return lines[is_total ? i : 2 * i - i % bit + bit];
-    });
+    const auto line_sum = [&](u32 i) { return lines[is_total ? i : 2 * i - i % bit + bit]; };
+    const auto add = [](Xyzz<F> &sum, const Xyzz<F> &next) { sum.add(next); };
+    const Xyzz<F> sum = sum_by_lanes<F>(WARP, is_total ? rows : (of_columns ? columns : rows) / 2, line_sum, add);
     if (lane_index() == 0) args.results[warp] = sum.to_jacobian();
 }

@@ -184,6 +184,8 @@ pub struct ReduceArgs {
     pub column_bits: u32,
     pub level: u32,
     pub affine: u32,
+    pub row_lane_bits: u32,
+    pub column_lane_bits: u32,
 }
 
 #[repr(C)]

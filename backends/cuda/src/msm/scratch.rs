@@ -103,6 +103,9 @@ impl MsmScratch {
         let kernels = self.group(kernels);
         let affine = sorted.segments.slots.is_some();
         let (row_bits, column_bits) = windows.grid();
+        let [row_lane_bits, column_lane_bits] = windows.line_lane_bits(kernels.sum_lines.wave_threads);
+        let line_threads = [row_bits + row_lane_bits, column_bits + column_lane_bits]
+            .map(|bits| ((windows.sets as usize) << bits).next_multiple_of(WARP));
         let args = ReduceArgs {
             buckets,
             partials: self.partials.address(),
@@ -114,6 +117,8 @@ impl MsmScratch {
             column_bits,
             level: 0,
             affine: affine.into(),
+            row_lane_bits,
+            column_lane_bits,
         };
         let first_level = if affine { SERIAL_PARTIALS.ilog2() } else { 0 };
         let levels = (2 * kernels.merge_tree.block_threads).ilog2() as usize;
@@ -132,7 +137,7 @@ impl MsmScratch {
                 let nodes = (buckets.segments as usize).div_ceil(2 << level);
                 kernels.merge_tree.launch(stream, nodes, ReduceArgs { level, ..args })?;
             }
-            kernels.sum_lines.launch(stream, WARP * windows.lines(), args)?;
+            kernels.sum_lines.launch(stream, line_threads.iter().sum(), args)?;
             kernels.sum_bits.launch(stream, WARP * windows.results(), args)
         }
     }

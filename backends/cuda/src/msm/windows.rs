@@ -1,5 +1,6 @@
 //! How scalars are cut into digits, and the last step of an MSM, which the host does.
 
+use crate::kernels::WARP;
 use group::Group;
 use proofrack_plugin_api::curve::Point;
 use proofrack_plugin_api::{Key, Query};
@@ -63,6 +64,15 @@ impl Windows {
         (self.bucket_bits / 2, self.bucket_bits.div_ceil(2))
     }
 
+    /// log₂ of the lanes that sum one row, and of those that sum one column. Each lane gets about as many buckets, the
+    /// fewest with which all lanes fit one wave, since the tree that adds up a line's lanes leaves most of them idle.
+    pub fn line_lane_bits(&self, wave_threads: usize) -> [u32; 2] {
+        let bits_each = (2 * self.buckets()).div_ceil(wave_threads).next_power_of_two().ilog2();
+        let (row_bits, column_bits) = self.grid();
+        [column_bits, row_bits]
+            .map(|length_bits| length_bits.saturating_sub(bits_each).clamp(1, WARP.ilog2()))
+    }
+
     /// The rows and columns of all sets.
     pub fn lines(&self) -> usize {
         let (row_bits, column_bits) = self.grid();
@@ -120,5 +130,19 @@ mod tests {
             assert!(widths.all(|own| own <= width && (0..=1).contains(&(windows.bucket_bits + 1 - own))));
             assert!(windows.results() <= Windows::MAX_RESULTS);
         }
+    }
+
+    #[test]
+    fn a_large_grid_is_summed_in_one_wave_and_a_small_one_by_all_the_lanes_that_it_can_use() {
+        let wave = 132 * 256;
+        for (copies, width) in [(13, 20), (12, 22), (6, 22)] {
+            let windows = Windows::new(255, copies, width);
+            let (row_bits, column_bits) = windows.grid();
+            let [row_lanes, column_lanes] = windows.line_lane_bits(wave);
+            let threads =
+                windows.sets as usize * ((1 << (row_bits + row_lanes)) + (1 << (column_bits + column_lanes)));
+            assert!(wave / 2 < threads && threads <= wave, "{windows:?}");
+        }
+        assert_eq!(Windows::new(255, 32, 8).line_lane_bits(wave), [4, 3]);
     }
 }
