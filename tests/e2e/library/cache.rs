@@ -119,12 +119,12 @@ fn a_recording_that_the_cache_cannot_hold_counts_against_the_budget() {
     let setup = ChainSetup::new();
     // That is just what making a witness takes.
     let (prover, key) = setup.prover(CPU, "memory = 4096");
-    (0..2).for_each(|x| setup.assert_valid(&prover.prove(setup.with_x(x), &key).unwrap(), &setup.with_x(x)));
+    (0..2).for_each(|_| setup.assert_valid(&prover.prove(setup.chain.clone(), &key).unwrap(), &setup.chain));
     let left = 4096 - setup.cache_file().metadata().unwrap().len();
     fs::remove_dir_all(setup.path("cache")).unwrap();
     fs::write(setup.path("cache"), "a file, not a folder").unwrap();
     let (prover, key) = setup.prover(CPU, "memory = 4096");
-    let error = (0..2).find_map(|x| prover.prove(setup.with_x(x), &key).err()).unwrap();
+    let error = (0..2).find_map(|_| prover.prove(setup.chain.clone(), &key).err()).unwrap();
     assert!(error.to_string().ends_with(&format!("allows {left}")), "{error}");
     assert_eq!(error.kind(), ErrorKind::OutOfMemory);
 }

@@ -1,8 +1,9 @@
 //! Many clients, while backends and keys are replaced, workers are killed or stopped, and a plugin now and then lies.
 
-use crate::support::{TestService, Workdir, assert_proves, built, causes, eventually, honest, signal};
-use proofrack_circuits::{Workload, write_wtns};
-use proofrack_formats::Witness;
+use crate::support::{TestService, Workdir, built, causes, eventually, honest, signal};
+use bellperson::groth16::{PreparedVerifyingKey, Proof, VerifyingKey, prepare_verifying_key, verify_proof};
+use bellperson::{Circuit, ConstraintSystem, SynthesisError};
+use blstrs::{Bls12, Scalar};
 use rustix::process::Signal;
 use std::collections::BTreeMap;
 use std::fs;
@@ -38,24 +39,39 @@ fn holdings(service: &TestService) -> Holdings {
     }
 }
 
+/// The least that a job can be: it knows the root of a public square.
+struct Square(u64);
+
+impl Circuit<Scalar> for Square {
+    fn synthesize<CS: ConstraintSystem<Scalar>>(self, cs: &mut CS) -> Result<(), SynthesisError> {
+        let root = cs.alloc(|| "root", || Ok(self.0.into()))?;
+        let square = cs.alloc_input(|| "square", || Ok(self.0.pow(2).into()))?;
+        cs.enforce(|| "squared", |lc| lc + root, |lc| lc + root, |lc| lc + square);
+        Ok(())
+    }
+}
+
 struct Load {
     service: TestService,
+    verifying_key: PreparedVerifyingKey<Bls12>,
     causes: Mutex<BTreeMap<String, usize>>,
 }
 
 impl Load {
     /// Each job has a witness of its own, so that a proof for another job's would be noticed.
     fn job(&self, number: usize) {
-        let (workload, mut wtns) =
-            ("dense:6".parse::<Workload>().unwrap().with_seed(number as u64), Vec::new());
-        write_wtns(workload.witness().view(), &mut wtns).unwrap();
+        let (root, mut wtns) = (number as u64 + 2, Vec::new());
+        proofrack::write_wtns(Square(root), &mut wtns).unwrap();
         let priority = ["low", "normal", "high", "urgent"][number / 2 % 4];
         let line = format!("POST /v1/jobs?key=k&priority={priority}&wait={}", number.is_multiple_of(2));
         let mut job = self.service.request(&line, &[], &wtns).json();
         if job["state"] != "done" {
             job = self.service.get(&format!("/v1/jobs/{}?wait=true", job["id"].as_str().unwrap()));
         }
-        assert_proves(&self.service.dir, &job, &Witness::from_message("w", wtns).unwrap());
+        assert_eq!(job["state"], "done", "{job}");
+        let proof = Proof::read(&hex::decode(job["proof_hex"].as_str().unwrap()).unwrap()[..]).unwrap();
+        assert!(verify_proof(&self.verifying_key, &proof, &[root.pow(2).into()]).unwrap());
+        assert_eq!(job["public_inputs"], serde_json::json!([root.pow(2).to_string()]));
         causes(&job)
             .into_iter()
             .for_each(|cause| *self.causes.lock().unwrap().entry(cause.into()).or_default() += 1);
@@ -109,13 +125,16 @@ impl Load {
 
 /// Returns the resident set after each round.
 fn survive(rounds: usize, jobs: usize) -> Vec<u64> {
-    let dir = Workdir::new();
+    let dir = Workdir::empty();
+    proofrack::write_r1cs(Square(0), fs::File::create(dir.path("c.r1cs")).unwrap()).unwrap();
+    dir.run("setup --r1cs c.r1cs --key k.params --backend cpu").exits(0);
     fs::copy(built("libfaulty_plugin.so"), dir.path("main.so")).unwrap();
     let liar = "[backends.main]\nlibrary = 'main.so'\noptions = { fault = 'wrong-proof', every = 7 }\n";
     let timeouts = "prove_timeout_ms = 3000\nload_timeout_ms = 10000\n";
     let config =
         format!("{liar}{timeouts}{}[service]\nlisten = '127.0.0.1:0'\nmax_results = 200", honest("spare"));
     let load = Load {
+        verifying_key: prepare_verifying_key(&VerifyingKey::read(&dir.read("k.params")[..]).unwrap()),
         service: TestService::launch(dir, &config, |command| command).settled(),
         causes: Mutex::default(),
     };
