@@ -26,7 +26,7 @@ pub(super) struct Entry {
     /// Format 1 has the keys here, and no `key_list`.
     #[serde(default, skip_serializing)]
     keys: Vec<NodeKey>,
-    key_list: Option<KeyListId>,
+    pub(super) key_list: Option<KeyListId>,
     backends: Vec<NodeBackend>,
 }
 
@@ -40,7 +40,7 @@ struct NodeBackend {
 }
 
 impl Entry {
-    pub(super) fn of(service: &Service, name: &str, jobs: usize, key_list: KeyListId) -> Self {
+    pub(super) fn of(service: &Service, name: &str, jobs: usize) -> Self {
         let backends = service.prover.engine().status().into_iter().map(|backend| NodeBackend {
             name: backend.name,
             state: json_name(backend.state),
@@ -55,7 +55,7 @@ impl Entry {
             ready: service.unready().is_none(),
             jobs,
             keys: Vec::new(),
-            key_list: Some(key_list),
+            key_list: None,
             backends: backends.collect(),
         }
     }

@@ -254,9 +254,10 @@ impl Node {
         let (mut published_keys, mut last_sent, mut due) = (None, Vec::new(), Instant::now());
         loop {
             let heartbeat = async {
-                let key_list = farm.publish_keys(&self.service.prover, &mut published_keys).await?;
-                let jobs = self.held.lock().len();
-                let entry = serde_json::to_vec(&Entry::of(&self.service, &self.name, jobs, key_list))?;
+                // The entry comes first, so that it never says "ready" beside a list from before the node was.
+                let mut entry = Entry::of(&self.service, &self.name, self.held.lock().len());
+                entry.key_list = Some(farm.publish_keys(&self.service.prover, &mut published_keys).await?);
+                let entry = serde_json::to_vec(&entry)?;
                 if !self.service.admission.is_closed() && (entry != last_sent || due <= Instant::now()) {
                     let start = Instant::now();
                     farm.put(Bucket::Nodes, &self.id, entry.clone()).await?;
