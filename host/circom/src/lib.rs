@@ -1,0 +1,1 @@
+//! Computes the witnesses of circom circuits from their inputs.

@@ -1,0 +1,3 @@
+//! Compiles the gRPC schema.
+
+fn main() {}
