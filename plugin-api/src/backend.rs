@@ -2,7 +2,7 @@
 
 use crate::abi::{CurveId, QuotientForm, Scalar};
 use crate::curve::Point;
-use crate::{Call, DeviceMemory, Error, Key, Result, Settings, Witness};
+use crate::{Call, DeviceMemory, Error, Key, Preparation, Result, Settings, Witness};
 use std::ffi::CStr;
 
 /// A Groth16 prover. [`export_plugin!`](crate::export_plugin) makes it a plugin.
@@ -17,6 +17,9 @@ pub trait Backend: Sized + Send + Sync + 'static {
 
     /// Whether the backend implements [`Backend::fixed_base`].
     const HAS_FIXED_BASE: bool = false;
+
+    /// Whether the backend implements [`Backend::prepare`].
+    const HAS_PREPARE: bool = false;
 
     /// Starts the backend.
     fn open(settings: Settings) -> Result<Self>;
@@ -45,6 +48,11 @@ pub trait Backend: Sized + Send + Sync + 'static {
     /// Writes multiples of one point, for making keys.
     fn fixed_base(&self, _task: FixedBase<'_>, _call: Call<'_>) -> Result<()> {
         Err(Error::unsupported("fixed-base multiplication"))
+    }
+
+    /// Writes the H and L queries of a key in the [prepared form](crate::extension::QUOTIENT_PREPARED).
+    fn prepare(&self, _task: Preparation<'_>, _call: Call<'_>) -> Result<()> {
+        Err(Error::unsupported("preparing a key"))
     }
 
     /// The device memory that the backend holds, and could still take.

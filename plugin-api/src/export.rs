@@ -4,7 +4,9 @@
 
 use crate::abi::{self, Extension, LoadedKey, Message, OpenBackend, Status};
 use crate::curve::base_field_limbs;
-use crate::{Backend, Call, Error, FixedBase, Key, Proof, Result, Settings, Witness, extension, logging};
+use crate::{
+    Backend, Call, Error, FixedBase, Key, Preparation, Proof, Result, Settings, Witness, extension, logging,
+};
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
@@ -249,6 +251,8 @@ unsafe extern "C" fn find_extension<B: Backend>(name: *const c_char) -> *const E
         ptr::from_ref(const { &extension::Devices { list: list_devices::<B> } }).cast()
     } else if name == extension::FIXED_BASE && B::HAS_FIXED_BASE {
         ptr::from_ref(const { &extension::FixedBase { multiply: fixed_base::<B> } }).cast()
+    } else if name == extension::PREPARE && B::HAS_PREPARE {
+        ptr::from_ref(const { &extension::Prepare { prepare: prepare::<B> } }).cast()
     } else if name == extension::MEMORY {
         ptr::from_ref(const { &extension::Memory { measure: measure_memory::<B> } }).cast()
     } else if name == extension::BATCH {
@@ -311,6 +315,22 @@ unsafe extern "C" fn fixed_base<B: Backend>(
                 out: std::slice::from_raw_parts_mut(raw.out, limbs * raw.count as usize),
             };
             (*backend.cast::<B>()).fixed_base(task, Call::from_abi(&*call))
+        })
+    }
+}
+
+unsafe extern "C" fn prepare<B: Backend>(
+    backend: *mut OpenBackend,
+    preparation: *const extension::Preparation,
+    call: *const abi::Call,
+    message: *mut Message,
+) -> Status {
+    // SAFETY: the handle is the box from `open`, and the rest is the host's for this call.
+    unsafe {
+        guarded(message, || {
+            let task = Preparation::from_abi(&*preparation)?;
+            check_support::<B>(task.key().as_abi())?;
+            (*backend.cast::<B>()).prepare(task, Call::from_abi(&*call))
         })
     }
 }

@@ -4,7 +4,8 @@
 //! other lacks it.
 
 use crate::abi::{
-    Call, CurveId, HostContext, LoadedKey, Message, OpenBackend, Proof, Scalar, Status, Witness,
+    Call, CurveId, HostContext, Key, LoadedKey, Matrix, Message, OpenBackend, Proof, QueryId, QuotientForm,
+    Scalar, Status, Witness,
 };
 use abi_stable::StableAbi;
 use std::ffi::{CStr, c_char};
@@ -129,6 +130,64 @@ pub struct Batch {
         count: u64,
         call: *const Call,
         proofs: *const Proof,
+        message: *mut Message,
+    ) -> Status,
+}
+
+/// A third form of the H query, which a plugin may declare. H has n points. The scalar of point i is
+/// (θâ·b + â·θb) at ωⁱ, where θf = x·f′(x), and â is a without the terms of wire 0 in matrix A. It is zero
+/// wherever â and b both are. Every wire has a point in L.
+pub const QUOTIENT_PREPARED: QuotientForm = 4;
+
+/// The name of [`Prepare`], which a plugin offers.
+pub const PREPARE: &CStr = c"proofrack.prepare.1";
+
+/// A request for the queries H and L of a key, in the form `QUOTIENT_PREPARED`.
+///
+/// F is the transform with root ω, and F⁻¹ its inverse, with the factor 1/n. M has n points. From a monomial
+/// H they are its own, and then infinity. From a coset's points P, M(k) = (gⁿ − 1)·gᵏ·F(P)(k), for every k.
+/// With α as wire 0's column of A, and ∘ for products item by item:
+///
+/// - the new H is Λ = F⁻¹(M) / n;
+/// - D = F⁻¹(k·M(k) / n), and E = θα ∘ Λ + F⁻¹(k·F(α ∘ Λ)(k));
+/// - the new L(w) is L(w) − Σⱼ C(j, w)·D(j) + Σⱼ B(j, w)·E(j), where a wire with no point has L(w) = 0.
+#[repr(C)]
+#[derive(StableAbi, Clone, Copy)]
+pub struct Preparation {
+    /// A key that the description allows, in one of the core's forms. It is valid for this call.
+    pub key: *const Key,
+    /// Matrix C, of `Key::rows` rows. It indexes the dictionary below, and not the key's.
+    pub c: Matrix,
+    /// The dictionary of C's coefficients.
+    pub coefficients: *const Scalar,
+    /// The length of `coefficients`.
+    pub coefficient_count: u64,
+    /// The first argument of the functions below, which any thread may call until the call returns.
+    pub context: *const HostContext,
+    /// Takes `count` points of the new `QUERY_H` or `QUERY_L`, from point `first` on. The plugin writes all
+    /// n points of H and a point of L for each wire, once each, in any order. On a failure it returns the same
+    /// status and message. `message` may be null.
+    pub write_points: unsafe extern "C" fn(
+        context: *const HostContext,
+        query: QueryId,
+        first: u64,
+        count: u64,
+        points: *const u64,
+        message: *mut Message,
+    ) -> Status,
+    /// Takes an estimate of the share of the work that is done, from 0 to 1.
+    pub progress: unsafe extern "C" fn(context: *const HostContext, share: f64),
+}
+
+/// Changes the basis of a key once, so that each later proof takes less work.
+#[repr(C)]
+#[derive(StableAbi, Clone, Copy)]
+pub struct Prepare {
+    /// Writes the new queries. It counts as one of the calls that run at once.
+    pub prepare: unsafe extern "C" fn(
+        backend: *mut OpenBackend,
+        preparation: *const Preparation,
+        call: *const Call,
         message: *mut Message,
     ) -> Status,
 }

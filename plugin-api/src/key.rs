@@ -3,6 +3,7 @@
 use crate::abi::{self, CurveId, Message, QueryId, QuotientForm, Scalar};
 use crate::curve::{Point, ScalarField, base_field_limbs};
 use crate::export::slice;
+use crate::extension::QUOTIENT_PREPARED;
 use crate::{Bitmap, Error, Result};
 use rayon::prelude::*;
 
@@ -34,6 +35,17 @@ pub struct Matrix<'a> {
 }
 
 impl Matrix<'_> {
+    /// # Safety
+    /// `raw` must keep the contract of [`abi::Matrix`] for `rows` rows, for as long as the result lives.
+    pub(crate) unsafe fn from_abi(raw: &abi::Matrix, rows: u64) -> Self {
+        // SAFETY: the contract gives one more offset than rows, the last being the number of terms.
+        unsafe {
+            let row_offsets = slice(raw.row_offsets, rows + 1);
+            let terms = row_offsets[rows as usize];
+            Self { row_offsets, wires: slice(raw.wires, terms), coefficients: slice(raw.coefficients, terms) }
+        }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.row_offsets.len().saturating_sub(1)
@@ -65,9 +77,10 @@ impl<'host> Key<'host> {
     /// `raw` must keep the contract of [`abi::Key`] for `'host`.
     pub unsafe fn from_abi(raw: &'host abi::Key) -> Result<Self> {
         match (base_field_limbs(raw.curve), raw.quotient_form) {
-            (Some(field_limbs), abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE) => {
-                Ok(Self { raw, field_limbs })
-            }
+            (
+                Some(field_limbs),
+                abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE | QUOTIENT_PREPARED,
+            ) => Ok(Self { raw, field_limbs }),
             (_, form) => Err(Error::unsupported(format!("curve {} with quotient form {form}", raw.curve))),
         }
     }
@@ -160,16 +173,8 @@ impl<'host> Key<'host> {
 
     /// Matrices A and B.
     pub fn matrices(&self) -> [Matrix<'host>; 2] {
-        // SAFETY: the contract gives one more offset than rows, the last being the number of terms.
-        [self.raw.a, self.raw.b].map(|raw| unsafe {
-            let row_offsets = slice(raw.row_offsets, self.raw.rows + 1);
-            let terms = row_offsets[self.raw.rows as usize];
-            Matrix {
-                row_offsets,
-                wires: slice(raw.wires, terms),
-                coefficients: slice(raw.coefficients, terms),
-            }
-        })
+        // SAFETY: the contract gives both matrices this many rows.
+        [&self.raw.a, &self.raw.b].map(|raw| unsafe { Matrix::from_abi(raw, self.raw.rows) })
     }
 
     fn wire_set(&self, query: Query) -> Option<abi::WireSet> {

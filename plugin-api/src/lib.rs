@@ -17,6 +17,7 @@ mod export;
 mod key;
 mod logging;
 mod memory;
+mod preparation;
 mod settings;
 mod witness;
 
@@ -29,6 +30,7 @@ pub use export::table;
 pub use extension::DeviceMemory;
 pub use key::{Key, Matrix, Query};
 pub use memory::available_memory;
+pub use preparation::Preparation;
 pub use settings::{LazyPool, Settings};
 pub use witness::{PackedWitness, Witness};
 

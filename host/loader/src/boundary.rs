@@ -3,6 +3,7 @@
 use proofrack_plugin_api::abi::{self, Extension, HostContext, Message, Status};
 use proofrack_plugin_api::{Error, Result};
 use std::ffi::{CStr, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Outputs are filled with this before a call. No coordinate is all ones, so an unwritten point can be detected.
 pub(crate) const UNWRITTEN: u64 = u64::MAX;
@@ -38,4 +39,20 @@ pub(crate) unsafe fn c_string(text: *const c_char) -> Option<String> {
 
 pub(crate) extern "C" fn no_extension(_: *const HostContext, _: *const c_char) -> *const Extension {
     std::ptr::null()
+}
+
+/// Runs a callback of the host's, and turns its error or panic into a status and a message.
+///
+/// # Safety
+/// `message` must be null or writable.
+pub(crate) unsafe fn answer(message: *mut Message, work: impl FnOnce() -> Result<()>) -> Status {
+    let panicked = |_| Err(Error::failed("the host panicked while it read or wrote the key's points"));
+    let Err(error) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked) else {
+        return abi::STATUS_OK;
+    };
+    if !message.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { message.write(Message::new(&error.to_string())) };
+    }
+    error.status()
 }

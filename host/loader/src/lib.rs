@@ -7,12 +7,14 @@
 //!
 //! It cannot contain a plugin that crashes or hangs, and it does not check the points that come back.
 
+mod abi_key;
 mod backend;
 mod boundary;
 mod call;
 mod key;
 mod library;
 mod plugin;
+mod prepare;
 mod semaphore;
 mod source;
 mod span;
@@ -21,5 +23,6 @@ pub use backend::{Backend, Settings};
 pub use call::Call;
 pub use key::LoadedKey;
 pub use plugin::{Description, Plugin};
+pub use prepare::{Preparation, WritePoints};
 pub use source::{KeyHeader, KeySource, KeyView};
 pub use span::{Lane, Span};

@@ -151,6 +151,11 @@ impl Plugin {
         unsafe { self.extension(extension::FIXED_BASE) }
     }
 
+    pub(crate) fn prepare(&self) -> Option<&'static extension::Prepare> {
+        // SAFETY: this name means this type.
+        unsafe { self.extension(extension::PREPARE) }
+    }
+
     pub(crate) fn batch(&self) -> Option<&'static extension::Batch> {
         // SAFETY: this name means this type.
         unsafe { self.extension(extension::BATCH) }

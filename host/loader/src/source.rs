@@ -2,6 +2,7 @@
 
 use proofrack_plugin_api::abi::{self, CurveId, QuotientForm};
 use proofrack_plugin_api::curve::base_field_limbs;
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Bitmap, Error, Matrix, Query, Result, Scalar};
 
 /// A proving key with its circuit. A [`LoadedKey`](crate::LoadedKey) keeps it alive.
@@ -71,7 +72,8 @@ fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
 impl KeyHeader {
     fn check(&self) -> Result<()> {
         let Self { curve, quotient_form: form, log_domain, inputs, wires, .. } = *self;
-        let known_form = matches!(form, abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE);
+        let known_form =
+            matches!(form, abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE | QUOTIENT_PREPARED);
         let Some(limbs) = base_field_limbs(curve).filter(|_| known_form) else {
             return Err(Error::bad_input(format!("curve {curve} with quotient form {form} is unknown")));
         };
@@ -91,15 +93,17 @@ impl KeyView<'_> {
         self.header.check()?;
         let (rows, domain) = (self.a.rows(), 1usize << self.header.log_domain);
         require(rows <= domain, || format!("{rows} rows do not fit a domain of {domain}"))?;
-        require(self.b.rows() == rows, || "matrices A and B have different numbers of rows".into())?;
-        self.check_matrix("A", self.a)?;
-        self.check_matrix("B", self.b)?;
+        self.check_matrix("A", self.a, self.coefficients)?;
+        self.check_matrix("B", self.b, self.coefficients)?;
         self.check_wire_set("L", self.l_wires)?;
         self.check_wire_set("A", self.a_wires)?;
         self.check_wire_set("B", self.b_wires)
     }
 
-    fn check_matrix(&self, name: &str, matrix: Matrix<'_>) -> Result<()> {
+    pub(crate) fn check_matrix(&self, name: &str, matrix: Matrix<'_>, dictionary: &[Scalar]) -> Result<()> {
+        require(matrix.rows() == self.a.rows(), || {
+            format!("matrices A and {name} have different numbers of rows")
+        })?;
         let (offsets, terms) = (matrix.row_offsets, matrix.wires.len());
         let spans_terms = offsets.first() == Some(&0) && offsets.last() == Some(&(terms as u64));
         require(spans_terms && offsets.is_sorted() && matrix.coefficients.len() == terms, || {
@@ -111,7 +115,7 @@ impl KeyView<'_> {
         require(below(matrix.wires, self.header.wires), || {
             format!("matrix {name} names a wire that the key does not have")
         })?;
-        require(below(matrix.coefficients, self.coefficients.len() as u64), || {
+        require(below(matrix.coefficients, dictionary.len() as u64), || {
             format!("matrix {name} names a coefficient that the dictionary does not have")
         })
     }
