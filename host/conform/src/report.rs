@@ -3,11 +3,15 @@
 use proofrack_groth16::CurveKind;
 use proofrack_loader::Description;
 use proofrack_plugin_api::abi::{self, QuotientForm};
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use serde::{Deserialize, Serialize};
 
 /// The forms of the H query, with their names.
-pub(crate) const FORMS: [(QuotientForm, &str); 2] =
-    [(abi::QUOTIENT_MONOMIAL, "monomial"), (abi::QUOTIENT_COSET_LAGRANGE, "coset-lagrange")];
+pub(crate) const FORMS: [(QuotientForm, &str); 3] = [
+    (abi::QUOTIENT_MONOMIAL, "monomial"),
+    (abi::QUOTIENT_COSET_LAGRANGE, "coset-lagrange"),
+    (QUOTIENT_PREPARED, "prepared"),
+];
 
 const CAPABILITIES: [(u64, &str); 3] = [
     (abi::CAPABILITY_CANCELLATION, "cancellation"),

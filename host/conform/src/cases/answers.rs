@@ -17,7 +17,7 @@ pub(super) fn check(run: &CaseRun<'_>, set: VectorSet) -> CaseResult {
     match set {
         _ if proved => Ok(()),
         _ if vectors.is_empty() => Err(CaseError::Skipped),
-        VectorSet::Circuits | VectorSet::Monomial | VectorSet::CosetLagrange => {
+        VectorSet::Circuits | VectorSet::Monomial | VectorSet::CosetLagrange | VectorSet::Prepared => {
             Err(run.failure("the plugin refused every ordinary key of a kind that it declares"))
         }
         _ => Err(CaseError::Unsupported),

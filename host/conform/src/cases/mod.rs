@@ -6,6 +6,7 @@ mod description;
 mod fixed_base;
 mod inputs;
 mod keys;
+mod preparation;
 mod soak;
 mod speed;
 mod threads;
@@ -31,12 +32,13 @@ enum Check {
     Behaviour(fn(&CaseRun<'_>) -> CaseResult),
 }
 
-const CHECKS: [(&str, Check); 28] = [
+const CHECKS: [(&str, Check); 30] = [
     ("description", Check::PluginWide(description::declarations)),
     ("options", Check::PluginWide(description::options)),
     ("circuits", Check::KnownAnswers(VectorSet::Circuits)),
     ("monomial", Check::KnownAnswers(VectorSet::Monomial)),
     ("coset-lagrange", Check::KnownAnswers(VectorSet::CosetLagrange)),
+    ("prepared", Check::KnownAnswers(VectorSet::Prepared)),
     ("other-roots", Check::KnownAnswers(VectorSet::OtherRoots)),
     ("shapes", Check::KnownAnswers(VectorSet::Shapes)),
     ("empty-queries", Check::KnownAnswers(VectorSet::EmptyQueries)),
@@ -48,6 +50,7 @@ const CHECKS: [(&str, Check); 28] = [
     ("colliding-sums", Check::KnownAnswers(VectorSet::CollidingSums)),
     ("infinity", Check::KnownAnswers(VectorSet::Infinity)),
     ("fixed-base", Check::Behaviour(fixed_base::multiples)),
+    ("preparation", Check::Behaviour(preparation::queries)),
     ("several-keys", Check::Behaviour(keys::several_keys)),
     ("several-backends", Check::Behaviour(keys::several_backends)),
     ("unreadable-key", Check::Behaviour(keys::unreadable_key)),

@@ -5,6 +5,7 @@ use crate::Scope;
 use crate::oracle::{Basis, Instance, PointPattern, QueryWires, mixed_values, random_row, seeded};
 use proofrack_plugin_api::abi::{self, QuotientForm};
 use proofrack_plugin_api::curve::ScalarField;
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use rand::Rng;
 use rand::rngs::StdRng;
 use rayon::prelude::*;
@@ -18,6 +19,8 @@ pub enum VectorSet {
     Monomial,
     /// Each domain, with a coset-Lagrange H query.
     CosetLagrange,
+    /// Each domain with a prepared H query, and circuits in which most of its scalars are zero.
+    Prepared,
     /// Domains with a root of unity that is not the usual one.
     OtherRoots,
     /// Unusual rows and numbers of wires.
@@ -53,6 +56,10 @@ impl VectorSet {
         let mut specs = match self {
             Self::Monomial => return each_domain(abi::QUOTIENT_MONOMIAL),
             Self::CosetLagrange => return each_domain(abi::QUOTIENT_COSET_LAGRANGE),
+            Self::Prepared if !forms.contains(&QUOTIENT_PREPARED) => return Vec::new(),
+            Self::Prepared => {
+                return each_domain(QUOTIENT_PREPARED).into_iter().chain(zero_rows(scope)).collect();
+            }
             Self::OtherRoots => other_roots(scope),
             Self::Circuits => circuits(scope),
             Self::Shapes => shapes(),
@@ -101,6 +108,18 @@ fn full_domain<F: ScalarField>(log_domain: u32, basis: Basis) -> VectorSpec<F> {
 
 fn domains<F: ScalarField>(max_log_domain: u32, basis: Basis) -> Vec<VectorSpec<F>> {
     (1..=max_log_domain).into_par_iter().map(|log_domain| full_domain(log_domain, basis)).collect()
+}
+
+/// Rows that say "x is a bit", in just over half of a domain. The scalar of each is zero where x is.
+fn zero_rows<F: ScalarField>(scope: Scope) -> [VectorSpec<F>; 3] {
+    let rows = (1 << scope.max_log_domain.min(14)) / 2 * 11 / 10;
+    [("no", 0.0), ("few", 0.02), ("half of the", 0.5)].map(|(name, share)| {
+        let rng = &mut seeded(rows);
+        let mut instance = Instance::new(1, (0..rows).map(|_| F::from(rng.gen_bool(share).into())).collect());
+        (1..=rows).for_each(|bit| instance.constrain(vec![(0, F::ONE), (bit, -F::ONE)], vec![(bit, F::ONE)]));
+        let basis = Basis { form: QUOTIENT_PREPARED, root_exponent: 1 };
+        VectorSpec { basis, ..VectorSpec::new(format_args!("{rows} bits, with {name} bits set"), instance) }
+    })
 }
 
 /// The 11th power of a root of unity of order 4 or more is a different root of the same order.

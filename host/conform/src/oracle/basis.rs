@@ -8,8 +8,8 @@ use proofrack_plugin_api::curve::ScalarField;
 pub struct Basis {
     /// The form.
     pub form: QuotientForm,
-    /// The domain's root of unity is the usual root to this odd power. The usual root is bellperson's for
-    /// the monomial form, and snarkjs' for the coset-Lagrange form.
+    /// The domain's root of unity is the usual root to this odd power. The usual root is snarkjs' for
+    /// the coset-Lagrange form, and otherwise bellperson's.
     pub root_exponent: u64,
 }
 
@@ -19,7 +19,7 @@ impl Basis {
 
     /// g, a root of unity of twice the domain's order. Its square is ω.
     pub(super) fn shift<F: ScalarField>(self, domain: usize) -> F {
-        let top = if self.form == abi::QUOTIENT_MONOMIAL { F::ROOT_OF_UNITY } else { snarkjs_root() };
+        let top = if self.form == abi::QUOTIENT_COSET_LAGRANGE { snarkjs_root() } else { F::ROOT_OF_UNITY };
         top.pow_vartime([self.root_exponent << (F::S - 1 - domain.ilog2())])
     }
 }

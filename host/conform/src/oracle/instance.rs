@@ -66,7 +66,7 @@ impl<F: ScalarField> Instance<F> {
         self
     }
 
-    /// Adds a constraint whose C is the constant that the witness needs. No prover reads C's terms.
+    /// Adds a constraint whose C is the constant that the witness needs.
     pub fn constrain(&mut self, a: Row<F>, b: Row<F>) {
         let product = self.evaluate(&a) * self.evaluate(&b);
         let c = if product == F::ZERO { vec![] } else { vec![(0, product)] };

@@ -101,8 +101,8 @@ fn header<F: ScalarField>(points: &KeyPoints, instance: &Instance<F>, basis: Bas
 }
 
 #[derive(Default)]
-struct Dictionary {
-    values: Vec<Scalar>,
+pub(crate) struct Dictionary {
+    pub(crate) values: Vec<Scalar>,
     indices: HashMap<Scalar, u32>,
 }
 
@@ -114,7 +114,8 @@ impl Dictionary {
         })
     }
 
-    fn compress<F: ScalarField>(&mut self, rows: &[Row<F>]) -> (Vec<u64>, Vec<u32>, Vec<u32>) {
+    /// Row offsets, wires and indices of coefficients.
+    pub(crate) fn compress<F: ScalarField>(&mut self, rows: &[Row<F>]) -> (Vec<u64>, Vec<u32>, Vec<u32>) {
         let mut offsets = vec![0];
         rows.iter().for_each(|row| offsets.push(offsets[offsets.len() - 1] + row.len() as u64));
         let terms = rows.iter().flatten().map(|(wire, value)| (*wire as u32, self.index(value.to_scalar())));

@@ -6,11 +6,13 @@
 mod basis;
 mod instance;
 mod key;
+mod preparation;
 mod quotient;
 mod synthetic;
 
 pub use basis::Basis;
 pub use instance::{Instance, Row, mixed_values, random_row};
+pub(crate) use key::Dictionary;
 pub use key::{KeyPoints, QueryWires, TestKey};
 pub use synthetic::{PointPattern, SyntheticKey};
 

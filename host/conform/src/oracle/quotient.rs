@@ -1,8 +1,9 @@
 //! The scalars of the H query, straight from their definition in the ABI.
 
-use super::{Basis, Instance};
+use super::{Basis, Instance, Row};
 use proofrack_plugin_api::abi;
 use proofrack_plugin_api::curve::ScalarField;
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use std::iter::successors;
 
 /// A transform that is shorter than this does not repay a second thread.
@@ -10,9 +11,17 @@ const MIN_PARALLEL_LEN: usize = 1 << 10;
 
 pub(super) fn quotient<F: ScalarField>(instance: &Instance<F>, basis: Basis) -> Vec<F> {
     let (n, shift) = (instance.domain(), basis.shift::<F>(instance.domain()));
-    let [a, b] = instance.prover_rows().map(|rows| {
-        (0..n).map(|row| rows.get(row).map_or(F::ZERO, |row| instance.evaluate(row))).collect::<Vec<_>>()
-    });
+    let [mut a, b] = instance.prover_rows();
+    let values = |rows: &[Row<F>]| -> Vec<F> {
+        (0..n).map(|row| rows.get(row).map_or(F::ZERO, |row| instance.evaluate(row))).collect()
+    };
+    if basis.form == QUOTIENT_PREPARED {
+        a.iter_mut().for_each(|row| row.retain(|&(wire, _)| wire != 0));
+        let (a, b) = (values(&a), values(&b));
+        let [theta_a, theta_b] = [&a, &b].map(|values| theta(values, shift.square()));
+        return (0..n).map(|i| theta_a[i] * b[i] + a[i] * theta_b[i]).collect();
+    }
+    let (a, b) = (values(&a), values(&b));
     let c = a.iter().zip(&b).map(|(a, b)| *a * b).collect();
     // The powers of g are the domain and its coset, interleaved: enough points to determine a·b − c.
     let [a, b, c] = [a, b, c]
@@ -25,8 +34,17 @@ pub(super) fn quotient<F: ScalarField>(instance: &Instance<F>, basis: Basis) -> 
     }
 }
 
+/// The values of x·f′(x) at the powers of `root`, from those of f.
+pub(super) fn theta<F: ScalarField>(values: &[F], root: F) -> Vec<F> {
+    evaluate(&times_index(&interpolate(values, root)), root)
+}
+
+pub(super) fn times_index<F: ScalarField>(items: &[F]) -> Vec<F> {
+    (0..).zip(items).map(|(k, item)| F::from(k) * item).collect()
+}
+
 /// The values at the powers of `root`, from p(x) = even(x²) + x·odd(x²).
-fn evaluate<F: ScalarField>(coefficients: &[F], root: F) -> Vec<F> {
+pub(super) fn evaluate<F: ScalarField>(coefficients: &[F], root: F) -> Vec<F> {
     match *coefficients {
         [constant] => return vec![constant],
         [even, odd] => return vec![even + odd, even - odd],
@@ -44,7 +62,7 @@ fn evaluate<F: ScalarField>(coefficients: &[F], root: F) -> Vec<F> {
     powers.zip(even.iter().zip(&odd).cycle()).map(|(x, (even, odd))| x * odd + even).collect()
 }
 
-fn interpolate<F: ScalarField>(values: &[F], root: F) -> Vec<F> {
+pub(super) fn interpolate<F: ScalarField>(values: &[F], root: F) -> Vec<F> {
     let size_inverse = F::from(values.len() as u64).invert().unwrap();
     evaluate(values, root.invert().unwrap()).iter().map(|value| size_inverse * value).collect()
 }

@@ -1,11 +1,13 @@
 //! Keys of arbitrary points. Their proofs do not verify, but a prover's arithmetic is the same, they
 //! are quick to make, and they can hold collisions that no honest key has.
 
+use super::preparation::prepare;
 use super::quotient::quotient;
 use super::{Basis, Instance, KeyPoints, QueryWires, TestKey, seeded};
 use ff::Field;
 use group::{Curve as _, Group};
 use proofrack_plugin_api::curve::{Curve, Point};
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Proof, abi};
 use rand::Rng;
 use rand::rngs::StdRng;
@@ -104,14 +106,17 @@ impl<C: Curve> SyntheticKey<C> {
         Self::for_wires(instance.query_wires(), instance, basis, points, rng)
     }
 
-    /// A key with points for any wires.
+    /// A key with points for any wires, except that a prepared key's L has every wire.
     pub fn for_wires(
-        wires: QueryWires,
+        mut wires: QueryWires,
         instance: &Instance<C::Scalar>,
         basis: Basis,
         points: PointPattern,
         rng: &mut StdRng,
     ) -> Self {
+        if basis.form == QUOTIENT_PREPARED {
+            wires.l = (0..instance.values.len()).collect();
+        }
         let h_count = instance.domain() - usize::from(basis.form == abi::QUOTIENT_MONOMIAL);
         let [(h, h_logs), (l, l_logs), (a, a_logs), (b_g1, _)] =
             [h_count, wires.l.len(), wires.a.len(), wires.b.len()]
@@ -126,6 +131,15 @@ impl<C: Curve> SyntheticKey<C> {
         };
         let key = TestKey::new(points, &wires, instance, basis);
         Self { key, basis, wires, alpha, beta, logarithms: [h_logs, l_logs, a_logs, b_logs] }
+    }
+
+    /// The limbs of the H and L that preparing this key must give.
+    pub fn oracle_preparation(&self, instance: &Instance<C::Scalar>) -> [Vec<u64>; 2] {
+        let [h_logs, l_logs, ..] = &self.logarithms;
+        let mut l = vec![C::Scalar::ZERO; instance.values.len()];
+        self.wires.l.iter().zip(l_logs).for_each(|(&wire, logarithm)| l[wire] = *logarithm);
+        prepare(instance, self.basis, h_logs, l)
+            .map(|logarithms| logarithms.into_par_iter().flat_map_iter(multiple::<C::G1>).collect())
     }
 
     /// The proof as the ABI defines it, worked out on the logarithms.
