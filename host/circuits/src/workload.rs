@@ -15,6 +15,10 @@ use std::str::FromStr;
 /// Wires are numbered with 32 bits, and no machine holds the key of a larger domain.
 const MAX_LOG_DOMAIN: u32 = 30;
 
+/// In this many rows and this share of them, whole links of a chain still fill more than half of the domain.
+const MIN_LOG_DOMAIN_TO_FILL_PARTLY: u32 = 20;
+const MIN_PERCENT: usize = 55;
+
 const INFALLIBLE: &str = "a workload has every value, and fewer than 2³² wires";
 
 /// A circuit that nearly fills a domain of 2ᴷ rows, and a seed for its witness. It is parsed from:
@@ -22,12 +26,15 @@ const INFALLIBLE: &str = "a workload has every value, and fewer than 2³² wires
 /// - `sha256:K`, a chain of SHA-256 compressions, in which every private wire is a bit;
 /// - `dense:K`, a chain of fifth powers, in which every private wire is a full-width scalar.
 ///
+/// From K = 20 on, `sha256:K@P` and `dense:K@P` fill only P percent of the domain, from 55 up.
+///
 /// It is on BLS12-381 unless [`Workload::on`] chooses another curve. Its bellperson `Circuit` is always on BLS12-381.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Workload {
     shape: Shape,
     curve: CurveKind,
     log_domain: u32,
+    percent: usize,
     seed: u64,
 }
 
@@ -40,7 +47,8 @@ enum Shape {
 /// Text that names no [`Workload`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "`{0}` is not a workload: use sha256:{sha256} to sha256:{MAX_LOG_DOMAIN}, or dense:{dense} to dense:{MAX_LOG_DOMAIN}",
+    "`{0}` is not a workload: use sha256:{sha256} to sha256:{MAX_LOG_DOMAIN}, or dense:{dense} to dense:{MAX_LOG_DOMAIN}. \
+     From {MIN_LOG_DOMAIN_TO_FILL_PARTLY} on, a suffix of @{MIN_PERCENT} to @100 fills that percentage of the domain",
     sha256 = sha256::MIN_LOG_DOMAIN,
     dense = dense::MIN_LOG_DOMAIN
 )]
@@ -68,6 +76,11 @@ impl Workload {
     /// K, log₂ of the domain's size.
     pub fn log_domain(self) -> u32 {
         self.log_domain
+    }
+
+    /// The rows that it may fill.
+    fn rows(self) -> usize {
+        (self.percent << self.log_domain) / 100
     }
 
     /// The matrices that [`record`](crate::record()) would give, built much faster by repeating rows.
@@ -107,9 +120,14 @@ impl FromStr for Workload {
             Some(("dense", size)) => (Shape::Dense, dense::MIN_LOG_DOMAIN, size),
             _ => return Err(UnknownWorkload(text.into())),
         };
+        let (smallest, (size, percent)) = match size.split_once('@') {
+            Some(parts) => (MIN_LOG_DOMAIN_TO_FILL_PARTLY, parts),
+            None => (smallest, (size, "100")),
+        };
         let size = size.parse().ok().filter(|size| (smallest..=MAX_LOG_DOMAIN).contains(size));
-        let log_domain = size.ok_or_else(|| UnknownWorkload(text.into()))?;
-        Ok(Self { shape, curve: CurveKind::Bls12_381, log_domain, seed: Self::DEFAULT_SEED })
+        let percent = percent.parse().ok().filter(|percent| (MIN_PERCENT..=100).contains(percent));
+        let (log_domain, percent) = size.zip(percent).ok_or_else(|| UnknownWorkload(text.into()))?;
+        Ok(Self { shape, curve: CurveKind::Bls12_381, log_domain, percent, seed: Self::DEFAULT_SEED })
     }
 }
 
@@ -118,7 +136,8 @@ impl fmt::Display for Workload {
         match self.shape {
             Shape::Sha256 => write!(f, "sha256:{}", self.log_domain),
             Shape::Dense => write!(f, "dense:{}", self.log_domain),
-        }
+        }?;
+        if self.percent < 100 { write!(f, "@{}", self.percent) } else { Ok(()) }
     }
 }
 
@@ -164,9 +183,28 @@ mod tests {
     }
 
     #[test]
+    fn the_least_share_of_the_smallest_domain_still_needs_that_domain() {
+        for name in ["sha256:20@55", "dense:20@55"] {
+            let workload: Workload = name.parse().unwrap();
+            assert_eq!(workload.to_string(), name);
+            assert_eq!((workload.r1cs().view().constraints * 100 + (1 << 19)) >> 20, 55);
+        }
+    }
+
+    #[test]
     fn names_survive_parsing_and_a_bad_one_gets_the_choices() {
         assert!(samples().map(|workload| workload.to_string()).eq(SAMPLES));
-        for name in ["", "sha256", "sha256:14", "dense:3", "dense:31", "dense:x", "md5:20"] {
+        for name in [
+            "",
+            "sha256",
+            "sha256:14",
+            "dense:3",
+            "dense:31",
+            "dense:x",
+            "md5:20",
+            "dense:19@60",
+            "dense:20@54",
+        ] {
             assert!(name.parse::<Workload>().unwrap_err().to_string().contains("sha256:15 to sha256:30"));
         }
     }

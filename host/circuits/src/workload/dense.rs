@@ -36,7 +36,7 @@ fn random_scalars<F: ScalarField>(seed: u64) -> [F; PERIOD + 1] {
 
 impl Chain {
     pub(super) fn sized_for(workload: Workload) -> Self {
-        Self { rounds: ((1 << workload.log_domain) - SPARE_ROWS) / ROUND_SIZE, seed: workload.seed }
+        Self { rounds: (workload.rows() - SPARE_ROWS) / ROUND_SIZE, seed: workload.seed }
     }
 
     pub(super) fn r1cs<C: Pairing>(self) -> Result<R1cs, SynthesisError> {

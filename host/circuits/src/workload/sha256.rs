@@ -38,7 +38,7 @@ pub(super) struct Chain {
 
 impl Chain {
     pub(super) fn sized_for(workload: Workload) -> Self {
-        Self { links: ((1 << workload.log_domain) - SPARE_ROWS) / LINK_ROWS, seed: workload.seed }
+        Self { links: (workload.rows() - SPARE_ROWS) / LINK_ROWS, seed: workload.seed }
     }
 
     /// The first digest, and each link's fresh bits.
