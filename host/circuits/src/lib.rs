@@ -11,6 +11,7 @@ mod repeat;
 mod setup;
 mod witness;
 mod workload;
+mod zero_rows;
 
 pub use iden3::{write_r1cs, write_wtns, write_wtns_on};
 pub use r1cs::{R1cs, R1csView};
@@ -19,3 +20,4 @@ pub use repeat::record_repeated;
 pub use setup::{SetupError, Trapdoor, write_test_key, write_test_zkey};
 pub use witness::{synthesize, synthesize_quickly};
 pub use workload::{UnknownWorkload, Workload};
+pub use zero_rows::zero_row_share;

@@ -6,6 +6,8 @@
 //! - The key is at fault when the witness is good, two backends make the same invalid proof, and no
 //!   other on the route does better: the two may share a library, and so a fault.
 //!
+//! A proof made with a prepared key is no evidence: the job is proved again with the plain key.
+//!
 //! A zkey has no matrix C. Without an `.r1cs` beside it, nothing tells a bad witness from a bad key.
 
 use crate::job::Job;
@@ -18,6 +20,7 @@ pub(crate) struct Evidence {
     pub(crate) attempts: Vec<Attempt>,
     /// Each backend's proof that did not verify. They are as secret as the witness.
     invalid_proofs: Vec<(String, Unblinded)>,
+    witness_is_good: bool,
     /// The job's error if no later backend does better, once the evidence points away from the backends.
     verdict: Option<Error>,
 }
@@ -47,16 +50,7 @@ impl Evidence {
             return self.failed(job.request, backend, Fault::new(Cause::Undetermined, message));
         };
         let circuit = r1cs.source().name();
-        if self.invalid_proofs.is_empty() {
-            job.request.emit(Event::Diagnosing);
-            if let Some(row) = job.key.on_its_pool(|| r1cs.first_unsatisfied(job.witness))? {
-                let message = format!("{witness}: the witness fails constraint {row} of {circuit}");
-                return Err(Error {
-                    constraint: Some(row),
-                    ..Error::new(ErrorKind::UnsatisfiedWitness, message)
-                });
-            }
-        }
+        self.check_witness(job)?;
         if let Some((other, _)) = self.invalid_proofs.iter().find(|(_, earlier)| *earlier == proof) {
             let verdict = format!(
                 "{key}: this key is damaged, or not the one for {circuit}: the witness satisfies the circuit, and \
@@ -68,6 +62,22 @@ impl Evidence {
         let message =
             "its proof did not verify, though the witness is good: the key or the backend is at fault";
         self.failed(job.request, backend, Fault::new(Cause::Undetermined, message))
+    }
+
+    /// Fails if the witness fails a constraint, as far as the key has a circuit to tell.
+    pub(crate) fn check_witness(&mut self, job: Job<'_>) -> Result<()> {
+        let Some(r1cs) = job.key.r1cs.as_ref().filter(|_| !self.witness_is_good) else { return Ok(()) };
+        job.request.emit(Event::Diagnosing);
+        if let Some(row) = job.key.on_its_pool(|| r1cs.first_unsatisfied(job.witness))? {
+            let (witness, circuit) = (job.witness.name(), r1cs.source().name());
+            let message = format!("{witness}: the witness fails constraint {row} of {circuit}");
+            return Err(Error {
+                constraint: Some(row),
+                ..Error::new(ErrorKind::UnsatisfiedWitness, message)
+            });
+        }
+        self.witness_is_good = true;
+        Ok(())
     }
 
     /// Why a job failed whose route has no backend left.

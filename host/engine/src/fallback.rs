@@ -3,8 +3,9 @@
 use crate::backend::{Backend, PermitRequest, WorkerSupervisor};
 use crate::blame::Evidence;
 use crate::job::Job;
+use crate::prepared::may_be_the_forms_fault;
 use crate::timeline::Timeline;
-use crate::{Cause, Error, Event, Fault, Proved, Result};
+use crate::{Cause, Error, Event, Fault, Key, Proved, Result};
 use proofrack_groth16::curve::PointError;
 use proofrack_groth16::{Proof, ProofError};
 use proofrack_plugin_api::{Scalar, now_ns};
@@ -64,6 +65,8 @@ pub(crate) struct FallbackPlan<'a> {
     timeline: Timeline,
     /// Workers whose bad proofs the witness or the key may explain. Each is charged its fault if neither does.
     suspects: Vec<(Arc<WorkerSupervisor>, Fault)>,
+    /// How a backend failed with the prepared form of the key. From then on the job uses the plain one.
+    prepared_failure: Option<(&'a str, Fault)>,
 }
 
 impl<'a> FallbackPlan<'a> {
@@ -77,6 +80,7 @@ impl<'a> FallbackPlan<'a> {
             evidence: Evidence::default(),
             timeline: Timeline::default(),
             suspects: Vec::new(),
+            prepared_failure: None,
         }
     }
 
@@ -104,6 +108,10 @@ impl<'a> FallbackPlan<'a> {
                 self.timeline.time("wait for rest", |_| job.request.sleep_until(end));
             }
             job.request.check()?;
+            let prepared = self.prepared_form(step);
+            let job = Job { key: prepared.as_deref().unwrap_or(job.key), ..job };
+            // A candidate is not trusted enough to put a prepared file in doubt.
+            let may_blame_file = prepared.is_some() && !step.is_candidate;
             let permit = PermitRequest {
                 priority: job.request.priority,
                 arrival_ns,
@@ -119,19 +127,27 @@ impl<'a> FallbackPlan<'a> {
                 Ok(answer) => answer,
                 Err(fault) => {
                     job.request.check()?;
-                    self.failed(step, fault)?;
+                    match may_blame_file && may_be_the_forms_fault(&fault) {
+                        true => self.retry_plain(step, fault),
+                        false => self.failed(step, fault)?,
+                    }
                     continue;
                 }
             };
             match self.timeline.time("blind and verify", |_| blinder(&unblinded, pool)) {
                 Ok(proof) => {
                     worker.proved();
+                    self.judge_prepared_file(job.key, backend.name());
                     // Two backends may have read different bytes from a file that has changed.
                     if !self.suspects.is_empty() && !job.key.is_overwritten() {
                         self.evidence.verified(backend.name());
                         self.suspects.iter().for_each(|(suspect, fault)| suspect.failed(fault));
                     }
                     return Ok((backend.name(), proof));
+                }
+                Err(_) if may_blame_file && !stops_at_invalid_proof(job) => {
+                    self.timeline.time("diagnose", |_| self.evidence.check_witness(job))?;
+                    self.retry_plain(step, Fault::new(Cause::WrongProof, "its proof did not verify"));
                 }
                 Err(ProofError::Malformed(point, cause)) => {
                     let fault =
@@ -146,7 +162,7 @@ impl<'a> FallbackPlan<'a> {
                     self.suspects.push((worker, Fault::new(Cause::WrongProof, "its proof did not verify")));
                     self.timeline
                         .time("diagnose", |_| self.evidence.invalid(job, backend.name(), unblinded))?;
-                    if job.request.stop_at_invalid_proof && job.key.r1cs.is_none() && !step.is_candidate {
+                    if stops_at_invalid_proof(job) && !step.is_candidate {
                         break;
                     }
                 }
@@ -159,6 +175,29 @@ impl<'a> FallbackPlan<'a> {
             worker.failed(fault);
         }
         Err(self.evidence.exhausted())
+    }
+
+    /// The prepared form of the key, if this step is to use it. A candidate gets only one that has proved.
+    fn prepared_form(&self, step: RouteStep<'_>) -> Option<Arc<Key>> {
+        let form = step.backend.prepared_form(self.job.key).filter(|_| self.prepared_failure.is_none())?;
+        (!step.is_candidate || form.prepared_file.as_ref().is_some_and(|file| file.has_proved()))
+            .then_some(form)
+    }
+
+    fn retry_plain(&mut self, step: RouteStep<'a>, fault: Fault) {
+        log::debug!("backend {}, with the prepared key: {fault}", step.backend.name());
+        self.prepared_failure = Some((step.backend.name(), fault));
+        self.steps.push_front(step);
+    }
+
+    /// Notes what a proof that verified, with this form of the key, shows of the prepared file.
+    fn judge_prepared_file(&self, form: &Key, backend: &str) {
+        match (&form.prepared_file, &self.prepared_failure) {
+            (Some(file), _) => file.note_proof(),
+            // A backend that fails with both forms says nothing of the file.
+            (None, Some((failed, fault))) if *failed == backend => form.pass_over_prepared(backend, fault),
+            (None, _) => {}
+        }
     }
 
     /// Notes a failure, and puts a backend that may recover at the end of the route.
@@ -174,6 +213,12 @@ impl<'a> FallbackPlan<'a> {
         }
         self.evidence.failed(self.job.request, step.backend.name(), fault)
     }
+}
+
+/// Whether an invalid proof is put down to the witness unchecked. A prepared file must first have shown that it works.
+fn stops_at_invalid_proof(job: Job<'_>) -> bool {
+    let is_trusted = job.key.prepared_file.as_ref().is_none_or(|file| file.has_proved());
+    job.request.stop_at_invalid_proof && job.key.r1cs.is_none() && is_trusted
 }
 
 #[cfg(test)]

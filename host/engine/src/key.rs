@@ -1,6 +1,8 @@
 //! A proving key with its circuit, as the host holds it.
 
 use crate::Request;
+use crate::prepared::PreparedFile;
+use parking_lot::Mutex;
 use proofrack_formats::{Circuit, Error, ProvingKey, R1cs, Result, Revision, Witness};
 use proofrack_groth16::{CurveKind, Verifier};
 use rayon::ThreadPool;
@@ -24,6 +26,7 @@ pub struct OpenKey {
     shape: KeyShape,
     file: Arc<ProvingKey>,
     r1cs: Option<Arc<R1cs>>,
+    prepared: Option<Arc<PreparedFile>>,
 }
 
 impl OpenKey {
@@ -31,7 +34,12 @@ impl OpenKey {
     pub fn new(name: Option<String>, file: Arc<ProvingKey>, r1cs: Option<Arc<R1cs>>) -> Result<Self> {
         file.check_circuit(r1cs.as_deref())?;
         let constraints = r1cs.as_deref().map(R1cs::constraints).or(file.constraints()).unwrap_or_default();
-        Ok(Self { shape: KeyShape { name, curve: file.curve(), constraints }, file, r1cs })
+        Ok(Self { shape: KeyShape { name, curve: file.curve(), constraints }, file, r1cs, prepared: None })
+    }
+
+    /// Gives backends this file's points, if they take the prepared form.
+    pub fn with_prepared(self, prepared: Option<Arc<PreparedFile>>) -> Self {
+        Self { prepared, ..self }
     }
 
     /// What routes know of it.
@@ -47,26 +55,36 @@ impl OpenKey {
 
     /// As [`OpenKey::read`], on a pool that its jobs then use in place of the current one, while that pool lives.
     pub fn read_on(&self, pool: &Arc<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
-        Ok(Key { pool: Arc::downgrade(pool), ..pool.install(|| self.read(expected_proofs))? })
+        pool.install(|| self.read_for(Arc::downgrade(pool), expected_proofs))
     }
 
     /// Reads the circuit, on the current rayon pool. `expected_proofs` tells backends whether
     /// precomputation will pay; `None` is an open-ended number.
     pub fn read(&self, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
+        self.read_for(Weak::new(), expected_proofs)
+    }
+
+    fn read_for(&self, pool: Weak<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Ok(Key {
+        let read_at = revisions(&self.file, self.r1cs.as_deref());
+        let circuit = Arc::new(self.file.read_circuit(self.r1cs.as_deref())?);
+        let verifier = Arc::new(Verifier::new(self.file.verifying_key()));
+        let form = |prepared_file, prepared_form| Key {
             id: Arc::new(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
-            read_at: revisions(&self.file, self.r1cs.as_deref()),
+            read_at,
             was_overwritten: AtomicBool::new(false),
-            circuit: self.file.read_circuit(self.r1cs.as_deref())?,
-            verifier: Verifier::new(self.file.verifying_key()),
+            circuit: Arc::clone(&circuit),
+            verifier: Arc::clone(&verifier),
             shape: self.shape.clone(),
             file: Arc::clone(&self.file),
             r1cs: self.r1cs.clone(),
             expected_proofs,
-            pool: Weak::new(),
+            pool: pool.clone(),
             subgroups: OnceLock::new(),
-        })
+            prepared_file,
+            prepared_form: Mutex::new(prepared_form),
+        };
+        Ok(form(None, self.prepared.clone().map(|file| Arc::new(form(Some(file), None)))))
     }
 }
 
@@ -76,12 +94,16 @@ pub struct Key {
     pub(crate) id: Arc<u64>,
     pub(crate) file: Arc<ProvingKey>,
     pub(crate) r1cs: Option<Arc<R1cs>>,
-    pub(crate) circuit: Circuit,
+    pub(crate) circuit: Arc<Circuit>,
+    /// Where H and L come from, if this is another key's prepared form.
+    pub(crate) prepared_file: Option<Arc<PreparedFile>>,
+    /// To queues and workers that form is a key of its own, so a worker can hold either form, or both.
+    pub(crate) prepared_form: Mutex<Option<Arc<Key>>>,
     pub(crate) expected_proofs: Option<NonZero<u64>>,
     read_at: [Option<Revision>; 2],
     was_overwritten: AtomicBool,
     shape: KeyShape,
-    verifier: Verifier,
+    verifier: Arc<Verifier>,
     pool: Weak<ThreadPool>,
     /// What a whole check of its points found.
     subgroups: OnceLock<Result<()>>,
@@ -96,6 +118,16 @@ impl Key {
     /// Its verifier.
     pub fn verifier(&self) -> &Verifier {
         &self.verifier
+    }
+
+    /// Matrices A and B.
+    pub fn circuit(&self) -> &Circuit {
+        &self.circuit
+    }
+
+    /// The file of its circuit, which a zkey may lack.
+    pub fn r1cs(&self) -> Option<&R1cs> {
+        self.r1cs.as_deref()
     }
 
     /// log₂ of its domain.

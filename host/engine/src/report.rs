@@ -1,7 +1,7 @@
 //! What inspecting a backend finds.
 
 use crate::{Device, Fault, Isolation};
-use proofrack_plugin_api::abi;
+use proofrack_plugin_api::{abi, extension};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -54,6 +54,9 @@ pub struct PluginReport {
     pub max_log_domain: u32,
     /// How many jobs it takes at once.
     pub concurrency: u32,
+    /// Whether it proves with prepared keys.
+    #[serde(default)]
+    pub prepared_keys: bool,
 }
 
 impl From<proofrack_loader::Description> for PluginReport {
@@ -66,6 +69,7 @@ impl From<proofrack_loader::Description> for PluginReport {
             version: plugin.version,
             max_log_domain: plugin.max_log_domain,
             concurrency: plugin.concurrency,
+            prepared_keys: plugin.quotient_forms & extension::QUOTIENT_PREPARED != 0,
         }
     }
 }

@@ -24,12 +24,13 @@ mod wtns;
 
 pub use circuit::{Circuit, CircuitSizes};
 pub use error::{Error, Result};
+pub use key::prepared::{PreparedKey, PreparedWriter};
 pub use key::{ProvingKey, read_verifying_key};
 pub use kind::FileKind;
 pub use output::Output;
 pub use proof::{ProofJson, read_proof};
 pub use public::{parse_public_inputs, public_inputs_json, read_public_inputs, read_scalars};
-pub use r1cs::{Provenance, R1cs, R1csView, Recording, WholeCircuit};
+pub use r1cs::{MatrixC, Provenance, R1cs, R1csView, Recording, WholeCircuit};
 pub use sealed::Sealed;
 pub use source::{Revision, Source, decode_text};
 pub use witness::{Witness, WitnessFile, WitnessShape, WitnessSizes};

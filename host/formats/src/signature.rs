@@ -70,6 +70,10 @@ impl Signature {
             _ if start.starts_with(b"wtns") => Self::readable("a witness (.wtns)"),
             _ if start.starts_with(b"r1cs") => Self::readable("a circuit (.r1cs)"),
             _ if start.starts_with(b"zkey") => Self::readable("a snarkjs key (.zkey)"),
+            _ if start.starts_with(&crate::key::prepared::MAGIC) => Self::foreign(
+                "a prepared key",
+                "give it with --prepared, beside the key that it was made from",
+            ),
             [b'z', b'k', b'y', b'a'..=b'z', ..] => Self::foreign(
                 "one chunk of a key from a fork of snarkjs",
                 "give the whole .zkey, which the key's publisher or the original snarkjs makes",

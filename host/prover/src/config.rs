@@ -74,6 +74,7 @@ impl Config {
             name: Some(name),
             key: locate(files.key),
             r1cs: files.r1cs.map(locate),
+            prepared: files.prepared.map(locate),
             verifying_key: files.verifying_key.map(locate),
             ..files
         };

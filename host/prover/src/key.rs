@@ -4,7 +4,7 @@ use crate::KeyFiles;
 use crate::key_files::Stamps;
 use crate::recordings::Recordings;
 use parking_lot::Mutex;
-use proofrack_engine::{self as engine, KeyShape, OpenKey, Result};
+use proofrack_engine::{self as engine, KeyShape, OpenKey, PreparedFile, Result};
 use proofrack_formats::{self as formats, ProvingKey, R1cs, Source};
 use proofrack_groth16::VerifyingKey;
 use rayon::ThreadPool;
@@ -22,6 +22,7 @@ pub struct Key {
     /// Those that its files had when a job last found them overwritten with something else.
     pub(crate) unusable_stamps: Mutex<Option<Stamps>>,
     pub(crate) file: Arc<ProvingKey>,
+    pub(crate) prepared: Option<Arc<PreparedFile>>,
     /// As for [`OpenKey::read`].
     pub(crate) expected_proofs: Option<NonZero<u64>>,
     /// The matrices in its zkey or its `.r1cs`.
@@ -43,9 +44,10 @@ impl Matrices {
     pub(crate) fn new(
         name: Option<String>,
         file: &Arc<ProvingKey>,
+        prepared: Option<Arc<PreparedFile>>,
         r1cs: Option<R1cs>,
     ) -> formats::Result<Self> {
-        let open = OpenKey::new(name, Arc::clone(file), r1cs.map(Arc::new))?;
+        let open = OpenKey::new(name, Arc::clone(file), r1cs.map(Arc::new))?.with_prepared(prepared);
         Ok(Self { open, reading: Mutex::default(), loaded: Mutex::default() })
     }
 
@@ -89,7 +91,10 @@ impl Key {
         let file = Arc::new(file);
         let r1cs = files.r1cs.as_deref().map(|path| R1cs::open(Source::open(path)?)).transpose()?;
         let has_circuit = r1cs.is_some() || file.constraints().is_some();
-        let stored = has_circuit.then(|| Matrices::new(files.name.clone(), &file, r1cs)).transpose()?;
+        let prepared = files.open_prepared(&file);
+        let stored = has_circuit
+            .then(|| Matrices::new(files.name.clone(), &file, prepared.clone(), r1cs))
+            .transpose()?;
         Ok(Self {
             digest: digest(&file, stored.as_ref().map_or(0, |it| it.open.shape().constraints)),
             recordings: Recordings::new(digest(&file, 0), cache),
@@ -98,6 +103,7 @@ impl Key {
             expected_proofs: None,
             files,
             file,
+            prepared,
             stored,
         })
     }

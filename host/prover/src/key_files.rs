@@ -1,12 +1,13 @@
 //! The files of a key, as the config, the command line or a standard circuit names them.
 
 use proofrack_circuits::R1cs;
-use proofrack_engine::Result;
-use proofrack_formats::{Error, ProvingKey, Source, read_verifying_key};
+use proofrack_engine::{PreparedFile, Result};
+use proofrack_formats::{Error, PreparedKey, ProvingKey, Source, read_verifying_key};
 use proofrack_groth16::VerifyingKey;
 use serde::Deserialize;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 /// A circuit that proofrack itself can record, as it can Filecoin's. Its key has a name and a usual place, and so
@@ -46,6 +47,8 @@ pub struct KeyFiles {
     /// The circuit, which a parameter file does not hold. Beside a zkey, it lets an error name the
     /// constraint that a witness fails.
     pub r1cs: Option<PathBuf>,
+    /// What `proofrack prepare` made from the key. If it cannot be used, the key itself is.
+    pub prepared: Option<PathBuf>,
     /// The verifying key that the deployed verifier uses. A key with another one is refused.
     pub verifying_key: Option<PathBuf>,
     /// Without `r1cs`, take an invalid proof for a bad witness, and try no other backend.
@@ -88,9 +91,20 @@ impl KeyFiles {
         self.check_pin(&key).map(|()| key)
     }
 
+    /// Opens its prepared file, if it names one. One that cannot be used is reported, and passed over.
+    pub(crate) fn open_prepared(&self, key: &ProvingKey) -> Option<Arc<PreparedFile>> {
+        let opened = Source::open(self.prepared.as_ref()?).and_then(|source| PreparedKey::open(source, key));
+        opened.map(PreparedFile::new).map_err(PreparedFile::report_unusable).ok()
+    }
+
+    /// Where a standard circuit's key finds its prepared form.
+    pub fn usual_prepared_path(&self) -> PathBuf {
+        self.key.with_extension("prepared")
+    }
+
     /// Each file that it names.
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.key].into_iter().chain(&self.r1cs).chain(&self.verifying_key)
+        [&self.key].into_iter().chain(&self.r1cs).chain(&self.prepared).chain(&self.verifying_key)
     }
 
     /// What changes when any of its files does.
@@ -103,13 +117,16 @@ impl KeyFiles {
         path.canonicalize().is_ok_and(|path| self.key.canonicalize().is_ok_and(|key| key == path))
     }
 
-    /// Makes it a standard circuit's key. A `.vk` file beside it is then its pin, unless it has one.
+    /// Makes it a standard circuit's key. A `.vk` file beside it is then its pin, and a `.prepared` file its prepared
+    /// form, unless it names others.
     pub(crate) fn into_standard(self, standard_name: String) -> Self {
-        let beside = Some(self.key.with_extension("vk")).filter(|path| path.exists());
+        let [pin, prepared] = [self.key.with_extension("vk"), self.usual_prepared_path()]
+            .map(|path| path.exists().then_some(path));
         let name = self.name.or_else(|| Some(standard_name.clone()));
         Self {
             name,
-            verifying_key: self.verifying_key.or(beside),
+            verifying_key: self.verifying_key.or(pin),
+            prepared: self.prepared.or(prepared),
             standard_name: Some(standard_name),
             ..self
         }

@@ -28,6 +28,6 @@ pub use circuit::{Circuits, Once, Provable, synthesis_error};
 pub use config::{Config, SynthesisConfig};
 pub use key::Key;
 pub use key_files::{KeyFiles, StandardCircuit};
-pub use prover::Prover;
+pub use prover::{PreparationStep, Prover};
 pub use registry::NamedKeys;
 pub use source::{Part, ReadyWitness, RecordableCircuit, WitnessSource};

@@ -2,7 +2,7 @@
 //!
 //! Nothing is checked until a job fails: a backend that holds the key goes on proving with it.
 
-use crate::Key;
+use crate::{Key, KeyFiles};
 use proofrack_engine::{Error, ErrorKind};
 use std::time::SystemTime;
 
@@ -16,7 +16,7 @@ impl Key {
     pub(crate) fn files_still_match(&self) -> bool {
         let length = |key: &Self| key.file.source().bytes();
         self.stamps.are_of_same_files(&self.files.stamps())
-            && Self::open(self.files.clone(), None, None)
+            && Self::open(KeyFiles { prepared: None, ..self.files.clone() }, None, None)
                 .is_ok_and(|now| now.digest() == self.digest() && length(&now) == length(self))
     }
 

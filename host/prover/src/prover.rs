@@ -1,7 +1,10 @@
 //! The prover: an engine that a reload replaces, the keys, and the threads that compute witnesses.
 
 mod keys;
+mod prepare;
 mod supervisor;
+
+pub use prepare::PreparationStep;
 
 use crate::job::Job;
 use crate::registry::KeyRegistry;

@@ -207,7 +207,7 @@ impl Key {
     fn open_recording(&self, source: Source, draft: Option<File>) -> formats::Result<RecordedMatrices> {
         let (file_name, file_bytes) = (source.name().into(), source.bytes());
         let (r1cs, provenance) = R1cs::open_recording(source, &self.recordings.key_digest)?;
-        let matrices = Matrices::new(self.files.name.clone(), &self.file, Some(r1cs))?;
+        let matrices = Matrices::new(self.files.name.clone(), &self.file, self.prepared.clone(), Some(r1cs))?;
         self.recordings.synthesis_bytes(provenance.witness_bytes);
         Ok(RecordedMatrices {
             matrices,

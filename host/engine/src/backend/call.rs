@@ -7,7 +7,7 @@ use super::timeout::KeySize;
 use crate::job::Job;
 use crate::timeline::Timeline;
 use crate::worker::{Eviction, FixedBaseMemory, Slot, Worker};
-use crate::{Cause, Event, Fault};
+use crate::{Cause, Event, Fault, Key, Priority};
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{FixedBase, Proof as Unblinded};
 use std::os::fd::AsFd;
@@ -28,6 +28,13 @@ impl WorkerCall {
 
     pub(super) fn supervisor(&self) -> &Arc<WorkerSupervisor> {
         self.permit.worker()
+    }
+
+    /// Loads the best form of a key that the plugin takes, unless the worker has it, and returns its bytes.
+    pub(super) fn preload(&self, key: &Key, priority: Priority, eviction: Eviction) -> Result<u64, Fault> {
+        let (backend, takes_prepared) =
+            (&self.supervisor().version.entry.name, self.slot.takes_prepared_keys());
+        key.load_best_form(backend, takes_prepared, |form| self.slot.preload(form, priority, eviction))
     }
 
     /// Has the plugin prove a job, after loading its key if need be, and runs `meanwhile` while it proves.

@@ -24,7 +24,8 @@ use crate::library::PluginCode;
 use crate::timeline::Timeline;
 use crate::worker::Eviction;
 use crate::{
-    BackendLoad, BackendReport, BackendStatus, Cause, Event, Fault, Key, Priority, Request, State, Usage,
+    BackendLoad, BackendReport, BackendStatus, Cause, Event, Fault, Key, Preparation, Priority, Request,
+    State, Usage,
 };
 use batch::BatchCandidate;
 use proofrack_formats::Witness;
@@ -185,18 +186,31 @@ impl Backend {
     }
 
     pub(crate) fn preload(&self, key: &Key, job: Request<'_>) -> Result<(), Fault> {
-        self.on_each_worker(|call| call.slot.preload(key, job.priority, Eviction::Allowed)).map(drop)
+        self.on_each_worker(|call| call.preload(key, job.priority, Eviction::Allowed)).map(drop)
     }
 
     /// Loads a key on the worker that a job would get.
     pub(crate) fn prefetch_key(&self, key: &Key, job: Request<'_>) -> Result<(), Fault> {
         let priority = job.priority;
+        let id = self.prepared_form(key).map_or(*key.id, |form| *form.id);
         let needs =
-            PermitRequest { key: Some(*key.id), priority, arrival_ns: now_ns(), ..PermitRequest::default() };
-        self.call(needs, job)?.slot.preload(key, priority, Eviction::Allowed).map(drop)
+            PermitRequest { key: Some(id), priority, arrival_ns: now_ns(), ..PermitRequest::default() };
+        self.call(needs, job)?.preload(key, priority, Eviction::Allowed).map(drop)
+    }
+
+    /// A key's prepared form, unless a running worker has shown that the plugin does not take it.
+    pub(crate) fn prepared_form(&self, key: &Key) -> Option<Arc<Key>> {
+        let lacks_it =
+            |worker: &Arc<WorkerSupervisor>| worker.live_worker().is_some_and(|it| !it.plugin.prepared_keys);
+        key.prepared().filter(|_| !self.queue.workers().iter().any(lacks_it))
+    }
+
+    pub(crate) fn prepare(&self, task: &Preparation<'_>) -> Result<(), Fault> {
+        self.maintenance_call(None)?.slot.prepare(&self.name, task)
     }
 
     pub(crate) fn evict(&self, key: &Key) {
+        key.prepared().inspect(|form| self.evict(form));
         for (index, worker) in self.queue.workers().iter().enumerate() {
             // A worker that is dead has no key, and one that is backing off drops it once its owner has.
             if worker.holds(*key.id) && worker.live_worker().is_some() {

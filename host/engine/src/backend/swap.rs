@@ -45,7 +45,7 @@ impl<'a> LoadedKeys<'a> {
         if free < self.device_bytes {
             return Err(no_room("its device has no room for a second copy of the keys"));
         }
-        let loaded = self.keys.iter().map(|key| call.slot.preload(key, Priority::Normal, eviction));
+        let loaded = self.keys.iter().map(|key| call.preload(key, Priority::Normal, eviction));
         // A plugin may answer a crowded device with smaller tables, and would stay slower for good.
         if loaded.sum::<Result<u64, _>>()? < self.device_bytes / 10 * 9 && free / 2 < self.device_bytes {
             return Err(no_room("a second copy of the keys fits only in a smaller form"));

@@ -12,6 +12,7 @@ mod confine;
 mod connection;
 mod fixed_base;
 mod keys;
+mod preparing;
 mod process;
 mod protocol;
 mod proving;

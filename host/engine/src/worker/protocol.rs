@@ -1,6 +1,7 @@
 //! What the host and a worker say to each other.
 
 use super::Confinement;
+use super::preparing::PreparationMetadata;
 use super::worker_key::KeyMetadata;
 use crate::{Device, Fault, PluginReport, Priority, Span, Usage};
 use proofrack_formats::WitnessSizes;
@@ -37,7 +38,7 @@ pub(crate) struct Placement {
 /// A request on a slot.
 #[derive(Serialize, Deserialize)]
 pub(super) enum SlotRequest {
-    /// The key's file and the circuit's memory are attached. Any number of `Progress` precede `KeyLoaded`.
+    /// The key's file, the circuit's memory and any prepared file are attached. Any number of `Progress` precede `KeyLoaded`.
     LoadKey { key: u64, priority: Priority, metadata: KeyMetadata },
     /// The reply is `Done`.
     DropKey { key: u64 },
@@ -45,6 +46,8 @@ pub(super) enum SlotRequest {
     Prove { call: u64, key: u64, priority: Priority, sizes: Vec<WitnessSizes> },
     /// The attached memory has `count` scalars, and then room for their points. The reply is `Done`.
     Multiply { curve: CurveId, in_g2: bool, base: Vec<u64>, count: usize },
+    /// As for `LoadKey`, with more attached. Any number of `Progress` precede `Done`.
+    Prepare(PreparationMetadata),
     /// The reply is `Usage`.
     Measure,
 }

@@ -86,9 +86,10 @@ impl KeyResidency {
         self.by_age(|_, key| Some(ResidentKey { name: key.name.clone(), bytes: key.bytes }))
     }
 
-    /// Those of some keys that are loaded, with their bytes.
+    /// Those of some keys that are loaded in either form, with their bytes.
     pub(crate) fn among<'a>(&self, keys: &[&'a Key]) -> Vec<(&'a Key, u64)> {
-        self.by_age(|id, record| keys.iter().find(|key| *key.id == id).map(|key| (*key, record.bytes)))
+        let is_form_of = |id, key: &Key| *key.id == id || key.prepared().is_some_and(|form| *form.id == id);
+        self.by_age(|id, record| keys.iter().find(|key| is_form_of(id, key)).map(|key| (*key, record.bytes)))
     }
 
     pub(super) fn loaded_bytes(&self) -> u64 {

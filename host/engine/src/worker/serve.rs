@@ -2,6 +2,7 @@
 
 use super::channel::{Channel, MAX_DESCRIPTORS};
 use super::fixed_base::with_task;
+use super::preparing::prepare;
 use super::protocol::{ControlRequest, Placement, Reply, SlotRequest};
 use super::worker_key::{KeyMetadata, WorkerKey};
 use crate::{Builtin, Priority, Usage};
@@ -188,6 +189,11 @@ impl Server {
                     });
                     reply(slot, done.map(|()| Reply::Done))?;
                 }
+                SlotRequest::Prepare(metadata) => {
+                    let call = begin_call(running, None, Priority::default());
+                    let done = prepare(&self.backend, metadata, attached, (&self.decoders, slot), &call);
+                    reply(slot, done.map(|()| Reply::Done))?;
+                }
                 SlotRequest::Measure => {
                     reply(
                         slot,
@@ -207,8 +213,7 @@ impl Server {
         slot: &Arc<Channel>,
     ) -> Result<Reply> {
         // On the host's threads, the global pool may be full of callers that wait for this.
-        let open =
-            || WorkerKey::new(metadata, descriptors(attached)?, Arc::clone(&self.decoders), Arc::clone(slot));
+        let open = || WorkerKey::new(metadata, attached, Arc::clone(&self.decoders), Arc::clone(slot));
         let source = Arc::new(self.decoders.install(open)?);
         let loaded = self.backend.load_key(source.clone(), call);
         source.stop_reporting();

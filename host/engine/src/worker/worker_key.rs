@@ -4,9 +4,10 @@ use super::channel::Channel;
 use super::protocol::Reply;
 use crate::Key;
 use parking_lot::Mutex;
-use proofrack_formats::{Circuit, CircuitSizes, ProvingKey, Sealed, Source};
+use proofrack_formats::{Circuit, CircuitSizes, PreparedKey, ProvingKey, Sealed, Source};
 use proofrack_loader::{KeyHeader, KeySource, KeyView};
-use proofrack_plugin_api::{Error, LazyPool, Query, Result};
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
+use proofrack_plugin_api::{Bitmap, Error, LazyPool, Query, Result};
 use serde::{Deserialize, Serialize};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
@@ -14,27 +15,39 @@ use std::sync::Arc;
 #[derive(Serialize, Deserialize)]
 pub(super) struct KeyMetadata {
     file_name: String,
+    prepared_name: Option<String>,
     sizes: CircuitSizes,
     expected_proofs: Option<u64>,
 }
 
 /// What the host sends for [`WorkerKey::new`].
-pub(super) fn describe_key(key: &Key) -> (KeyMetadata, [BorrowedFd<'_>; 2]) {
+pub(super) fn describe_key(key: &Key) -> (KeyMetadata, Vec<BorrowedFd<'_>>) {
+    let prepared = key.prepared_file.as_ref().map(|file| file.points.source());
     let metadata = KeyMetadata {
         file_name: key.file.source().name().into(),
+        prepared_name: prepared.map(|source| source.name().into()),
         sizes: key.circuit.sizes(),
         expected_proofs: key.expected_proofs.map(u64::from),
     };
-    (metadata, [key.file.source().as_fd(), key.circuit.memory().as_fd()])
+    let always = [key.file.source().as_fd(), key.circuit.memory().as_fd()];
+    (metadata, always.into_iter().chain(prepared.map(AsFd::as_fd)).collect())
 }
 
 pub(super) struct WorkerKey {
     file: ProvingKey,
     circuit: Circuit,
+    prepared: Option<PreparedQueries>,
     expected_proofs: Option<u64>,
     decoders: Arc<LazyPool>,
     /// Present while the key loads. A plugin that streams its points goes on reading after that.
     progress: Mutex<Option<Progress>>,
+}
+
+/// What takes the place of the key's own H and L.
+struct PreparedQueries {
+    points: PreparedKey,
+    /// A bitmap.
+    every_wire: Vec<u64>,
 }
 
 struct Progress {
@@ -43,7 +56,7 @@ struct Progress {
     limbs_needed: usize,
 }
 
-fn bad_file(error: proofrack_formats::Error) -> Error {
+pub(super) fn bad_file(error: proofrack_formats::Error) -> Error {
     if error.is_out_of_resources() {
         Error::out_of_memory(error.to_string())
     } else {
@@ -51,29 +64,55 @@ fn bad_file(error: proofrack_formats::Error) -> Error {
     }
 }
 
+/// # Safety
+/// `sizes` and `memory` must be those of one circuit.
+pub(super) unsafe fn map_circuit(sizes: CircuitSizes, memory: OwnedFd) -> Result<Circuit> {
+    let memory = Sealed::map(memory)
+        .map_err(|cause| Error::out_of_memory(format!("cannot map the circuit: {cause}")))?;
+    // SAFETY: the caller's promise.
+    Ok(unsafe { Circuit::from_parts(sizes, memory) })
+}
+
+impl PreparedQueries {
+    fn open(name: String, file: OwnedFd, key: &ProvingKey) -> Result<Self> {
+        let points = Source::new(name, file.into()).and_then(|source| PreparedKey::open(source, key));
+        let word = |first: usize| u64::MAX >> (first + 64).saturating_sub(key.wires());
+        Ok(Self {
+            points: points.map_err(bad_file)?,
+            every_wire: (0..key.wires()).step_by(64).map(word).collect(),
+        })
+    }
+}
+
 impl WorkerKey {
     /// Takes what the host sent, and reports progress on `slot` until [`WorkerKey::stop_reporting`].
     pub(super) fn new(
         metadata: KeyMetadata,
-        [file, circuit]: [OwnedFd; 2],
+        attached: Vec<OwnedFd>,
         decoders: Arc<LazyPool>,
         slot: Arc<Channel>,
     ) -> Result<Self> {
+        let mut attached = attached.into_iter();
+        let mut next = || attached.next().ok_or_else(|| Error::failed("the worker has too many open files"));
         let file =
-            Source::new(metadata.file_name, file.into()).and_then(ProvingKey::open).map_err(bad_file)?;
-        let memory = Sealed::map(circuit)
-            .map_err(|cause| Error::out_of_memory(format!("cannot map the circuit: {cause}")))?;
+            Source::new(metadata.file_name, next()?.into()).and_then(ProvingKey::open).map_err(bad_file)?;
         // SAFETY: the host sends the sizes and the memory of one circuit.
-        let circuit = unsafe { Circuit::from_parts(metadata.sizes, memory) };
+        let circuit = unsafe { map_circuit(metadata.sizes, next()?) }?;
         // The worker reads the header anew, and the file may have been rewritten since the host did.
         if (file.wires(), file.inputs()) != (metadata.sizes.wires, metadata.sizes.inputs) {
             return Err(bad_file(file.source().error("the file was changed while in use")));
         }
+        let prepared =
+            metadata.prepared_name.map(|name| PreparedQueries::open(name, next()?, &file)).transpose()?;
         let [h, l] = [Query::H, Query::L].map(|query| file.stored_points(query));
         let [a, b] = circuit.used_wires().map(|wires| wires.count());
         let limbs_needed = (h + l + a + 2 * b) * file.curve().g1_limbs();
         let progress = Mutex::new(Some(Progress { slot, limbs_read: 0, limbs_needed }));
-        Ok(Self { file, circuit, expected_proofs: metadata.expected_proofs, decoders, progress })
+        Ok(Self { file, circuit, prepared, expected_proofs: metadata.expected_proofs, decoders, progress })
+    }
+
+    pub(super) fn file(&self) -> &ProvingKey {
+        &self.file
     }
 
     pub(super) fn stop_reporting(&self) {
@@ -98,12 +137,20 @@ impl Progress {
 
 impl KeySource for WorkerKey {
     fn view(&self) -> KeyView<'_> {
-        key_view(&self.file, &self.circuit, self.expected_proofs)
+        let mut view = key_view(&self.file, &self.circuit, self.expected_proofs);
+        if let Some(prepared) = &self.prepared {
+            (view.header.quotient_form, view.l_wires) =
+                (QUOTIENT_PREPARED, Bitmap::new(&prepared.every_wire));
+        }
+        view
     }
 
     fn read_points(&self, query: Query, first: usize, out: &mut [u64]) -> Result<()> {
-        self.decoders
-            .install(|| self.file.read_points(&self.circuit, query, first, out).map_err(bad_file))?;
+        let mut read = || match (&self.prepared, query) {
+            (Some(prepared), Query::H | Query::L) => prepared.points.read_points(query, first, out),
+            _ => self.file.read_points(&self.circuit, query, first, out),
+        };
+        self.decoders.install(|| read().map_err(bad_file))?;
         if let Some(progress) = self.progress.lock().as_mut() {
             progress.advance(out.len());
         }

@@ -154,6 +154,11 @@ impl PointList {
     }
 }
 
+/// Checks that G1 points in [`Encoding::Limbs`] are on their curve.
+pub(super) fn check_limbs(curve: CurveKind, points: &mut [u64]) -> Decoded {
+    on_curve!(curve, C => decode::<<C as Curve>::G1>(points, Encoding::Limbs, PointCheck::OnCurve))
+}
+
 fn decode<P: CheckedPoint>(points: &mut [u64], encoding: Encoding, check: PointCheck) -> Decoded {
     let one = |limbs: &mut [u64]| {
         let point = match encoding {

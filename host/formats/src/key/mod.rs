@@ -2,6 +2,7 @@
 
 mod list;
 mod params;
+pub(crate) mod prepared;
 mod terms;
 mod verifying;
 mod zkey;

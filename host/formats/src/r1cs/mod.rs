@@ -1,9 +1,11 @@
 //! Files of a circuit: iden3's `.r1cs`, and our own recordings.
 
+mod matrix_c;
 mod recording;
 mod scan;
 mod whole;
 
+pub use matrix_c::MatrixC;
 pub use recording::{Provenance, Recording};
 pub use whole::{R1csView, WholeCircuit};
 
@@ -108,10 +110,15 @@ impl R1cs {
                 self.inputs,
                 self.map_chunks(|first, chunk| self.read_block(first, chunk))?,
             ),
-            Body::Recorded(blocks) => blocks.read_circuit(self),
+            Body::Recorded(blocks) => blocks.read_pair(self, |[a, b, _]| [a, b], |[a, b, _]| [a, b]),
         };
-        let no_room = |cause| crate::Error::no_room(self.source.name(), "the circuit", cause);
-        circuit.map_err(|cause| cause.downcast().unwrap_or_else(no_room))
+        circuit.map_err(|cause| self.unreadable_or_no_room(cause))
+    }
+
+    fn unreadable_or_no_room(&self, cause: std::io::Error) -> crate::Error {
+        cause
+            .downcast()
+            .unwrap_or_else(|cause| crate::Error::no_room(self.source.name(), "the circuit", cause))
     }
 
     /// Reads A, B and C of an `.r1cs` file, on the current rayon pool.

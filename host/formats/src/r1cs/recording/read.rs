@@ -70,14 +70,20 @@ impl R1cs {
 }
 
 impl RecordedBlocks {
+    /// A circuit of the two matrices that `pick_rows` makes of the three, and whose terms `pick_terms` counts.
     /// The error of a damaged block is inside the `io::Error`.
-    pub(in crate::r1cs) fn read_circuit(&self, file: &R1cs) -> io::Result<Circuit> {
+    pub(in crate::r1cs) fn read_pair(
+        &self,
+        file: &R1cs,
+        pick_terms: fn([u64; 3]) -> [u64; 2],
+        pick_rows: fn([Rows; 3]) -> [Rows; 2],
+    ) -> io::Result<Circuit> {
         let mut bounds = vec![BlockStart { row: 0, terms: [0; 2] }];
         for (block, entry) in self.table.iter().enumerate() {
-            let terms = [0, 1].map(|m| bounds[block].terms[m] + entry.terms[m] as usize);
+            let terms = [0, 1].map(|m| bounds[block].terms[m] + pick_terms(entry.terms)[m] as usize);
             bounds.push(BlockStart { row: rows_of(block, file.constraints).end, terms });
         }
-        let read = |block| self.read(file, block).map(|[a, b, _]| [a, b]).map_err(io::Error::other);
+        let read = |block| self.read(file, block).map(pick_rows).map_err(io::Error::other);
         Circuit::of_blocks((file.wires, file.inputs), &self.dictionary, &bounds, read)
     }
 
