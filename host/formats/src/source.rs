@@ -37,8 +37,8 @@ enum Contents {
         bytes: u64,
     },
     Pipe(Pipe),
-    /// A witness that came over a network.
-    Memory(Vec<u8>),
+    /// A witness that came over a network, or a library's caller's bytes.
+    Memory(Cow<'static, [u8]>),
 }
 
 impl Source {
@@ -60,6 +60,16 @@ impl Source {
 
     /// It has no descriptor, so it must stay inside this crate.
     pub(crate) fn in_memory(name: &str, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), contents: Contents::Memory(bytes.into()), opened_at: None }
+    }
+
+    /// Reads bytes where they are. It has no descriptor, so no backend can load a key from it.
+    ///
+    /// # Safety
+    /// It must be dropped before `bytes` are, along with whatever takes it.
+    pub unsafe fn borrowing(name: &str, bytes: &[u8]) -> Self {
+        // SAFETY: the caller keeps them for as long as it lives, and it lends them to nobody.
+        let bytes = Cow::Borrowed(unsafe { &*std::ptr::from_ref(bytes) });
         Self { name: name.into(), contents: Contents::Memory(bytes), opened_at: None }
     }
 

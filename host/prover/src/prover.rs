@@ -1,5 +1,6 @@
 //! The prover: an engine that a reload replaces, the keys, and the threads that compute witnesses.
 
+mod embedded;
 mod keys;
 mod prepare;
 mod supervisor;
