@@ -133,10 +133,11 @@ impl Engine {
     }
 
     fn route(&self, key: &KeyShape, request: Request<'_>) -> Result<Vec<&Backend>> {
-        let names = match request.backend {
+        let mut names = match request.backend {
             Some(name) => vec![name],
             None => self.config.route(key, request.priority)?,
         };
+        names.sort_by_key(|name| request.first != Some(name));
         names.into_iter().map(|name| self.backend(name)).collect()
     }
 

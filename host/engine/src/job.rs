@@ -57,6 +57,8 @@ pub struct Request<'a> {
     pub priority: Priority,
     /// The one backend to use. This overrides the routes, and forbids fallback.
     pub backend: Option<&'a str>,
+    /// The backend to try before the others on its route.
+    pub first: Option<&'a str>,
     /// When it is given up, as if it had been cancelled.
     pub deadline: Option<Instant>,
     /// What can cancel it.

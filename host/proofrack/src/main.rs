@@ -9,6 +9,7 @@ mod conform;
 mod demo;
 mod exit;
 mod filecoin;
+mod one_off;
 mod outputs;
 mod phases;
 mod prove;

@@ -15,8 +15,13 @@ fn whichever_device_allocation_fails_the_next_backend_proves() {
     };
     assert!(run("setup --r1cs c.r1cs --key k.params", 0).contains("on cuda"));
 
+    // With no config, so small a proof would go to the CPU first.
+    dir.write("stock.toml", "# cuda, and then cpu");
     let failures = (1..).take_while(|&failing| {
-        let said = run("prove --key k.params --r1cs c.r1cs --witness w.wtns --proof p.bin", failing);
+        let said = run(
+            "prove --key k.params --r1cs c.r1cs --witness w.wtns --proof p.bin --config stock.toml",
+            failing,
+        );
         let fell_back =
             said.contains("CUDA_ERROR_OUT_OF_MEMORY") && said.contains("proved by cpu and verified");
         assert!(fell_back || said.starts_with("proved by cuda and verified"), "allocation {failing}: {said}");

@@ -9,6 +9,7 @@ mod engine;
 mod faults;
 mod fixtures;
 mod limits;
+mod one_off;
 mod outputs;
 mod prover;
 mod systemd;

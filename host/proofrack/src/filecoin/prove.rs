@@ -2,6 +2,7 @@
 
 use super::command::{Prove, read_input};
 use crate::exit::{Code, Outcome, passed_over};
+use crate::one_off::OneOff;
 use crate::phases::{self, ms};
 use crate::{Context, outputs, trace};
 use proofrack_engine::{Error, Event, Proved, Request, Result};
@@ -59,7 +60,11 @@ pub fn prove(args: &Prove, submission: &Submission, context: &Context) -> Result
         (1..=count).map(|k| context.progress().labelled(format!("partition {k} of {count}: "))),
     );
     let on_event = |part: usize, event: Event<'_>| lines[part].show_event(event);
+    let key = source.key().file();
+    let one_off = OneOff::new(context, args.backend.as_deref(), key).filter(|_| count == 1);
+    let choice = one_off.map(|it| it.choose(proof_type.wide_wires(key.wires())));
     let request = Request {
+        first: choice.as_ref().map(|it| it.backend),
         priority: args.priority,
         backend: args.backend.as_deref(),
         on_event: Some(&on_event),
@@ -73,7 +78,9 @@ pub fn prove(args: &Prove, submission: &Submission, context: &Context) -> Result
         args.trace.iter().map(|path| trace::output(path, &Vec::from_iter((1..).zip(&parts).map(timeline))));
     let proof = Output::bytes(&args.proof, parts.iter().flat_map(|part| part.proof.to_bytes()).collect());
     Output::write_all(&trace.chain([proof]).collect::<Vec<_>>())?;
-    Ok(outcome(args, proof_type, &parts, start_ns))
+    let mut outcome = outcome(args, proof_type, &parts, start_ns);
+    choice.inspect(|choice| choice.add_to(&mut outcome));
+    Ok(outcome)
 }
 
 fn outcome(args: &Prove, proof_type: ProofType, parts: &[Proved], start_ns: u64) -> Outcome {
