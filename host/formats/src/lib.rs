@@ -25,7 +25,7 @@ mod wtns;
 pub use circuit::{Circuit, CircuitSizes};
 pub use error::{Error, Result};
 pub use key::prepared::{PreparedKey, PreparedWriter};
-pub use key::{ProvingKey, read_verifying_key};
+pub use key::{ProvingKey, VerifyingKeyJson, read_verifying_key};
 pub use kind::FileKind;
 pub use output::Output;
 pub use proof::{ProofJson, read_proof};

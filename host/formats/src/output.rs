@@ -5,7 +5,7 @@ mod destination;
 mod protected;
 mod staged;
 
-use crate::{Error, Result, json};
+use crate::{Error, FileKind, Result, json};
 use destination::{Destination, Target, follow_links};
 use serde::Serialize;
 use std::fs::File;
@@ -18,12 +18,13 @@ use std::path::{Path, PathBuf};
 pub struct Output {
     path: PathBuf,
     bytes: Vec<u8>,
+    replaces: Option<FileKind>,
 }
 
 impl Output {
     /// A file of bytes.
     pub fn bytes(path: &Path, bytes: Vec<u8>) -> Self {
-        Self { path: path.into(), bytes }
+        Self { path: path.into(), bytes, replaces: None }
     }
 
     /// A file of JSON, laid out as snarkjs does.
@@ -31,9 +32,19 @@ impl Output {
         Self::bytes(path, json::to_bytes(value))
     }
 
+    /// Lets it replace a file of its own kind, as a new witness does the last one.
+    pub fn replacing(self, kind: FileKind) -> Self {
+        Self { replaces: Some(kind), ..self }
+    }
+
     /// Fails now if `path` could not be written later, and leaves nothing behind.
     pub fn check(path: &Path) -> Result<()> {
-        protected::check(path, None)?;
+        Self::check_replacing(path, None)
+    }
+
+    /// As [`Output::check`], for one that may be [replacing](Output::replacing) a file of this kind.
+    pub fn check_replacing(path: &Path, kind: Option<FileKind>) -> Result<()> {
+        protected::check(path, kind, None)?;
         Destination::of(path).map(drop).map_err(|cause| unwritable(path, cause))
     }
 
@@ -88,7 +99,7 @@ impl Output {
     fn stage(&self) -> Result<Destination> {
         let failed = |cause| unwritable(&self.path, cause);
         let destination = Destination::of(&self.path).map_err(failed)?;
-        protected::check(&self.path, Some(&self.bytes))?;
+        protected::check(&self.path, self.replaces, Some(&self.bytes))?;
         destination.stage(&self.bytes).map_err(failed)?;
         Ok(destination)
     }

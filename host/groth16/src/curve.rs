@@ -145,6 +145,10 @@ pub trait Pairing: Curve<G1: CheckedPoint, G2: CheckedPoint> {
     fn is_one(product: MillerOutput<Self>) -> bool {
         product.final_exponentiation().is_identity().into()
     }
+
+    /// The pairing of two finite points, to the power that snarkjs' final exponentiation gives it. The result is its 12
+    /// coefficients in the base field, each big-endian, with the lower degree first at each level of the tower 2, 3, 2.
+    fn pairing_coefficients(left: Self::G1, right: Self::G2) -> Vec<u8>;
 }
 
 /// A product of pairings before its final exponentiation.

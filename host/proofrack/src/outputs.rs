@@ -1,7 +1,7 @@
 //! Finds out before the work, not after it, that an output is unwritable or would destroy another file.
 
 use proofrack_engine::{Error, Result};
-use proofrack_formats::Output;
+use proofrack_formats::{FileKind, Output};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,15 @@ enum FileId {
 
 /// It also notes which of the standard streams will hold an output.
 pub fn check<'a>(
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    check_replacing(None, outputs, inputs)
+}
+
+/// As [`check`], for outputs that may replace a key or a witness of their own kind.
+pub fn check_replacing<'a>(
+    kind: Option<FileKind>,
     outputs: impl IntoIterator<Item = &'a PathBuf>,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
@@ -41,7 +50,7 @@ pub fn check<'a>(
             }
             id => taken.extend(id.filter(|_| index < files.len())),
         }
-        Output::check(output)?;
+        Output::check_replacing(output, kind)?;
     }
     Ok(())
 }

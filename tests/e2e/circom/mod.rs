@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod exports;
 mod known_answers;
 mod layout;
 mod mutations;

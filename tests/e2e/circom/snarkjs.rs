@@ -1,6 +1,6 @@
 //! circom compiles the circuits in `tests/circom`, and each prover's proofs go to the other's verifier.
 
-use crate::support::{Workdir, ZKEY, execute, program, repository};
+use crate::support::{CommandOutput, Workdir, ZKEY, execute, program, repository, section};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::process::Command;
@@ -41,6 +41,35 @@ fn snarkjs(action: &str, curve: &str, dirs: &[Workdir]) -> String {
         .stdout
 }
 
+/// Runs snarkjs' own command line.
+fn their_command(dir: &Workdir, arguments: &str) -> CommandOutput {
+    execute(&mut dir.command(&circom_file("node_modules/.bin/snarkjs"), arguments))
+}
+
+/// With no file names, so that the defaults are compared too.
+fn the_other_commands_do_as_snarkjs_does(dir: &Workdir) {
+    their_command(dir, "zkey export verificationkey").exits(0);
+    std::fs::rename(dir.path("circuit_vk.json"), dir.path("their_vk.json")).unwrap();
+    dir.run("zkey export verificationkey").exits(0);
+    assert!(dir.read("circuit_vk.json") == dir.read("their_vk.json"));
+
+    let calldata = "zkey export soliditycalldata";
+    assert_eq!(dir.run(calldata).exits(0).stdout, their_command(dir, calldata).exits(0).stdout);
+
+    // The witness is spoilt, and then put right again.
+    for code in [0, 1] {
+        let (ours, theirs) =
+            (dir.run("wtns check").exits(code), their_command(dir, "wtns check").exits(code));
+        let log = theirs.stdout + &theirs.stderr;
+        let is_logged = |ours| log.lines().any(|line| line.ends_with(ours));
+        assert!(ours.stdout.lines().count() >= 2 && ours.stdout.lines().all(is_logged), "{ours:#?}\n{log}");
+        dir.edit("witness.wtns", |witness| {
+            let values = section(witness, 2).start;
+            witness[values + 32] ^= 1;
+        });
+    }
+}
+
 fn each_accepts_the_others_proofs(curve: &str) {
     assert!(circom_file("node_modules/snarkjs").exists(), "run `npm install` in tests/circom");
     let dirs = CIRCUITS.map(|(circuit, _)| compile(circuit, curve));
@@ -54,6 +83,8 @@ fn each_accepts_the_others_proofs(curve: &str) {
         dir.run("groth16 verify circuit_0.zkey").is_refused("circuit_0.zkey: anyone can forge proofs");
         assert!(!dir.run("groth16 prove --r1cs circuit.r1cs").exits(0).stderr.contains("warning"));
         assert_eq!(dir.json("public.json"), dir.json("their_public.json"), "{circuit}");
+        dir.run(&format!("zkey export verificationkey {ZKEY} our_vk.json")).exits(0);
+        assert!(dir.read("our_vk.json") == dir.read("verification_key.json"), "{circuit}");
     }
     let verdicts = snarkjs("verify", curve, &dirs);
     assert_eq!(verdicts.lines().count(), dirs.len(), "{verdicts}");
@@ -63,6 +94,10 @@ fn each_accepts_the_others_proofs(curve: &str) {
         if curve == "bn128" {
             assert_eq!(dir.run("groth16 calldata").exits(0).stdout.trim_end(), verdict["calldata"]);
         }
+    }
+
+    if curve == "bn128" {
+        the_other_commands_do_as_snarkjs_does(&dirs[3]);
     }
 
     // snarkjs proves with the keys of `proofrack setup` too.

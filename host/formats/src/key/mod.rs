@@ -9,7 +9,7 @@ mod zkey;
 
 pub(crate) use params::starts_with_point;
 pub(crate) use verifying::MAX_JSON_KEY_BYTES;
-pub use verifying::read_verifying_key;
+pub use verifying::{VerifyingKeyJson, read_verifying_key};
 
 use crate::{Circuit, FileKind, R1cs, Result, Source};
 use list::PointList;

@@ -1,13 +1,15 @@
 //! Verifying keys, and snarkjs' `verification_key.json`.
 
 use super::{params, zkey};
-use crate::json::{self, point_from_json};
+use crate::json::{self, point_from_json, point_to_json};
 use crate::signature::as_text;
 use crate::{FileKind, Result, Source};
+use num_bigint::BigUint;
 use proofrack_groth16::curve::{CheckedPoint, Pairing};
 use proofrack_groth16::{VerifyingKey, on_curve};
+use proofrack_plugin_api::curve::Point;
 use rayon::prelude::*;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -35,6 +37,55 @@ struct JsonKey<'a> {
     vk_delta_2: &'a RawValue,
     #[serde(rename = "IC")]
     ic: &'a RawValue,
+}
+
+/// A verifying key as snarkjs' JSON has it, with the fields in its order.
+#[derive(Serialize)]
+pub struct VerifyingKeyJson {
+    protocol: &'static str,
+    curve: &'static str,
+    #[serde(rename = "nPublic")]
+    public_inputs: usize,
+    vk_alpha_1: Value,
+    vk_beta_2: Value,
+    vk_gamma_2: Value,
+    vk_delta_2: Value,
+    vk_alphabeta_12: [[[String; 2]; 3]; 2],
+    #[serde(rename = "IC")]
+    ic: Vec<Value>,
+}
+
+impl VerifyingKeyJson {
+    /// The JSON of a key.
+    pub fn of(key: &VerifyingKey) -> Self {
+        on_curve!(key.curve, C => Self::on::<C>(key))
+    }
+
+    fn on<C: Pairing>(key: &VerifyingKey) -> Self {
+        use std::array::from_fn;
+        let alpha = C::G1::from_limbs(&key.alpha_g1);
+        let [beta, gamma, delta] = [&key.beta_g2, &key.gamma_g2, &key.delta_g2].map(|p| C::G2::from_limbs(p));
+        let pairing = C::pairing_coefficients(alpha, beta);
+        let coefficients = Vec::from_iter(pairing.chunks(pairing.len() / 12).map(BigUint::from_bytes_be));
+        Self {
+            protocol: "groth16",
+            curve: C::SNARKJS_NAME,
+            public_inputs: key.public_inputs(),
+            vk_alpha_1: point_to_json(&alpha),
+            vk_beta_2: point_to_json(&beta),
+            vk_gamma_2: point_to_json(&gamma),
+            vk_delta_2: point_to_json(&delta),
+            vk_alphabeta_12: from_fn(|i| {
+                from_fn(|j| from_fn(|k| coefficients[6 * i + 2 * j + k].to_string()))
+            }),
+            ic: key.ic.iter().map(|point| point_to_json(&C::G1::from_limbs(point))).collect(),
+        }
+    }
+
+    /// The file that snarkjs writes, byte for byte, so that its digest is the same. It has no final newline.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        json::to_bytes(self).trim_ascii_end().into()
+    }
 }
 
 /// Reads snarkjs' or bellperson's verifying key, or the one inside a proving key.

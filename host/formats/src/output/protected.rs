@@ -5,14 +5,15 @@ use crate::signature::Signature;
 use crate::{FileKind, Output, Result, Source, json};
 use std::path::Path;
 
-/// Fails if a protected file is at `path`. A JSON witness counts only when `replacement` is given, because it is
-/// what tells that file from the public inputs of an earlier run.
-pub(super) fn check(path: &Path, replacement: Option<&[u8]>) -> Result<()> {
+/// Fails if a protected file is at `path`, unless it is of the `allowed` kind. A JSON witness counts only when
+/// `replacement` is given, because it is what tells that file from the public inputs of an earlier run.
+pub(super) fn check(path: &Path, allowed: Option<FileKind>, replacement: Option<&[u8]>) -> Result<()> {
     // A stream replaces nothing, and opening a named pipe would wait for a writer.
     let Some(Ok(old)) = (path.is_file() && !Output::is_stream(path)).then(|| Source::open(path)) else {
         return Ok(());
     };
     let what = match (Signature::of(&old).filter(|found| found.is_protected), FileKind::of(&old)) {
+        (_, kind) if Some(kind) == allowed => return Ok(()),
         (Some(found), _) => found.what,
         (_, FileKind::Parameters) => "a parameter file",
         (_, FileKind::VerifyingKey) => "a verifying key",

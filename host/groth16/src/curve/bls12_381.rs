@@ -21,6 +21,13 @@ impl Pairing for Bls12 {
     fn combine(left: MillerOutput<Self>, right: MillerOutput<Self>) -> MillerOutput<Self> {
         left + right
     }
+
+    fn pairing_coefficients(left: blstrs::G1Affine, right: blstrs::G2Affine) -> Vec<u8> {
+        let bytes = blst::blst_fp12::miller_loop(right.as_ref(), left.as_ref()).final_exp().to_bendian();
+        // blst writes the six pairs by their degree in w, where the tower has w² = v.
+        let pair = |degree: usize| &bytes[degree * bytes.len() / 6..][..bytes.len() / 6];
+        [0, 2, 4, 1, 3, 5].map(pair).concat()
+    }
 }
 
 macro_rules! checked_blst_point {

@@ -6,7 +6,7 @@ mod g2_mul;
 use super::{Bn254, CheckedPoint, CurveKind, MillerOutput, Pairing, PointError};
 use group::cofactor::CofactorGroup;
 use halo2curves::CurveAffine;
-use halo2curves::bn256::{Fq, Fq2, Fr, G1Affine, G2, G2Affine};
+use halo2curves::bn256::{Fq, Fq2, Fr, G1Affine, G2, G2Affine, multi_miller_loop};
 
 const P: [u64; 4] =
     [0x3c20_8c16_d87c_fd47, 0x9781_6a91_6871_ca8d, 0xb850_45b6_8181_585d, 0x3064_4e72_e131_a029];
@@ -24,6 +24,13 @@ impl Pairing for Bn254 {
 
     fn is_one(product: MillerOutput<Self>) -> bool {
         final_exponentiation::is_one(product)
+    }
+
+    fn pairing_coefficients(left: G1Affine, right: G2Affine) -> Vec<u8> {
+        let product = multi_miller_loop(&[(&left, &right)]);
+        let value = final_exponentiation::apply(product).expect("a Miller loop is never 0");
+        let pairs = [value.c0(), value.c1()].into_iter().flat_map(|half| [half.c0(), half.c1(), half.c2()]);
+        encode(&Vec::from_iter(pairs.flat_map(|pair| [pair.c0(), pair.c1()])))
     }
 }
 

@@ -1,4 +1,4 @@
-//! `proofrack groth16 calldata`.
+//! `proofrack groth16 calldata`, which snarkjs calls `zkey export soliditycalldata`.
 
 use crate::exit::{Code, Outcome};
 use proofrack_engine::Result;

@@ -1,15 +1,20 @@
-//! Whether the final exponentiation takes a product of Miller loops to 1. It takes a quarter fewer field
-//! multiplications than halo2curves' version.
+//! The final exponentiation of a product of Miller loops. It takes a quarter fewer field multiplications than
+//! halo2curves' version.
 //!
 //! The exponent is that of Fuentes-Castañeda, Knapp and Rodríguez-Henríquez: the usual one times 2x(6x² + 3x + 1).
-//! That factor is prime to r, so the same values go to 1.
+//! That factor is prime to r, so the same values go to 1. snarkjs has this exponent too.
 
 use ff::Field;
 use halo2curves::bn256::{BN_X, Fq12};
 use halo2curves::ff_ext::ExtField;
 
 pub fn is_one(product: Fq12) -> bool {
-    let Some(inverse) = Option::<Fq12>::from(product.invert()) else { return false };
+    apply(product) == Some(Fq12::ONE)
+}
+
+/// `None` for 0.
+pub fn apply(product: Fq12) -> Option<Fq12> {
+    let inverse = Option::<Fq12>::from(product.invert())?;
     let unitary = conjugate(product) * inverse;
     // Each name from here on gives the power of `base` that it holds.
     let base = frobenius(unitary, 2) * unitary;
@@ -19,7 +24,7 @@ pub fn is_one(product: Fq12) -> bool {
     // In base p, the exponent has the digits a + 6x² + 1, b, a and b − 1.
     let a = power_x(square(six_xx)) * six_xx * six_x;
     let b = a * conjugate(two_x);
-    a * six_xx * base * frobenius(b, 1) * frobenius(a, 2) == frobenius(conjugate(b) * base, 3)
+    Some(a * six_xx * base * frobenius(b, 1) * frobenius(a, 2) * frobenius(b * conjugate(base), 3))
 }
 
 /// In the cyclotomic subgroup, this is the inverse.
