@@ -124,6 +124,14 @@ extern "C" {
 // The name of `ProofrackBatch`, which a plugin offers.
 #define PROOFRACK_BATCH "proofrack.batch.1"
 
+// A third form of the H query, which a plugin may declare. H has n points. The scalar of point i is
+// (θâ·b + â·θb) at ωⁱ, where θf = x·f′(x), and â is a without the terms of wire 0 in matrix A. It is zero
+// wherever â and b both are. Every wire has a point in L.
+#define PROOFRACK_QUOTIENT_PREPARED 4
+
+// The name of `ProofrackPrepare`, which a plugin offers.
+#define PROOFRACK_PREPARE "proofrack.prepare.1"
+
 // How a call ended. The host treats a value that it does not know as `PROOFRACK_STATUS_FAILED`.
 typedef uint32_t ProofrackStatus;
 
@@ -473,6 +481,48 @@ typedef struct {
                              const ProofrackProof *proofs,
                              ProofrackMessage *message);
 } ProofrackBatch;
+
+// A request for the queries H and L of a key, in the form `PROOFRACK_QUOTIENT_PREPARED`.
+//
+// F is the transform with root ω, and F⁻¹ its inverse, with the factor 1/n. M has n points. From a monomial
+// H they are its own, and then infinity. From a coset's points P, M(k) = (gⁿ − 1)·gᵏ·F(P)(k), for every k.
+// With α as wire 0's column of A, and ∘ for products item by item:
+//
+// - the new H is Λ = F⁻¹(M) / n;
+// - D = F⁻¹(k·M(k) / n), and E = θα ∘ Λ + F⁻¹(k·F(α ∘ Λ)(k));
+// - the new L(w) is L(w) − Σⱼ C(j, w)·D(j) + Σⱼ B(j, w)·E(j), where a wire with no point has L(w) = 0.
+typedef struct {
+    // A key that the description allows, in one of the core's forms. It is valid for this call.
+    const ProofrackKey *key;
+    // Matrix C, of `ProofrackKey.rows` rows. It indexes the dictionary below, and not the key's.
+    ProofrackMatrix c;
+    // The dictionary of C's coefficients.
+    const ProofrackScalar *coefficients;
+    // The length of `coefficients`.
+    uint64_t coefficient_count;
+    // The first argument of the functions below, which any thread may call until the call returns.
+    const ProofrackHostContext *context;
+    // Takes `count` points of the new `PROOFRACK_QUERY_H` or `PROOFRACK_QUERY_L`, from point `first` on. The plugin writes all
+    // n points of H and a point of L for each wire, once each, in any order. On a failure it returns the same
+    // status and message. `message` may be null.
+    ProofrackStatus (*write_points)(const ProofrackHostContext *context,
+                                    ProofrackQueryId query,
+                                    uint64_t first,
+                                    uint64_t count,
+                                    const uint64_t *points,
+                                    ProofrackMessage *message);
+    // Takes an estimate of the share of the work that is done, from 0 to 1.
+    void (*progress)(const ProofrackHostContext *context, double share);
+} ProofrackPreparation;
+
+// Changes the basis of a key once, so that each later proof takes less work.
+typedef struct {
+    // Writes the new queries. It counts as one of the calls that run at once.
+    ProofrackStatus (*prepare)(ProofrackOpenBackend *backend,
+                               const ProofrackPreparation *preparation,
+                               const ProofrackCall *call,
+                               ProofrackMessage *message);
+} ProofrackPrepare;
 
 // The one function that a plugin exports. `ProofrackEntry` describes it.
 #ifdef __GNUC__
