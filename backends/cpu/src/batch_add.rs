@@ -17,15 +17,34 @@ pub(crate) struct BucketPoint<F> {
     pub(crate) point: Affine<F>,
 }
 
+/// An index into a list of points, with the top bit set for the negative of that point.
+pub(crate) fn signed(index: usize, negative: bool) -> u32 {
+    index as u32 | u32::from(negative) << 31
+}
+
+/// One addition: the [`signed`] indices of two points, and the index of their sum.
+#[derive(Clone, Copy)]
+pub(crate) struct Pair {
+    pub(crate) left: u32,
+    pub(crate) right: u32,
+    pub(crate) sum: u32,
+}
+
+impl Pair {
+    pub(crate) fn new(left: usize, right: usize, sum: usize) -> Self {
+        Self { left: left as u32, right: right as u32, sum: sum as u32 }
+    }
+}
+
 /// Sums the points of each bucket. It keeps its memory from one call to the next.
 pub(crate) struct BatchAdder<F> {
     /// In the order of their buckets. None is infinity between two rounds.
     addends: Vec<BucketPoint<F>>,
-    pairs: Vec<Pair<F>>,
+    pairs: Vec<Slope<F>>,
 }
 
 /// Addends `first` and `first + 1`, and the slope of the line through them, as a fraction.
-struct Pair<F> {
+struct Slope<F> {
     first: usize,
     /// The numerator, times the denominators of all earlier pairs.
     scaled_numerator: F,
@@ -62,6 +81,24 @@ impl<F: Field> BatchAdder<F> {
         }
     }
 
+    /// Adds pairs of `points`, into `sums`.
+    pub(crate) fn add(&mut self, points: &[Affine<F>], pairs: &[Pair], sums: &mut [Affine<F>]) {
+        let point = |index: u32| points[(index << 1 >> 1) as usize].negate_if(index >> 31 == 1);
+        let addends = pairs.iter().flat_map(|pair| {
+            [pair.left, pair.right].map(|index| BucketPoint { bucket: pair.sum, point: point(index) })
+        });
+        pairs.iter().for_each(|pair| sums[pair.sum as usize] = Affine::INFINITY);
+        self.sum_buckets(addends, |sum| sums[sum.bucket as usize] = sum.point);
+    }
+
+    /// Adds pairs of `points`, into the same list. No pair may read what another writes.
+    pub(crate) fn add_in_place(&mut self, points: &mut [Affine<F>], pairs: &[Pair]) {
+        let in_order: Vec<_> = (0..).zip(pairs).map(|(sum, &pair)| Pair { sum, ..pair }).collect();
+        let mut sums = vec![Affine::INFINITY; pairs.len()];
+        self.add(points, &in_order, &mut sums);
+        pairs.iter().zip(sums).for_each(|(pair, sum)| points[pair.sum as usize] = sum);
+    }
+
     /// Adds neighbours that share a bucket. The sum replaces the first, and infinity the second.
     fn add_pairs(&mut self) {
         let (addends, mut first, mut product) = (&mut self.addends, 0, F::ONE);
@@ -74,7 +111,7 @@ impl<F: Field> BatchAdder<F> {
             }
             match slope(&left.point, &right.point) {
                 Some((numerator, denominator)) => {
-                    self.pairs.push(Pair { first, scaled_numerator: numerator * product, denominator });
+                    self.pairs.push(Slope { first, scaled_numerator: numerator * product, denominator });
                     product = product * denominator;
                 }
                 None => (left.point, right.point) = (Affine::INFINITY, Affine::INFINITY),

@@ -1,30 +1,69 @@
 //! The primes of each curve, and the multiplication that each uses. No other file knows one curve from another.
 
 use crate::field::{Field, Fp, Fp2, Prime, product_256};
+use crate::prepare::Endomorphism;
 use bytemuck::Pod;
 use proofrack_plugin_api::curve::{Bls12, Bn254};
 use std::mem::MaybeUninit;
 
 /// The fields of a curve.
-pub(crate) trait CurveFields {
+pub(crate) trait CurveFields: 'static {
     /// The coordinates of G1.
     type G1: Field;
     /// The coordinates of G2.
     type G2: Field;
     /// r, the order of both groups.
     type Order: Prime<4>;
+
+    const ENDOMORPHISM: Endomorphism<Self::G1, Self::Order>;
 }
 
 impl CurveFields for Bls12 {
     type G1 = Fp<Bls12Base, 6>;
     type G2 = Fp2<Bls12Base, 6>;
     type Order = Bls12Scalar;
+
+    const ENDOMORPHISM: Endomorphism<Self::G1, Self::Order> = Endomorphism {
+        beta: Fp::from_limbs([
+            0xcd03_c9e4_8671_f071,
+            0x5dab_2246_1fcd_a5d2,
+            0x5870_42af_d385_1b95,
+            0x8eb6_0ebe_01ba_cb9e,
+            0x03f9_7d6e_83d0_50d2,
+            0x18f0_2065_5463_8741,
+        ]),
+        lambda: Fp::from_limbs([
+            0x92d9_090b_0930_11d2,
+            0xfc9c_bd71_9d6a_a073,
+            0xc1f1_4ef0_cd65_a1a6,
+            0x017f_6d35_e72f_cdeb,
+        ]),
+        basis: [1, 0xac45_a401_0001_a402_0000_0001_0000_0000],
+        quotients: [[0x63f6_e522_f6cf_ee30, 0x7c6b_ecf1_e01f_aadd, 1], [2, 0, 0]],
+    };
 }
 
 impl CurveFields for Bn254 {
     type G1 = Fp<Bn254Base, 4>;
     type G2 = Fp2<Bn254Base, 4>;
     type Order = Bn254Scalar;
+
+    const ENDOMORPHISM: Endomorphism<Self::G1, Self::Order> = Endomorphism {
+        beta: Fp::from_limbs([
+            0x7193_0c11_d782_e155,
+            0xa6bb_947c_ffbe_3323,
+            0xaa30_3344_d474_1444,
+            0x2c3b_3f0d_2659_4943,
+        ]),
+        lambda: Fp::from_limbs([
+            0x93e7_cede_4a03_29b3,
+            0x7d4f_dca7_7a96_c167,
+            0x8be4_ba08_b19a_750a,
+            0x1cbd_5653_a566_1c25,
+        ]),
+        basis: [0x6f4d_8248_eeb8_59fc_8211_bbeb_7d4f_1128, 0x89d3_2568_94d2_13e3],
+        quotients: [[0xd91d_232e_c7e0_b3d7, 2, 0], [0x7a7b_d9d4_391e_b18d, 0x4cce_f014_a773_d2cf, 2]],
+    };
 }
 
 /// Evaluates an expression with a type name bound to the coordinates of one group of a known curve.

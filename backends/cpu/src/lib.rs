@@ -13,6 +13,7 @@ mod mapped_array;
 mod msm;
 mod ntt;
 mod point;
+mod prepare;
 mod prover;
 mod quotient;
 mod wires;
@@ -22,8 +23,8 @@ pub use ntt::ntt;
 
 use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
 use proofrack_plugin_api::{
-    Backend, Call, Description, Error, FixedBase, Key, Lane, LazyPool, Proof, Result, Settings, Witness, abi,
-    crate_version,
+    Backend, Call, Description, Error, FixedBase, Key, Lane, LazyPool, Preparation, Proof, Result, Settings,
+    Witness, abi, crate_version, extension,
 };
 use prover::Prover;
 
@@ -53,7 +54,7 @@ impl Backend for CpuBackend {
             | abi::CAPABILITY_DEVICE_CHOICE
             | abi::CAPABILITY_THREAD_BUDGET,
         curves: Bls12::ID | Bn254::ID,
-        quotient_forms: abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE,
+        quotient_forms: abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE | extension::QUOTIENT_PREPARED,
         // H has a point for each row.
         max_log_domain: msm::MAX_POINTS.ilog2(),
         // One proof fills the pool. A second call lets a key load, or a small job pass, meanwhile.
@@ -61,6 +62,7 @@ impl Backend for CpuBackend {
     };
 
     const HAS_FIXED_BASE: bool = true;
+    const HAS_PREPARE: bool = true;
 
     fn open(settings: Settings) -> Result<Self> {
         match settings.options.keys().next() {
@@ -80,6 +82,13 @@ impl Backend for CpuBackend {
         self.pool.install(|| match &key.0 {
             AnyProver::Bls12(prover) => prover.prove(witness, call),
             AnyProver::Bn254(prover) => prover.prove(witness, call),
+        })
+    }
+
+    fn prepare(&self, task: Preparation<'_>, call: Call<'_>) -> Result<()> {
+        self.pool.install(|| match task.key().curve() {
+            Bn254::ID => prepare::run::<Bn254>(task, call),
+            _ => prepare::run::<Bls12>(task, call),
         })
     }
 

@@ -3,8 +3,12 @@
 use bytemuck::Pod;
 use memmap2::MmapMut;
 use proofrack_plugin_api::{Error, Result};
+use rayon::prelude::*;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+
+/// What one task copies.
+const COPY_BYTES: usize = 256 << 10;
 
 /// An array that starts as zeros. Unlike a `Vec`, it reports a lack of memory, is first touched by the
 /// threads that fill it, and is returned to the system when dropped, not kept in a malloc arena.
@@ -18,6 +22,15 @@ impl<T: Pod> MappedArray<T> {
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         Ok(Self(map, PhantomData))
+    }
+
+    pub(crate) fn duplicate(&self) -> Result<Self> {
+        let mut copy = Self::zeros(self.len(), "a copy of a vector")?;
+        copy.0
+            .par_chunks_mut(COPY_BYTES)
+            .zip(self.0.par_chunks(COPY_BYTES))
+            .for_each(|(to, from)| to.copy_from_slice(from));
+        Ok(copy)
     }
 }
 

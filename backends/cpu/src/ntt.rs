@@ -87,6 +87,18 @@ impl<F: Ring> Domain<F> {
         self.merge(low, high);
     }
 
+    /// Multiplies coefficient k of n·p by `first` + k·s, given s, 2s, 4s, … It takes and leaves values.
+    pub(crate) fn weigh_by_degree(&self, items: &mut [F], first: F, steps: &[F]) {
+        let Some((low, high)) = halves(items) else { return items[0] = items[0] * first };
+        self.split(low, high);
+        join(
+            low.len(),
+            || self.weigh_by_degree(low, first, &steps[1..]),
+            || self.weigh_by_degree(high, first + steps[0], &steps[1..]),
+        );
+        self.merge(low, high);
+    }
+
     /// From the values of the even and the odd part of a polynomial, to its own.
     #[inline(always)]
     fn merge(&self, low: &mut [F], high: &mut [F]) {
@@ -119,7 +131,7 @@ fn halves<F>(items: &mut [F]) -> Option<(&mut [F], &mut [F])> {
 }
 
 /// Where coefficient `degree` is, among `size` of them. `size` is at least 2.
-fn position(degree: usize, size: usize) -> usize {
+pub(crate) fn position(degree: usize, size: usize) -> usize {
     degree.reverse_bits() >> (usize::BITS - size.ilog2())
 }
 

@@ -7,6 +7,7 @@ use crate::msm::{MAX_POINTS, Msm, Terms};
 use crate::point::{Affine, Xyzz};
 use crate::quotient::Quotient;
 use crate::wires::{Coefficients, RankedBitmap, RankedWitness};
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Call, Error, Key, Lane, Proof, Query, Result, Scalar, Witness, available_memory};
 use std::ffi::CStr;
 
@@ -24,17 +25,15 @@ pub(crate) struct Prover<'host, C: CurveFields> {
 }
 
 /// Runs one phase of a call, unless the call has been stopped.
-fn phase<T>(call: Call<'_>, name: &'static CStr, work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn phase<T>(call: Call<'_>, name: &'static CStr, work: impl FnOnce() -> Result<T>) -> Result<T> {
     call.check_stop()?;
     let _span = call.span(name, Lane::Cpu);
     work()
 }
 
-/// Refuses a key whose points and vectors cannot fit, since the system would end the process halfway instead.
-fn check_memory(key: Key<'_>, available: u64) -> Result<()> {
-    let points = [Query::A, Query::BG2, Query::L, Query::H]
-        .map(|query| key.query_len(query) * 8 * key.point_limbs(query));
-    let needed = (points.iter().sum::<usize>() + 3 * size_of::<Scalar>() * key.domain()) as u64;
+/// Refuses work whose points and vectors cannot fit, since the system would end the process halfway instead.
+pub(crate) fn check_memory(needed: usize) -> Result<()> {
+    let (needed, available) = (needed as u64, available_memory().unwrap_or(u64::MAX));
     if needed > available {
         let (needed, available) = (needed.div_ceil(1 << 20), available >> 20);
         return Err(Error::out_of_memory(format!(
@@ -44,9 +43,24 @@ fn check_memory(key: Key<'_>, available: u64) -> Result<()> {
     Ok(())
 }
 
+/// Fills `points` with a query's, from the first on.
+pub(crate) fn read_points<F: Field>(
+    key: Key<'_>,
+    query: Query,
+    points: &mut [Affine<F>],
+    call: Call<'_>,
+) -> Result<()> {
+    points.chunks_mut(POINTS_IN_A_READ).enumerate().try_for_each(|(index, part)| {
+        call.check_stop()?;
+        key.read_points(query, index * POINTS_IN_A_READ, bytemuck::cast_slice_mut(part))
+    })
+}
+
 impl<'host, C: CurveFields> Prover<'host, C> {
     pub(crate) fn load(key: Key<'host>, call: Call<'_>) -> Result<Self> {
-        check_memory(key, available_memory().unwrap_or(u64::MAX))?;
+        let points = [Query::A, Query::BG2, Query::L, Query::H]
+            .map(|query| key.query_len(query) * 8 * key.point_limbs(query));
+        check_memory(points.iter().sum::<usize>() + 3 * size_of::<Scalar>() * key.domain())?;
         let (root, shift) = (key.root_of_unity(), key.coset_shift());
         let quotient = || Quotient::new(key.quotient_form(), key.log_domain(), &root, &shift);
         Ok(Self {
@@ -62,9 +76,10 @@ impl<'host, C: CurveFields> Prover<'host, C> {
 
     pub(crate) fn prove(&self, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
         let (stop, wires) = (&|| call.check_stop(), RankedWitness::new::<C::Order>(witness)?);
-        let [a, b] = self.key.matrices().map(|matrix| {
-            let wires = &wires;
-            move || wires.evaluate(matrix, &self.dictionary, self.key.domain())
+        let first_wires = [usize::from(self.key.quotient_form() == QUOTIENT_PREPARED), 0];
+        let [a, b] = [0, 1].map(|side| {
+            let (wires, matrix) = (&wires, self.key.matrices()[side]);
+            move || wires.evaluate(matrix, &self.dictionary, self.key.domain(), first_wires[side])
         });
         let (a, b) = phase(call, c"evaluate", || Ok(rayon::join(a, b)))?;
         let h = phase(call, c"quotient", || self.quotient.scalars(a?, b?, stop))
@@ -96,10 +111,7 @@ impl<'host, F: Field> QueryPoints<'host, F> {
             return Err(Error::unsupported("a query of more than 2^31 points"));
         }
         let mut points = MappedArray::zeros(count, &format!("the {count} points of {query:?}"))?;
-        for (index, part) in points.chunks_mut(POINTS_IN_A_READ).enumerate() {
-            call.check_stop()?;
-            key.read_points(query, index * POINTS_IN_A_READ, bytemuck::cast_slice_mut(part))?;
-        }
+        read_points(key, query, &mut points, call)?;
         Ok(Self { points, wires: RankedBitmap::new(key.query_wires(query)) })
     }
 

@@ -1,4 +1,4 @@
-//! The scalars of the H query, in six transforms.
+//! The scalars of the H query, in six transforms, or in four for a prepared key.
 //!
 //! The rows' values arrive as plain integers, and the scalars must leave as plain integers. The limbs of an
 //! integer x, read in Montgomery form, stand for x/R. Transforms are linear and keep the factor 1/R, and a
@@ -11,8 +11,10 @@ use crate::msm::Terms;
 use crate::ntt::{self, Domain};
 use crate::wires::check_reduced;
 use proofrack_plugin_api::abi::{self, QuotientForm};
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Error, Result, Scalar};
 use rayon::prelude::*;
+use std::iter::successors;
 
 /// The values of one task, in a pass that does little to each.
 const TASK: usize = 1 << 11;
@@ -36,6 +38,8 @@ pub(crate) struct Quotient<M> {
 pub(crate) struct HScalars<M> {
     form: QuotientForm,
     values: Values<M>,
+    /// With a prepared key, where many are zero: the index of each that is not, as a point and as a scalar.
+    nonzero: Vec<[u32; 2]>,
 }
 
 impl<M: Prime<4>> HScalars<M> {
@@ -45,6 +49,7 @@ impl<M: Prime<4>> HScalars<M> {
         let scalars: &[Scalar] = bytemuck::cast_slice(&self.values);
         match self.form {
             abi::QUOTIENT_MONOMIAL => Terms::BitReversed(&scalars[..size - 1], size.ilog2()),
+            QUOTIENT_PREPARED => Terms::Indexed(scalars, &self.nonzero),
             _ => Terms::InOrder(scalars),
         }
     }
@@ -53,7 +58,7 @@ impl<M: Prime<4>> HScalars<M> {
 impl<M: Prime<4>> Quotient<M> {
     pub(crate) fn new(form: QuotientForm, log_size: u32, root: &Scalar, shift: &Scalar) -> Result<Self> {
         check_reduced::<M>(&[*root, *shift])?;
-        let [root, shift] = [root, shift].map(|plain| Fp::from_limbs(plain.limbs) * Fp::radix());
+        let [root, shift] = [root, shift].map(Fp::<M, 4>::from_plain);
         let size = 1u64 << log_size;
         if root.power(&[size / 2]) != Fp::ZERO - Fp::ONE {
             return Err(Error::bad_input(format!(
@@ -76,13 +81,39 @@ impl<M: Prime<4>> Quotient<M> {
         })
     }
 
-    /// Takes the values of a and b on the domain, on which c = a∘b.
+    /// Turns the values of p on the domain into those of `factor`·θp, where θp = x·p′(x).
+    pub(crate) fn differentiate(&self, values: &mut [Fp<M, 4>], factor: Fp<M, 4>) {
+        let steps = successors(Some(factor * self.size_inverse), |&step| Some(step + step));
+        self.domain.weigh_by_degree(values, Fp::ZERO, &steps.take(self.shifts.len()).collect::<Vec<_>>());
+    }
+
+    /// θa·b + a·θb, in three vectors.
+    fn prepared_scalars(&self, a: Values<M>, mut b: Values<M>, stop: CheckStop<'_>) -> Result<HScalars<M>> {
+        let mut values = a.duplicate()?;
+        self.differentiate(&mut values, Fp::radix());
+        values.par_iter_mut().zip(&*b).with_min_len(TASK).for_each(|(value, &b)| *value = *value * b);
+        stop()?;
+        self.differentiate(&mut b, Fp::radix());
+        (&mut *values, &*a, &*b)
+            .into_par_iter()
+            .with_min_len(TASK)
+            .for_each(|(value, &a, &b)| *value = *value + a * b);
+        drop((a, b));
+        let rows = (0..values.len() as u32).into_par_iter().with_min_len(TASK);
+        let nonzero = rows.filter(|&row| !values[row as usize].is_zero()).map(|row| [row, row]).collect();
+        Ok(HScalars { form: self.form, values, nonzero })
+    }
+
+    /// Takes the values of a and b on the domain, on which c = a∘b. For a prepared key, a lacks wire 0's terms.
     pub(crate) fn scalars(
         &self,
         mut a: Values<M>,
         mut b: Values<M>,
         stop: CheckStop<'_>,
     ) -> Result<HScalars<M>> {
+        if self.form == QUOTIENT_PREPARED {
+            return self.prepared_scalars(a, b, stop);
+        }
         let (domain, monomial) = (&self.domain, self.form == abi::QUOTIENT_MONOMIAL);
         let mut c: Values<M> = MappedArray::zeros(a.len(), "the quotient")?;
         (&mut *c, &*a, &*b).into_par_iter().with_min_len(TASK).for_each(|(c, &a, &b)| *c = a * b);
@@ -108,7 +139,7 @@ impl<M: Prime<4>> Quotient<M> {
             Fp::radix()
         };
         a.par_iter_mut().zip(&*c).with_min_len(TASK).for_each(|(a, &c)| *a = (*a - c) * factor);
-        Ok(HScalars { form: self.form, values: a })
+        Ok(HScalars { form: self.form, values: a, nonzero: Vec::new() })
     }
 }
 
@@ -158,6 +189,26 @@ mod tests {
             (0..terms.len()).for_each(|term| found[terms.point(term) as usize] = *terms.scalar(term));
             assert_eq!(found, expected.iter().map(Fr::to_scalar).collect::<Vec<_>>(), "form {form}");
         }
+    }
+
+    #[test]
+    fn a_prepared_key_gets_the_derivative_of_the_product_without_its_zeros() {
+        // Both polynomials are zero at 1.
+        let [a, b] = [1, 2].map(|seed| random(SIZE, seed)).map(|mut polynomial| {
+            polynomial[0] = -polynomial[1..].iter().sum::<Fr>();
+            polynomial
+        });
+        let mut derivative = [Fr::ZERO; 2 * SIZE];
+        (0..SIZE).for_each(|i| {
+            (0..SIZE).for_each(|j| derivative[i + j] += a[i] * b[j] * Fr::from((i + j) as u64))
+        });
+        let [root, shift] = [root(LOG_SIZE), root(LOG_SIZE + 1)].map(|value| value.to_scalar());
+        let quotient = Quotient::new(QUOTIENT_PREPARED, LOG_SIZE, &root, &shift).unwrap();
+        let scalars = quotient.scalars(rows(&a), rows(&b), &|| Ok(())).unwrap();
+        let terms = scalars.terms();
+        let found: Vec<_> = (0..terms.len()).map(|term| (terms.point(term), *terms.scalar(term))).collect();
+        let expected = (0..).zip(values(&derivative, Fr::ONE)).map(|(row, value)| (row, value.to_scalar()));
+        assert_eq!(found, expected.skip(1).collect::<Vec<_>>());
     }
 
     #[test]

@@ -45,15 +45,13 @@ impl<'a> RankedBitmap<'a> {
 /// A circuit's coefficients.
 pub(crate) struct Coefficients<'a, M> {
     plain: &'a [Scalar],
-    montgomery: Vec<Fp<M, 4>>,
+    pub(crate) montgomery: Vec<Fp<M, 4>>,
 }
 
 impl<'a, M: Prime<4>> Coefficients<'a, M> {
     pub(crate) fn new(plain: &'a [Scalar]) -> Result<Self> {
         check_reduced::<M>(plain)?;
-        let radix = Fp::radix();
-        let montgomery =
-            plain.par_iter().with_min_len(TASK_ROWS).map(|k| Fp::from_limbs(k.limbs) * radix).collect();
+        let montgomery = plain.par_iter().with_min_len(TASK_ROWS).map(Fp::from_plain).collect();
         Ok(Self { plain, montgomery })
     }
 }
@@ -93,18 +91,21 @@ impl<'a> RankedWitness<'a> {
     }
 
     /// The matrix times the wires, padded with zeros to `size` values. Their limbs are plain integers.
+    /// The terms of wires before `first_wire`, which is 0 or 1, are left out.
     pub(crate) fn evaluate<M: Prime<4>>(
         &self,
         matrix: Matrix<'_>,
         dictionary: &Coefficients<'_, M>,
         size: usize,
+        first_wire: usize,
     ) -> Result<MappedArray<Fp<M, 4>>> {
         let (mut rows, wide) =
             (MappedArray::zeros(size, "the values of the rows")?, Bitmap::new(self.wide.words));
         let term = |(&wire, &coefficient): (&u32, &u32)| {
             let (wire, coefficient) = (wire as usize, coefficient as usize);
-            if !wide.contains(wire) {
-                return Fp::from_limbs(dictionary.plain[coefficient].limbs).keep_if(self.ones.contains(wire));
+            if !wide.contains(wire) || wire < first_wire {
+                return Fp::from_limbs(dictionary.plain[coefficient].limbs)
+                    .keep_if(self.ones.contains(wire) & (wire >= first_wire));
             }
             dictionary.montgomery[coefficient]
                 * Fp::from_limbs(self.values[self.wide.rank(wire) as usize].limbs)

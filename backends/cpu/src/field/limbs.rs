@@ -40,6 +40,25 @@ pub(super) fn keep_if<const N: usize>(value: &[u64; N], keep: bool) -> [u64; N] 
     kept
 }
 
+/// `value`·2^`bits` mod `modulus`, for constants. The modulus's top bit must be clear.
+pub(super) const fn shift_modulo<const N: usize>(
+    mut value: [u64; N],
+    mut bits: usize,
+    modulus: &[u64; N],
+) -> [u64; N] {
+    while bits > 0 {
+        let (mut less, mut limb, mut carry, mut borrow) = ([0; N], 0, 0, 0);
+        while limb < N {
+            (value[limb], carry) = (value[limb] << 1 | carry, value[limb] >> 63);
+            let difference = value[limb] as i128 - modulus[limb] as i128 + borrow;
+            (less[limb], borrow) = (difference as u64, difference >> 64);
+            limb += 1;
+        }
+        (value, bits) = (if borrow == 0 { less } else { value }, bits - 1);
+    }
+    value
+}
+
 /// The compiler keeps a carry in its flag only through these intrinsics.
 #[cfg(target_arch = "x86_64")]
 #[allow(unused_unsafe, reason = "older compilers count the intrinsics as unsafe")]

@@ -13,6 +13,7 @@ pub(crate) use montgomery::product_256;
 pub(crate) use quadratic::Fp2;
 
 use bytemuck::{Pod, Zeroable};
+use proofrack_plugin_api::Scalar;
 use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::ops::{Add, Mul, Sub};
@@ -94,8 +95,8 @@ impl<M: Prime<N>, const N: usize> Fp<M, N> {
     }
 
     /// The element R, whose product with x/R is x.
-    pub(crate) fn radix() -> Self {
-        (Self::ONE + Self::ONE).power(&[64 * N as u64])
+    pub(crate) const fn radix() -> Self {
+        Self::from_limbs(const { limbs::shift_modulo(M::R, 64 * N, &M::P) })
     }
 
     pub(crate) fn is_reduced(&self) -> bool {
@@ -107,6 +108,21 @@ impl<M: Prime<N>, const N: usize> Fp<M, N> {
         let bits = exponent.iter().rev().flat_map(|limb| (0..64).rev().map(move |bit| limb >> bit & 1 == 1));
         let step = |power: Self, bit| if bit { power.square() * self } else { power.square() };
         bits.skip_while(|bit| !bit).fold(Self::ONE, step)
+    }
+}
+
+impl<M: Prime<4>> Fp<M, 4> {
+    /// The integer must be below the modulus.
+    pub(crate) fn from_plain(integer: &Scalar) -> Self {
+        Self::from_limbs(integer.limbs) * Self::radix()
+    }
+
+    pub(crate) fn from_integer(integer: usize) -> Self {
+        Self::from_plain(&Scalar { limbs: [integer as u64, 0, 0, 0] })
+    }
+
+    pub(crate) fn to_plain(self) -> Scalar {
+        Scalar { limbs: (self * Self::from_limbs([1, 0, 0, 0])).0 }
     }
 }
 
