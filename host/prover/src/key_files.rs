@@ -4,7 +4,7 @@ use proofrack_circuits::R1cs;
 use proofrack_engine::{PreparedFile, Result};
 use proofrack_formats::{Error, PreparedKey, ProvingKey, Source, read_verifying_key};
 use proofrack_groth16::VerifyingKey;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -43,13 +43,17 @@ pub struct KeyFiles {
     #[serde(skip)]
     pub name: Option<String>,
     /// The zkey or the parameter file.
+    #[serde(deserialize_with = "file_name")]
     pub key: PathBuf,
     /// The circuit, which a parameter file does not hold. Beside a zkey, it lets an error name the
     /// constraint that a witness fails.
+    #[serde(default, deserialize_with = "optional_file_name")]
     pub r1cs: Option<PathBuf>,
     /// What `proofrack prepare` made from the key. If it cannot be used, the key itself is.
+    #[serde(default, deserialize_with = "optional_file_name")]
     pub prepared: Option<PathBuf>,
     /// The verifying key that the deployed verifier uses. A key with another one is refused.
+    #[serde(default, deserialize_with = "optional_file_name")]
     pub verifying_key: Option<PathBuf>,
     /// Without `r1cs`, take an invalid proof for a bad witness, and try no other backend.
     #[serde(default)]
@@ -57,6 +61,22 @@ pub struct KeyFiles {
     /// The name that it has as the key of a [`StandardCircuit`].
     #[serde(skip)]
     pub standard_name: Option<String>,
+}
+
+/// Joined to the config's folder, an empty name would be taken for that folder.
+fn file_name<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<PathBuf, D::Error> {
+    let path = PathBuf::deserialize(deserializer)?;
+    if path.as_os_str().is_empty() {
+        Err(de::Error::custom("the name of a file cannot be empty"))
+    } else {
+        Ok(path)
+    }
+}
+
+fn optional_file_name<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> std::result::Result<Option<PathBuf>, D::Error> {
+    file_name(deserializer).map(Some)
 }
 
 /// The inode, length and modification time of each of a key's files.
@@ -141,6 +161,21 @@ impl KeyFiles {
             )
             .into()),
             _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proofrack_engine::ConfigFile;
+
+    #[test]
+    fn an_empty_name_of_a_file_is_reported_with_its_line() {
+        for field in ["key", "r1cs", "verifying_key", "prepared"] {
+            let file = ConfigFile::new("c.toml", "/", format!("stop_at_invalid_proof = true\n{field} = ''"));
+            let error = file.tables::<KeyFiles>().unwrap_err();
+            assert_eq!(error.message, "c.toml: line 2: the name of a file cannot be empty");
         }
     }
 }
