@@ -8,16 +8,14 @@ use crate::recordings::{RecordedMatrices, fresh_recording_error};
 use crate::synthesis::{Synthesis, SynthesisPermit};
 use crate::{Key, RecordableCircuit};
 use parking_lot::MutexGuard;
-use proofrack_engine::{self as engine, Cause, Error, ErrorKind, Event, Proved, Request, Result, Timeline};
+use proofrack_engine::{
+    self as engine, Cause, Error, ErrorKind, Event, Priority, Proved, Request, Result, Timeline,
+};
 use proofrack_formats::{Recording, Witness};
 use proofrack_plugin_api::{PackedWitness, available_memory};
 use sha2::{Digest, Sha256};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
-
-/// How often a part checks whether the one that records the circuit has got as far as its matrices.
-const FIRST_RECORDING_POLL: Duration = Duration::from_millis(2);
 
 pub(crate) struct CircuitRun<'a> {
     job: &'a Job<'a>,
@@ -53,24 +51,26 @@ impl<'a> CircuitRun<'a> {
         mut self,
         compute: impl FnOnce() -> Result<PackedWitness> + Send,
     ) -> Result<Proved> {
-        let mut permit = self.enter(self.check_budget(0)?, Event::Synthesizing)?;
+        let mut permit = self.enter_to_synthesize()?;
         let pool = &self.synthesis.pool;
         let packed = self.timeline.time("synthesize", |_| pool.install(compute))?;
         let witness = self.seal(packed)?;
         permit.release_thread(bytes_of(&witness));
-        let load = || self.job.prover.load(self.key);
+        let (job, key) = (self.job, self.key);
+        let load = || job.prover.load_at(key, job.request.priority);
         self.prove(&load()?, &witness, load)
     }
 
     pub(crate) fn run(mut self, mut circuit: Box<dyn RecordableCircuit + '_>) -> Result<Proved> {
-        let mut first = self.wait_for_matrices()?;
+        let mut first = self.key.wait_for_matrices(self.request.priority, || self.job.check())?;
         // A standard circuit has a quicker way to its matrices than a run with values.
         if let Some(standard) = self.job.prover.standard_circuit_of(self.key)
             && let Some(_first) = first.take_if(|_| circuit.has_fast_witness())
         {
             let (prover, key) = (self.job.prover, self.key);
-            let _permit = self.enter(key.recording_bytes(), Event::Recording)?;
-            self.timeline.time("record", |_| prover.record_standard(key, standard))?;
+            let permit = self.enter_to_record(true)?;
+            let synthesis = prover.synthesis.at(permit.priority)?;
+            self.timeline.time("record", |_| key.record_standard(standard, synthesis))?;
         }
         let may_be_fast =
             first.is_none() && circuit.has_fast_witness() && self.key.recordings.trusts_fast_witnesses();
@@ -88,17 +88,6 @@ impl<'a> CircuitRun<'a> {
         }
     }
 
-    /// Waits until matrices are known, or else returns the lock that makes this part the one to record them.
-    fn wait_for_matrices(&self) -> Result<Option<MutexGuard<'a, ()>>> {
-        while self.key.known_recording().is_none() {
-            match self.key.recordings.first_recording.try_lock_for(FIRST_RECORDING_POLL) {
-                Some(guard) => return Ok(self.key.known_recording().is_none().then_some(guard)),
-                None => self.job.check()?,
-            }
-        }
-        Ok(None)
-    }
-
     /// The outer error ends the job.
     fn try_fast(
         &mut self,
@@ -106,7 +95,7 @@ impl<'a> CircuitRun<'a> {
         known: &Arc<RecordedMatrices>,
     ) -> Result<Result<Proved, RetryReason>> {
         let Self { key, synthesis, .. } = *self;
-        let mut permit = self.enter(self.check_budget(0)?, Event::Synthesizing)?;
+        let mut permit = self.enter_to_synthesize()?;
         let compute = || catch_unwind(AssertUnwindSafe(|| circuit.fast_witness()));
         let witness = match self.timeline.time("synthesize", |_| synthesis.pool.install(compute)) {
             Ok(Some(packed)) if packed.view().wires() == key.file.wires() => self.seal(packed)?,
@@ -144,9 +133,9 @@ impl<'a> CircuitRun<'a> {
         reason: Option<RetryReason>,
         first: Option<MutexGuard<'_, ()>>,
     ) -> Result<Proved> {
-        let Self { key, synthesis, .. } = self;
         self.check_budget(0)?;
-        let mut permit = self.enter(key.recording_bytes(), Event::Recording)?;
+        let mut permit = self.enter_to_record(first.is_some())?;
+        let (key, synthesis) = (self.key, self.job.prover.synthesis.at(permit.priority)?);
         check_memory_to_record(key)?;
         let (circuit, packed) =
             self.timeline.time("record", |_| synthesis.pool.install(|| circuit.record()))?;
@@ -211,9 +200,26 @@ impl<'a> CircuitRun<'a> {
         Err(Error::new(ErrorKind::OutOfMemory, message))
     }
 
-    fn enter(&mut self, bytes: u64, event: Event<'_>) -> Result<SynthesisPermit<'a>> {
+    fn enter_to_synthesize(&mut self) -> Result<SynthesisPermit<'a>> {
+        let priority = self.request.priority;
+        self.enter(|| priority, self.check_budget(0)?, Event::Synthesizing)
+    }
+
+    /// The first recording is as urgent as any job that waits for it.
+    fn enter_to_record(&mut self, is_first: bool) -> Result<SynthesisPermit<'a>> {
+        let (key, own) = (self.key, self.request.priority);
+        let priority = || if is_first { key.recordings.awaited_at() } else { own };
+        self.enter(priority, key.recording_bytes(), Event::Recording)
+    }
+
+    fn enter(
+        &mut self,
+        priority: impl Fn() -> Priority,
+        bytes: u64,
+        event: Event<'_>,
+    ) -> Result<SynthesisPermit<'a>> {
         let Self { job, synthesis, request, .. } = *self;
-        let enter = |_: &mut _| synthesis.queue.enter(request.priority, bytes, || job.check());
+        let enter = |_: &mut _| synthesis.queue.enter(priority, bytes, || job.check());
         self.timeline.time("wait for synthesis", enter).inspect(|_| request.emit(event))
     }
 

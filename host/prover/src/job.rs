@@ -2,6 +2,7 @@
 
 use crate::circuit_run::CircuitRun;
 use crate::key::Matrices;
+use crate::synthesis::Synthesis;
 use crate::{Key, Part, Prover};
 use parking_lot::Mutex;
 use proofrack_engine::{
@@ -78,7 +79,7 @@ impl<'a> Job<'a> {
                     run();
                     continue;
                 }
-                let most = self.prover.synthesis()?.queue.threads + WAITING_FOR_PROOFS;
+                let most = self.synthesis()?.queue.threads + WAITING_FOR_PROOFS;
                 thread::Builder::new()
                     .name("part".into())
                     .spawn_scoped(scope, run)
@@ -97,10 +98,8 @@ impl<'a> Job<'a> {
     fn run_part(&self, index: usize, part: Part<'_>) -> Option<Proved> {
         let prove = || match part {
             Part::Ready(witness) => self.prove_ready(index, witness),
-            Part::Computed(compute) => {
-                CircuitRun::new(self, self.prover.synthesis()?, index).compute(compute)
-            }
-            Part::Circuit(circuit) => CircuitRun::new(self, self.prover.synthesis()?, index).run(circuit),
+            Part::Computed(compute) => CircuitRun::new(self, self.synthesis()?, index).compute(compute),
+            Part::Circuit(circuit) => CircuitRun::new(self, self.synthesis()?, index).run(circuit),
         };
         match catch_unwind(AssertUnwindSafe(prove)) {
             Ok(Ok(proved)) => return Some(proved),
@@ -115,9 +114,13 @@ impl<'a> Job<'a> {
         let in_memory = self.key.stored.as_ref().and_then(|matrices| matrices.loaded());
         let (loaded, reading) = match in_memory {
             Some(loaded) => (loaded, None),
-            None => (self.prover.load(self.key)?, Some(Span::since("read circuit", start_ns))),
+            None => (
+                self.prover.load_at(self.key, self.request.priority)?,
+                Some(Span::since("read circuit", start_ns)),
+            ),
         };
-        let mut proved = self.prove(&loaded, witness, part, || self.prover.load(self.key))?;
+        let mut proved =
+            self.prove(&loaded, witness, part, || self.prover.load_at(self.key, self.request.priority))?;
         proved.spans.splice(..0, reading);
         Ok(proved)
     }
@@ -161,7 +164,7 @@ impl<'a> Job<'a> {
         let Some(known) = self.key.known_recording().filter(|known| known.matrices.loaded().is_none()) else {
             return;
         };
-        let loaded = self.prover.synthesis().and_then(|it| self.key.load_known(&known, &it.file_pool));
+        let loaded = self.synthesis().and_then(|it| self.key.load_known(&known, &it.file_pool));
         let Ok(Some(loaded)) = loaded else { return };
         let request = Request { cancellation: Some(cancellation), deadline: None, ..self.request };
         let will_recur =
@@ -171,6 +174,10 @@ impl<'a> Job<'a> {
         {
             self.fail(PartFailure::Error(error));
         }
+    }
+
+    fn synthesis(&self) -> Result<&'a Synthesis> {
+        self.prover.synthesis.at(self.request.priority)
     }
 
     fn fail(&self, failure: PartFailure) {

@@ -9,12 +9,12 @@ pub use prepare::PreparationStep;
 
 use crate::job::Job;
 use crate::registry::KeyRegistry;
-use crate::synthesis::Synthesis;
-use crate::{Config, Key, ReadyWitness, SynthesisConfig, WitnessSource, cache};
+use crate::synthesis::{Synthesis, SynthesisTiers};
+use crate::{Config, Key, ReadyWitness, WitnessSource, cache};
 use parking_lot::Mutex;
-use proofrack_engine::{Cause, Change, Engine, Error, Proved, Request, Result};
+use proofrack_engine::{Cause, Change, Engine, Error, Priority, Proved, Request, Result};
 use proofrack_formats::Witness;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use supervisor::Supervisor;
 
 /// What every front end proves with. Dropping it ends its threads and workers.
@@ -26,9 +26,8 @@ pub struct Prover {
     keys: KeyRegistry,
     /// Whether all of the config's keys are opened at the start and at each reload.
     serves_keys: bool,
-    /// As it was at the start.
-    synthesis_config: SynthesisConfig,
-    synthesis: OnceLock<Synthesis>,
+    /// With the settings that it had at the start.
+    pub(crate) synthesis: SynthesisTiers,
     reloading: Mutex<()>,
 }
 
@@ -40,8 +39,7 @@ impl Prover {
             engine: Arc::new(Mutex::new(Arc::new(Engine::new(config.engine.clone())?))),
             keys: KeyRegistry::new(config.synthesis.cache.clone().or_else(cache::default_folder)),
             serves_keys: false,
-            synthesis_config: config.synthesis.clone(),
-            synthesis: OnceLock::new(),
+            synthesis: SynthesisTiers::new(config.synthesis.clone()),
             config: Mutex::new(Arc::new(config)),
             reloading: Mutex::default(),
         })
@@ -71,12 +69,9 @@ impl Prover {
         Arc::clone(&self.config.lock())
     }
 
-    /// Its threads start when a job first needs them.
+    /// The threads for work that is no job's.
     pub(crate) fn synthesis(&self) -> Result<&Synthesis> {
-        match self.synthesis.get() {
-            Some(synthesis) => Ok(synthesis),
-            None => Synthesis::start(&self.synthesis_config).map(|new| self.synthesis.get_or_init(|| new)),
-        }
+        self.synthesis.at(Priority::Normal)
     }
 
     /// The proofs of a source's parts, in order. Each is blinded, has verified, and has passed the source's check.

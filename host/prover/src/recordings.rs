@@ -7,8 +7,8 @@ use crate::key::Matrices;
 use crate::synthesis::{Reservation, Synthesis};
 use crate::{Key, cache};
 use bytesize::ByteSize;
-use parking_lot::Mutex;
-use proofrack_engine::{self as engine, Error, ErrorKind, Result};
+use parking_lot::{Mutex, MutexGuard};
+use proofrack_engine::{self as engine, Error, ErrorKind, Priority, Result};
 use proofrack_formats::{self as formats, Provenance, R1cs, R1csView, Recording, Source};
 use rayon::ThreadPool;
 use std::fmt::Display;
@@ -17,6 +17,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 /// What recording takes for each row of the domain, going by circuits of hashes.
 const RECORDING_BYTES_PER_ROW: u64 = 96;
@@ -24,13 +25,18 @@ const RECORDING_BYTES_PER_ROW: u64 = 96;
 /// After this many wrong fast witnesses in a row, a key's circuits are always recorded. One may be an accident.
 const MAX_WRONG_FAST_WITNESSES: u32 = 2;
 
+/// How often a part checks whether the one that records the circuit has got as far as its matrices.
+const FIRST_RECORDING_POLL: Duration = Duration::from_millis(2);
+
 #[derive(Default)]
 pub(crate) struct Recordings {
     key_digest: [u8; 32],
     cache_file: Option<PathBuf>,
     known: Mutex<CurrentMatrices>,
     /// Held by the part that records the circuit when none is known, so that the others need not.
-    pub(crate) first_recording: Mutex<()>,
+    first_recording: Mutex<()>,
+    /// The most urgent job that has wanted that lock. The holder queues for a thread at this priority.
+    awaited_at: Mutex<Option<Priority>>,
     /// Parts that all find the known matrices wrong share one draft, and so one copy in each backend.
     last_draft: Mutex<Weak<RecordedMatrices>>,
     wrong_fast_witnesses: AtomicU32,
@@ -88,6 +94,11 @@ impl Recordings {
         let known = self.known.lock().recorded.clone();
         // A draft that is being written is not loaded anywhere yet.
         known.into_iter().chain(self.last_draft.try_lock().and_then(|draft| draft.upgrade())).collect()
+    }
+
+    /// The priority of the first recording.
+    pub(crate) fn awaited_at(&self) -> Priority {
+        self.awaited_at.lock().unwrap_or_default()
     }
 
     pub(crate) fn trusts_fast_witnesses(&self) -> bool {
@@ -157,6 +168,24 @@ impl Key {
                 "{name}: its circuit's fast witnesses are wrong, so each proof will build every constraint"
             );
         }
+    }
+
+    /// Waits until matrices are known, or else returns the lock that makes the caller the one to record them.
+    pub(crate) fn wait_for_matrices(
+        &self,
+        priority: Priority,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<Option<MutexGuard<'_, ()>>> {
+        while self.known_recording().is_none() {
+            let mut awaited_at = self.recordings.awaited_at.lock();
+            *awaited_at = Some(priority).max(*awaited_at);
+            drop(awaited_at);
+            match self.recordings.first_recording.try_lock_for(FIRST_RECORDING_POLL) {
+                Some(guard) => return Ok(self.known_recording().is_none().then_some(guard)),
+                None => check()?,
+            }
+        }
+        Ok(None)
     }
 
     /// What recording its circuit is expected to take.

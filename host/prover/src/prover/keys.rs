@@ -5,6 +5,7 @@ use crate::circuit_run::check_memory_to_record;
 use crate::key::Matrices;
 use crate::recordings::fresh_recording_error;
 use crate::registry::NamedKeys;
+use crate::synthesis::Synthesis;
 use crate::{Key, KeyFiles, StandardCircuit};
 use bellperson::groth16::Parameters;
 use blstrs::Bls12;
@@ -98,41 +99,37 @@ impl Prover {
     /// Reads a key's circuit into the host's memory, unless it is there. A standard circuit that is not in the
     /// cache is recorded first.
     pub fn load(&self, key: &Key) -> Result<Arc<engine::Key>> {
+        self.load_at(key, Priority::Normal)
+    }
+
+    /// As [`Prover::load`], on threads that no less urgent job has.
+    pub(crate) fn load_at(&self, key: &Key, priority: Priority) -> Result<Arc<engine::Key>> {
         if let Some(stored) = &key.stored {
-            return Ok(stored.load(key, None)?);
+            let has_own_threads = priority > Priority::Normal && stored.loaded().is_none();
+            let synthesis = has_own_threads.then(|| self.synthesis.at(priority)).transpose()?;
+            return Ok(stored.load(key, synthesis.map(|it| &it.file_pool))?);
         }
-        let synthesis = self.synthesis()?;
-        let load_known =
-            || key.known_recording().map_or(Ok(None), |known| key.load_known(&known, &synthesis.file_pool));
-        if let Some(loaded) = load_known()? {
-            return Ok(loaded);
-        }
-        let _first = key.recordings.first_recording.lock();
-        if let Some(loaded) = load_known()? {
-            return Ok(loaded);
-        }
+        let synthesis = self.synthesis.at(priority)?;
+        let _first = loop {
+            if let Some(first) = key.wait_for_matrices(priority, || Ok(()))? {
+                break first;
+            }
+            if let Some(known) = key.known_recording()
+                && let Some(loaded) = key.load_known(&known, &synthesis.file_pool)?
+            {
+                return Ok(loaded);
+            }
+        };
         let standard = self.standard_circuit_of(key);
         let standard = standard
             .ok_or_else(|| Error::bad_input("the key's circuit is not known until it has proved one"))?;
-        let _permit = synthesis.queue.enter(Priority::Normal, key.recording_bytes(), || Ok(()))?;
-        self.record_standard(key, standard)
+        let permit =
+            synthesis.queue.enter(|| key.recordings.awaited_at(), key.recording_bytes(), || Ok(()))?;
+        key.record_standard(standard, self.synthesis.at(permit.priority)?)
     }
 
     pub(crate) fn standard_circuit_of(&self, key: &Key) -> Option<&'static dyn StandardCircuit> {
         self.config().standard_circuit(key.files.standard_name.as_deref()?)
-    }
-
-    /// Records, caches and loads a standard circuit. The caller holds the key's `first_recording`, and a permit.
-    pub(crate) fn record_standard(
-        &self,
-        key: &Key,
-        standard: &dyn StandardCircuit,
-    ) -> Result<Arc<engine::Key>> {
-        let synthesis = self.synthesis()?;
-        check_memory_to_record(key)?;
-        self.cache_circuit(key, standard, synthesis.pool.install(|| standard.record())?.view())?;
-        let known = key.known_recording().expect("it has just been kept");
-        known.load(key, &synthesis.file_pool).map_err(fresh_recording_error)
     }
 
     /// Puts a standard circuit's matrices into the cache, without a proof.
@@ -142,23 +139,45 @@ impl Prover {
         standard: &dyn StandardCircuit,
         circuit: R1csView<'_>,
     ) -> Result<()> {
-        key.check_sizes(circuit)?;
-        let witness_bytes =
-            2 * circuit.wires.div_ceil(8) + size_of::<Scalar>() * standard.wide_wires(circuit.wires);
-        let synthesis = self.synthesis()?;
-        let recording = synthesis.file_pool.install(|| Recording::of(circuit));
-        let draft = key.draft(&recording, witness_bytes as u64, synthesis)?;
-        key.recordings.keep(&draft);
-        Ok(())
+        key.cache_circuit(standard, circuit, self.synthesis()?)
     }
 
     /// Loads a key in the host, and then as [`Engine::preload`](engine::Engine::preload) does.
     pub fn preload(&self, key: &Key, request: Request<'_>) -> Result<()> {
-        self.engine().preload(&*self.load(key)?, request).map(drop)
+        self.engine().preload(&*self.load_at(key, request.priority)?, request).map(drop)
     }
 
     /// Frees a key in the workers and in the host. Its next job loads it again.
     pub fn evict(&self, key: &Key) {
         key.each_loaded(Matrices::unload).iter().for_each(|loaded| self.engine().evict(loaded));
+    }
+}
+
+impl Key {
+    /// Records, caches and loads a standard circuit. The caller holds the lock on its first recording, and a permit.
+    pub(crate) fn record_standard(
+        &self,
+        standard: &dyn StandardCircuit,
+        synthesis: &Synthesis,
+    ) -> Result<Arc<engine::Key>> {
+        check_memory_to_record(self)?;
+        self.cache_circuit(standard, synthesis.pool.install(|| standard.record())?.view(), synthesis)?;
+        let known = self.known_recording().expect("it has just been kept");
+        known.load(self, &synthesis.file_pool).map_err(fresh_recording_error)
+    }
+
+    fn cache_circuit(
+        &self,
+        standard: &dyn StandardCircuit,
+        circuit: R1csView<'_>,
+        synthesis: &Synthesis,
+    ) -> Result<()> {
+        self.check_sizes(circuit)?;
+        let witness_bytes =
+            2 * circuit.wires.div_ceil(8) + size_of::<Scalar>() * standard.wide_wires(circuit.wires);
+        let recording = synthesis.file_pool.install(|| Recording::of(circuit));
+        let draft = self.draft(&recording, witness_bytes as u64, synthesis)?;
+        self.recordings.keep(&draft);
+        Ok(())
     }
 }
