@@ -26,6 +26,7 @@ pub struct SynthesisConfig {
 #[serde(default, deny_unknown_fields, expecting = "a [filecoin] table")]
 struct FilecoinTable {
     allow_test_keys: bool,
+    key_folder: Option<PathBuf>,
 }
 
 /// Every top-level key that a config may have. Those that other layers read are only named.
@@ -34,6 +35,7 @@ struct FilecoinTable {
 #[allow(dead_code, reason = "an unread field still makes its name known")]
 struct Tables {
     backends: IgnoredAny,
+    cuzk: IgnoredAny,
     filecoin: FilecoinTable,
     keys: BTreeMap<Spanned<String>, KeyFiles>,
     routes: IgnoredAny,
@@ -57,6 +59,8 @@ pub struct Config {
     /// Whether the program takes test keys for standard circuits, whatever the file says.
     pub always_allow_test_keys: bool,
     filecoin_allows_test_keys: bool,
+    /// Where the standard circuits' keys are, in place of their usual folder.
+    standard_key_folder: Option<PathBuf>,
     standard_circuits: &'static [&'static dyn StandardCircuit],
 }
 
@@ -90,6 +94,7 @@ impl Config {
             synthesis,
             always_allow_test_keys: false,
             filecoin_allows_test_keys: filecoin.allow_test_keys,
+            standard_key_folder: filecoin.key_folder.map(locate),
             standard_circuits,
         })
     }
@@ -112,10 +117,17 @@ impl Config {
 
     /// The entry that has the circuit's name, its usual file or a file of that name, or else the usual file.
     pub fn standard_key_files(&self, circuit: &dyn StandardCircuit) -> Result<KeyFiles> {
-        let (name, path) = (circuit.key_name(), circuit.key_path()?);
+        let (name, path) = (circuit.key_name(), self.standard_key_path(circuit)?);
         let entries = self.keys.iter().filter_map(|files| Some((match_rank(files, &name, &path)?, files)));
         let entry = entries.min_by_key(|(rank, _)| *rank).map(|(_, files)| files.clone());
         Ok(entry.unwrap_or_else(|| KeyFiles { key: path, ..KeyFiles::default() }).into_standard(name))
+    }
+
+    /// The circuit's usual file, in the config's folder of keys if it names one.
+    fn standard_key_path(&self, circuit: &dyn StandardCircuit) -> Result<PathBuf> {
+        let usual = circuit.key_path()?;
+        let moved = self.standard_key_folder.as_ref().zip(usual.file_name());
+        Ok(moved.map(|(folder, file)| folder.join(file)).unwrap_or(usual))
     }
 
     pub(crate) fn standard_circuit(&self, name: &str) -> Option<&'static dyn StandardCircuit> {
@@ -145,7 +157,7 @@ impl Config {
             self.standard_circuits
                 .iter()
                 .filter(may_be_asked_for)
-                .filter_map(|it| Some((it.key_name(), it.key_path().ok()?))),
+                .filter_map(|it| Some((it.key_name(), self.standard_key_path(*it).ok()?))),
         );
         let mark = |files: &KeyFiles| match usual
             .iter()

@@ -78,8 +78,18 @@ impl Config {
             && !self.routes.iter().flat_map(|route| route.backends.get_ref()).any(is_it)
     }
 
+    /// Each backend that some route tries first, in the config's order.
+    pub fn first_backends(&self) -> impl Iterator<Item = &str> {
+        let leads =
+            |name: &str| self.routes.iter().any(|route| route.backends.get_ref()[0].get_ref() == name);
+        let names = self.backends.iter().map(|backend| backend.name.as_str()).enumerate();
+        names.filter_map(move |(index, name)| {
+            (if self.routes.is_empty() { index == 0 } else { leads(name) }).then_some(name)
+        })
+    }
+
     /// The backends of the first route that matches. With no routes, all of them.
-    pub(crate) fn route(&self, key: &KeyShape, priority: Priority) -> Result<Vec<&str>> {
+    pub fn route(&self, key: &KeyShape, priority: Priority) -> Result<Vec<&str>> {
         if self.routes.is_empty() {
             return Ok(self.backends.iter().map(|backend| backend.name.as_str()).collect());
         }
