@@ -3,11 +3,13 @@
 use crate::read::{self, Malformed};
 use crate::{Kind, Partitions, ProofType, guarded, porep, post, snap};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
 use filecoin_proofs_api::seal::SealCommitPhase1Output;
 use filecoin_proofs_api::{RegisteredPoStProof, RegisteredUpdateProof};
 use proofrack_engine::Result;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::borrow::Cow;
 
 /// The input of a WindowPoSt or a WinningPoSt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,14 +47,25 @@ pub struct SnapInput {
 #[serde(untagged, expecting = "`proof_type` must be a name or a number")]
 pub enum ProofTypeName {
     /// The chain's number for it.
-    Number(u32),
+    Number(u64),
     /// Any name that [`ProofType`] parses.
     Name(String),
 }
 
 /// Bytes, which are a string of padded base64 in JSON.
 #[derive(Clone, Debug)]
-pub struct Base64(pub Vec<u8>);
+pub struct Base64(pub Bytes);
+
+/// A JSON string, which is not copied unless it has escapes. One may hold 50 MB.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl From<Vec<u8>> for Base64 {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes.into())
+    }
+}
 
 impl Serialize for Base64 {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
@@ -62,8 +75,10 @@ impl Serialize for Base64 {
 
 impl<'de> Deserialize<'de> for Base64 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let decoded = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
-        decoded.map(Self).map_err(|cause| D::Error::custom(format_args!("a string is not base64 ({cause})")))
+        let decoded = BASE64_STANDARD.decode(&*Text::deserialize(deserializer)?.0);
+        decoded
+            .map(Self::from)
+            .map_err(|cause| D::Error::custom(format_args!("a string is not base64 ({cause})")))
     }
 }
 
@@ -105,6 +120,16 @@ impl Input {
         Ok(Self { name: name.into(), content: guarded(name, || Content::parse(kind, text, sector))? })
     }
 
+    /// Takes a PoSt of this kind that did not come as JSON.
+    pub fn of_post(name: &str, kind: Kind, input: PostInput) -> Result<Self> {
+        Ok(Self { name: name.into(), content: guarded(name, || Content::post(kind, input))? })
+    }
+
+    /// Takes an update that did not come as JSON.
+    pub fn of_snap(name: &str, input: SnapInput) -> Result<Self> {
+        Ok(Self { name: name.into(), content: guarded(name, || Content::snap(input))? })
+    }
+
     /// Its registered proof.
     pub fn proof_type(&self) -> ProofType {
         match &self.content {
@@ -135,14 +160,20 @@ impl Content {
             return Ok(Self::PoRep(Box::new(output)));
         }
         read::require(sector.is_none(), || format!("a {kind} takes no miner and no sector"))?;
-        if kind == Kind::Snap {
-            let input: SnapInput = parse_json(kind, text)?;
-            return match input.proof_type.resolve(kind)? {
-                ProofType::Update(proof) => Ok(Self::Snap(proof, input)),
-                other => Err(other_kind(other, kind)),
-            };
+        match kind {
+            Kind::Snap => Self::snap(parse_json(kind, text)?),
+            _ => Self::post(kind, parse_json(kind, text)?),
         }
-        let input: PostInput = parse_json(kind, text)?;
+    }
+
+    fn snap(input: SnapInput) -> read::Result<Self> {
+        match input.proof_type.resolve(Kind::Snap)? {
+            ProofType::Update(proof) => Ok(Self::Snap(proof, input)),
+            other => Err(other_kind(other, Kind::Snap)),
+        }
+    }
+
+    fn post(kind: Kind, input: PostInput) -> read::Result<Self> {
         match input.proof_type.resolve(kind)? {
             found @ ProofType::Post(proof) if found.kind() == kind => Ok(Self::Post(proof, input)),
             other => Err(other_kind(other, kind)),
@@ -169,11 +200,12 @@ fn parse_json<T: DeserializeOwned>(kind: Kind, text: &str) -> read::Result<T> {
         .map_err(|cause| Malformed(format!("this is not the input of a {kind}: {cause}")))
 }
 
-/// What lotus-bench writes.
+/// What lotus-bench writes, and Curio sends to cuzk.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Wrapper {
-    phase1_out: String,
+struct Wrapper<'a> {
+    #[serde(borrow)]
+    phase1_out: Text<'a>,
     sector_size: Option<u64>,
 }
 
@@ -191,7 +223,7 @@ fn parse_commit1(text: &str) -> read::Result<SealCommitPhase1Output> {
         false => Err(bare_error),
     };
     let Wrapper { phase1_out, sector_size } = wrapper.map_err(foreign)?;
-    let inner = BASE64_STANDARD.decode(phase1_out);
+    let inner = BASE64_STANDARD.decode(&*phase1_out.0);
     let inner = inner.map_err(|cause| Malformed(format!("Phase1Out is not base64: {cause}")))?;
     let output: SealCommitPhase1Output = serde_json::from_slice(&inner).map_err(foreign)?;
     match sector_size.filter(|&size| size != u64::from(output.registered_proof.sector_size())) {

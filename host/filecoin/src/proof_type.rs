@@ -96,9 +96,9 @@ impl ProofType {
     pub const DEFAULT_FOLDER: &str = "/var/tmp/filecoin-proof-parameters";
 
     /// The type that the chain gives this number among the seals, the PoSts or the updates, whichever `kind` is.
-    pub(crate) fn numbered(kind: Kind, number: u32) -> Option<Self> {
+    pub(crate) fn numbered(kind: Kind, number: u64) -> Option<Self> {
         // Those numbers follow the order of the crates' variants, which is also how bincode counts them.
-        let bytes = number.to_le_bytes();
+        let bytes = u32::try_from(number).ok()?.to_le_bytes();
         match kind {
             Kind::PoRep => bincode::deserialize(&bytes).map(Self::Seal).ok(),
             Kind::WindowPost | Kind::WinningPost => bincode::deserialize(&bytes).map(Self::Post).ok(),
@@ -185,7 +185,8 @@ impl StandardCircuit for ProofType {
     fn missing_key_advice(&self) -> String {
         format!(
             "the key for {self} is missing: fetch it with `lotus fetch-params {bytes}` or `curio fetch-params {bytes}`, \
-             or set {variable} to its folder. `proofrack setup --filecoin {name}` makes a key for tests",
+             or name its folder with `key_folder` under [filecoin] or with {variable}. \
+             `proofrack setup --filecoin {name}` makes a key for tests",
             bytes = self.sector_bytes(),
             variable = Self::FOLDER_VARIABLE,
             name = self.key_name(),
@@ -285,6 +286,6 @@ mod tests {
             assert_eq!(ProofType::named(kind, go).unwrap().to_string(), ours);
             assert_eq!(ProofType::numbered(kind, number).unwrap().to_string(), ours);
         }
-        assert_eq!(ProofType::numbered(Kind::Snap, 5), None);
+        assert_eq!([5, 1 << 32].map(|number| ProofType::numbered(Kind::Snap, number)), [None; 2]);
     }
 }

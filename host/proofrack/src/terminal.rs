@@ -25,8 +25,11 @@ impl Write for AboveBars {
 
 /// `RUST_LOG` overrides the level.
 pub fn start_logging(level: LevelFilter) {
+    // A service accounts for its jobs and its swaps, unless it is to be quiet.
+    let service_level = if level == LevelFilter::Warn { LevelFilter::Info } else { level };
     env_logger::Builder::new()
         .filter_level(level)
+        .filter_module("proofrack_service", service_level)
         .parse_default_env()
         .format(|out, record| match record.level() {
             Level::Warn => writeln!(out, "warning: {}", record.args()),

@@ -1,5 +1,5 @@
 // @ts-check
-// The status page. Names and messages come from configs and plugins, so they only ever become text nodes.
+// The status page. Names and messages come from configs, clients and plugins, so they only ever become text nodes.
 
 /**
  * @typedef {{ cause: string, message: string }} Fault
@@ -11,7 +11,8 @@
  *   resident: { backend: string, worker: number, bytes: number }[] }} Key
  * @typedef {{ name: string, lane: string, start_ms: number, duration_ms: number }} Phase
  * @typedef {{ id: string, key: string, priority: string, state: string, submitted_at_ms: number, backend: ?string,
- *   attempts: (Fault & { backend: string })[], error: ?{ message: string }, total_ms: ?number, phases: Phase[] }} Job
+ *   attempts: (Fault & { backend: string })[], error: ?{ message: string }, total_ms: ?number, phases: Phase[],
+ *   label?: string, stage?: string, elapsed_ms?: number, progress?: { proved: number, total: number } }} Job
  */
 
 const REFRESH_MS = 1000;
@@ -99,8 +100,11 @@ function jobRow(job) {
   const notes = job.attempts.map(({ backend, cause, message }) => `${backend} (${cause}): ${message}`);
   const lines = [...notes, ...(job.error ? [job.error.message] : [])].map((note) => element("div", "", note));
   return element("tr", "",
-    cell(button), cell(new Date(job.submitted_at_ms).toLocaleTimeString("en-GB")), cell(job.key), cell(job.priority),
-    cell(state(job.state)), cell(job.backend ?? "–"), figure(time(job.total_ms)), element("td", "note prose", ...lines));
+    cell(button, element("div", "note label", job.label ?? "")),
+    cell(new Date(job.submitted_at_ms).toLocaleTimeString("en-GB")), cell(job.key), cell(job.priority),
+    cell(state(job.state), element("div", "note", job.stage ?? "")),
+    figure(job.progress ? `${job.progress.proved} of ${job.progress.total}` : "–"),
+    cell(job.backend ?? "–"), figure(time(job.total_ms ?? job.elapsed_ms ?? null)), element("td", "note prose", ...lines));
 }
 
 /** One row for each name and lane. @param {Job} job */
@@ -152,6 +156,7 @@ async function refresh() {
   const replies = await Promise.all(["healthz", "v1/backends", "v1/keys", "v1/jobs"].map(ask));
   const [health, { backends }, { keys }, { queue, jobs }] = await Promise.all(replies.map((reply) => reply.json()));
   showHealth(health.ready ? "ready" : "unready", health.reason ?? "ready");
+  part("warnings").replaceChildren(...health.warnings.map((/** @type {string} */ text) => element("p", "", text)));
   const locked = replies[1].status === 401;
   [part("login").hidden, part("main").hidden] = [!locked, locked];
   if (locked) return;

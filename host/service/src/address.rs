@@ -2,9 +2,11 @@
 
 use crate::Result;
 use crate::ServiceError;
+use serde::Deserialize;
 use std::fmt;
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
+use std::net::IpAddr;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -12,7 +14,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 
 /// `HOST:PORT`, with or without `http://`, or `unix:PATH`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
 pub enum Address {
     /// A host and a port.
     Tcp(String),
@@ -24,7 +27,9 @@ impl FromStr for Address {
     type Err = ServiceError;
 
     fn from_str(text: &str) -> Result<Self> {
-        if let Some(path) = text.strip_prefix("unix:").filter(|path| !path.is_empty()) {
+        // gRPC writes an absolute path as unix:///PATH.
+        let path = text.strip_prefix("unix://").filter(|path| path.starts_with('/'));
+        if let Some(path) = path.or(text.strip_prefix("unix:")).filter(|path| !path.is_empty()) {
             return Ok(Self::Unix(path.into()));
         }
         let bare = text.strip_prefix("http://").unwrap_or(text).trim_end_matches('/');
@@ -36,6 +41,14 @@ impl FromStr for Address {
                 "{text:?} is not HOST:PORT, http://HOST:PORT or unix:PATH"
             ))),
         }
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = ServiceError;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
     }
 }
 
@@ -65,15 +78,23 @@ impl Address {
         }
     }
 
-    /// Other machines may reach it only if `is_guarded`.
-    pub(crate) async fn bind(&self, is_guarded: bool) -> io::Result<Listener> {
+    /// As a gRPC client takes it.
+    pub fn grpc_target(&self) -> String {
+        match self {
+            Self::Tcp(authority) => authority.clone(),
+            Self::Unix(_) => self.to_string(),
+        }
+    }
+
+    /// `missing_guard` is the setting that would keep strangers out, if it is not set. Only loopback is taken then.
+    pub(crate) async fn bind(&self, missing_guard: Option<&str>) -> io::Result<Listener> {
         match self {
             Self::Tcp(authority) => {
                 let found: Vec<_> = tokio::net::lookup_host(authority).await?.collect();
-                if !is_guarded && !found.iter().all(|address| address.ip().to_canonical().is_loopback()) {
-                    return Err(io::Error::other(
-                        "it is not loopback, so `token_file` must be set in [service]",
-                    ));
+                if let Some(setting) = missing_guard
+                    && !found.iter().all(|address| address.ip().to_canonical().is_loopback())
+                {
+                    return Err(io::Error::other(format!("it is not loopback, so it needs {setting}")));
                 }
                 TcpListener::bind(found.as_slice()).await.map(Listener::Tcp)
             }
@@ -108,10 +129,14 @@ impl Listener {
         }
     }
 
-    pub(crate) async fn accept(&self) -> io::Result<Box<dyn Stream>> {
+    /// A connection, and over TCP the address that it comes from.
+    pub(crate) async fn accept(&self) -> io::Result<(Box<dyn Stream>, Option<IpAddr>)> {
         match self {
-            Self::Tcp(listener) => without_delay(listener.accept().await?.0),
-            Self::Unix(listener, _) => Ok(Box::new(listener.accept().await?.0)),
+            Self::Tcp(listener) => {
+                let (stream, peer) = listener.accept().await?;
+                Ok((without_delay(stream)?, Some(peer.ip().to_canonical())))
+            }
+            Self::Unix(listener, _) => Ok((Box::new(listener.accept().await?.0), None)),
         }
     }
 }
@@ -135,6 +160,7 @@ mod tests {
             assert_eq!(text.parse::<Address>().unwrap().to_string(), text);
         }
         assert_eq!("http://a:1/".parse::<Address>().unwrap(), "a:1".parse().unwrap());
+        assert_eq!("unix:///run/a".parse::<Address>().unwrap().grpc_target(), "unix:/run/a");
         for text in ["", "7616", ":7616", "gpu1", "a:99999", "unix:", "https://a:1", "/run/a.sock"] {
             assert!(text.parse::<Address>().is_err(), "{text}");
         }

@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proofrack_formats::Source;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
@@ -65,12 +65,14 @@ impl Client {
         idempotency_key: Option<&str>,
         wait: bool,
     ) -> Result<JobReport> {
-        let Submission { key, priority, backend, deadline_ms, input: kind, miner_and_sector } = submission;
+        let Submission { key, priority, backend, deadline_ms, input: kind, miner_and_sector, label, .. } =
+            submission;
         let (route, (miner, sector)) = (kind.path(), miner_and_sector.unzip());
         let query = (
             ("key", (*kind == InputKind::Witness).then_some(key)),
             ("miner", miner),
             ("sector", sector),
+            ("label", label),
             ("priority", priority),
             ("backend", backend),
             ("deadline_ms", deadline_ms),
@@ -102,12 +104,16 @@ impl Client {
         self.call(Request::get(format!("/v1/jobs/{id}?wait=true")), Bytes::new())
     }
 
-    /// The backends, the keys and the queue, in one object.
+    /// The backends, the keys, the queue, recent jobs and the health, in one object.
     pub fn status(&self) -> Result<Value> {
-        let parts = [("backends", "/v1/backends"), ("keys", "/v1/keys"), ("queue", "/v1/jobs")];
-        let part =
-            |(field, path)| Ok((field, self.call::<Value>(Request::get(path), Bytes::new())?[field].take()));
-        parts.into_iter().map(part).collect()
+        let mut status = Map::new();
+        for path in ["/v1/backends", "/v1/keys", "/v1/jobs"] {
+            status.extend(self.call::<Map<_, _>>(Request::get(path), Bytes::new())?);
+        }
+        // A service that is not ready says why with 503, which is no failure here.
+        let (_, health) = self.send(Request::get("/healthz"), Bytes::new())?;
+        status.insert("health".into(), serde_json::from_slice(&health).unwrap_or_default());
+        Ok(status.into())
     }
 
     /// Has the service read its config again, and returns what changed.
@@ -115,11 +121,15 @@ impl Client {
         self.call(Request::post("/v1/reload"), Bytes::new())
     }
 
+    fn send(&self, request: Builder, body: Bytes) -> Result<(StatusCode, Bytes)> {
+        self.runtime.block_on(self.exchange(request, body)).map_err(|cause| {
+            ServiceError::unavailable(format_args!("no answer from a service at {}: {cause}", self.address))
+        })
+    }
+
     fn call<T: DeserializeOwned>(&self, request: Builder, body: Bytes) -> Result<T> {
         let address = &self.address;
-        let (status, reply) = self.runtime.block_on(self.exchange(request, body)).map_err(|cause| {
-            ServiceError::unavailable(format_args!("no answer from a service at {address}: {cause}"))
-        })?;
+        let (status, reply) = self.send(request, body)?;
         let foreign = |_| {
             ServiceError::unavailable(format_args!("{address} answered {status}, but not as proofrack does"))
         };

@@ -1,17 +1,19 @@
-//! The service's part of the config: the tables `service` and `nats`.
+//! The service's part of the config: the tables `service`, `cuzk` and `nats`.
 
-use crate::NatsConfig;
+use crate::{CuzkConfig, NatsConfig};
 use proofrack_engine::{ConfigFile, Result, Size};
 use serde::Deserialize;
 use std::num::NonZero;
 use std::path::PathBuf;
 use toml::Spanned;
 
-/// Both tables, checked, with their paths taken from the config's folder.
+/// The tables, checked, with their paths taken from the config's folder.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// The `service` table.
     pub service: ServiceConfig,
+    /// The `cuzk` table.
+    pub cuzk: CuzkConfig,
     /// The `nats` table.
     pub nats: Option<NatsConfig>,
 }
@@ -22,6 +24,8 @@ impl Settings {
         #[derive(Deserialize)]
         struct Tables {
             service: Option<Spanned<ServiceConfig>>,
+            #[serde(default)]
+            cuzk: CuzkConfig,
             nats: Option<Spanned<NatsConfig>>,
         }
         let tables: Tables = file.tables()?;
@@ -38,7 +42,11 @@ impl Settings {
         let check = |table: Spanned<NatsConfig>| {
             table.get_ref().clone().checked(file.folder()).map_err(|rule| file.error(&table, rule))
         };
-        Ok(Self { service, nats: tables.nats.map(check).transpose()? })
+        Ok(Self {
+            service,
+            cuzk: tables.cuzk.within(file.folder()),
+            nats: tables.nats.map(check).transpose()?,
+        })
     }
 }
 
@@ -75,6 +83,13 @@ pub struct ServiceConfig {
     pub drain_timeout_ms: NonZero<u32>,
 }
 
+impl ServiceConfig {
+    /// The largest input that could ever be queued.
+    pub(crate) fn largest_body(&self) -> u64 {
+        self.max_body.0.min(self.max_queued.0)
+    }
+}
+
 impl Default for ServiceConfig {
     fn default() -> Self {
         Self {
@@ -109,6 +124,8 @@ mod tests {
             ("[service]\nmax_body = 0", "line 2: 0 is not a size"),
             ("[service]\nport = 1", "line 2: unknown field `port`"),
             ("\n[service]\npreload = ['k']", "line 2: `preload` names \"k\""),
+            ("[cuzk]\nlisten = '9820'", "line 2: \"9820\" is not HOST:PORT"),
+            ("[cuzk]\nallow = ['10.0.0.0/33']", "line 2: \"10.0.0.0/33\" is not an address or a network"),
             ("[nats]\nfarm = 'a.b'", "line 1: `farm` must be"),
             ("[nats]\nuser = 'a'", "line 1: `user` and `password_file` go together"),
             ("[nats]\nlease_ms = 15", "line 1: `lease_ms` must be at least 1000"),

@@ -2,8 +2,12 @@
 
 use crate::Result;
 use crate::Settings;
+use crate::address::Listener;
+use crate::admission::ACCOUNTS;
+use crate::cuzk::Cuzk;
 use crate::farm::Node;
-use crate::http::{Guard, Server};
+use crate::http::{Guard, Http};
+use crate::server::Server;
 use crate::service::Service;
 use crate::{Address, ReadFilecoin, ServiceError, ServiceErrorKind, millis, read_token, wipe};
 use crate::{NatsConfig, ServiceConfig};
@@ -31,10 +35,22 @@ pub struct Options {
     pub config_path: Option<PathBuf>,
     /// In place of the config's `listen`.
     pub listen: Option<Address>,
+    /// In place of `listen` in the config's `cuzk` table.
+    pub cuzk: Option<Address>,
     /// The farm to join: the config's, with the command line's URL.
     pub nats: Option<NatsConfig>,
     /// Without it, Filecoin's jobs are refused.
     pub read_filecoin: Option<ReadFilecoin>,
+}
+
+/// Where a service listens, with the ports that the system chose.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Listening {
+    /// For HTTP.
+    pub http: Address,
+    /// For cuzk's protocol.
+    pub cuzk: Option<Address>,
 }
 
 /// Serves until SIGTERM or SIGINT, and then until the accepted jobs have ended.
@@ -42,14 +58,16 @@ pub fn serve(
     config: Config,
     settings: Settings,
     options: Options,
-    on_listening: impl FnOnce(&Address),
+    on_listening: impl FnOnce(&Listening),
 ) -> Result<()> {
     wipe::start();
     let limits = &settings.service;
     size_the_process(limits)?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(CONNECTION_THREADS)
-        .max_blocking_threads(usize::from(limits.max_jobs.get()) + usize::from(limits.max_connections.get()))
+        .max_blocking_threads(
+            ACCOUNTS * usize::from(limits.max_jobs.get()) + usize::from(limits.max_connections.get()),
+        )
         .thread_name("service")
         .enable_all()
         .build()
@@ -95,29 +113,39 @@ async fn run(
     config: Config,
     settings: Settings,
     options: Options,
-    on_listening: impl FnOnce(&Address),
+    on_listening: impl FnOnce(&Listening),
 ) -> Result<()> {
     let address = options.listen.clone().map_or_else(|| settings.service.listen.parse(), Ok)?;
     let token = settings.service.token_file.as_deref().map(read_token).transpose()?;
-    let unusable = |cause| ServiceError::bad_input(format_args!("cannot listen on {address}: {cause}"));
-    let listener = address.bind(token.is_some()).await.map_err(unusable)?;
+    let (listener, address) =
+        listen(&address, token.is_none().then_some("`token_file` in [service]")).await?;
     let guard = Guard::new(&address, &settings.service, token);
-    let address = listener.address().map_err(unusable)?;
+    let missing_list =
+        settings.cuzk.allow.is_empty().then_some("`allow` in [cuzk]: the networks that may connect");
+    let (cuzk_listener, cuzk_address) = match options.cuzk.as_ref().or(settings.cuzk.listen.as_ref()) {
+        Some(address) => Some(listen(address, missing_list).await?).unzip(),
+        None => (None, None),
+    };
 
     let [hang_up, terminate, interrupt] =
         [SignalKind::hangup(), SignalKind::terminate(), SignalKind::interrupt()].map(signal);
     let mut stop = StopSignals([terminate.map_err(cannot_start)?, interrupt.map_err(cannot_start)?]);
     let nats = options.nats.clone();
     let service = Service::new(config, settings, options)?;
-    if service.prover.named_keys().is_empty() {
+    if cuzk_listener.is_some() {
+        service.filecoin()?;
+    } else if service.prover.named_keys().is_empty() {
         log::warn!("the config has no [keys], so every witness will be refused");
     }
     tokio::spawn(reload_on(hang_up.map_err(cannot_start)?, Arc::clone(&service)));
     let node = nats.map(|settings| Node::start(&service, settings)).transpose()?;
-    let preloading = Arc::clone(&service);
-    tokio::task::spawn_blocking(move || preloading.preload_at_start());
-    let server = Server::start(listener, guard, &service);
-    on_listening(&address);
+    tokio::spawn(Arc::clone(&service).preload_at_start());
+    let server = Server::new(&service.settings.service);
+    server.listen(listener, Http::new(&service, guard));
+    if let Some(listener) = cuzk_listener {
+        server.listen(listener, Cuzk::new(&service));
+    }
+    on_listening(&Listening { http: address, cuzk: cuzk_address });
 
     stop.is_asked().await;
     drain(&service, &mut stop).await;
@@ -126,6 +154,13 @@ async fn run(
     }
     server.close().await;
     Ok(())
+}
+
+async fn listen(address: &Address, missing_guard: Option<&str>) -> Result<(Listener, Address)> {
+    let unusable = |cause| ServiceError::bad_input(format_args!("cannot listen on {address}: {cause}"));
+    let listener = address.bind(missing_guard).await.map_err(unusable)?;
+    let address = listener.address().map_err(unusable)?;
+    Ok((listener, address))
 }
 
 struct StopSignals([Signal; 2]);
@@ -173,7 +208,6 @@ async fn drain(service: &Service, stop: &mut StopSignals) {
         () = stop.is_asked() => {}
     }
     for job in service.jobs.open() {
-        log::warn!("job {}: the service stopped before it ended", job.id);
         service.give_up(&job, ServiceError::unavailable("the service stopped before the job ended"));
     }
 }

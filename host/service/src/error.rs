@@ -83,6 +83,10 @@ impl ServiceError {
         Self::new(ServiceErrorKind::Unavailable, message)
     }
 
+    pub(crate) fn no_such_job() -> Self {
+        Self::new(ServiceErrorKind::NotFound, "there is no such job, or its result has expired")
+    }
+
     pub(crate) fn conflict() -> Self {
         Self::new(
             ServiceErrorKind::Conflict,

@@ -1,80 +1,13 @@
 //! A job that has been accepted.
 
-use crate::{JobReport, JobState, millis};
+use crate::stage::Stages;
+use crate::{JobReport, JobState, Submission, millis};
 use parking_lot::Mutex;
-use proofrack_engine::{Cancellation, Event, Priority, Request};
+use proofrack_engine::{Cancellation, Event};
 use proofrack_plugin_api::now_ns;
-use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
-
-/// What a job's input is. Each of Filecoin's is JSON, and names its own key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum InputKind {
-    /// A `.wtns` file, or a packed witness.
-    #[default]
-    Witness,
-    /// The output of Filecoin's commit phase 1.
-    Commit1,
-    /// The vanilla proofs of a WindowPoSt.
-    WindowPost,
-    /// The vanilla proof of a WinningPoSt.
-    WinningPost,
-    /// The vanilla proofs of a SnapDeals update.
-    Snap,
-}
-
-impl InputKind {
-    /// The route that takes it.
-    pub(crate) fn path(self) -> &'static str {
-        match self {
-            Self::Witness => "/v1/jobs",
-            Self::Commit1 => "/v1/filecoin/commit2",
-            Self::WindowPost => "/v1/filecoin/window-post",
-            Self::WinningPost => "/v1/filecoin/winning-post",
-            Self::Snap => "/v1/filecoin/snap",
-        }
-    }
-
-    /// What messages call it.
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::Witness => "a witness (.wtns)",
-            Self::Commit1 => "the output of commit phase 1",
-            Self::WindowPost => "the input of a WindowPoSt",
-            Self::WinningPost => "the input of a WinningPoSt",
-            Self::Snap => "the input of a SnapDeals update",
-        }
-    }
-}
-
-/// A [`Request`] as a client sends it, with its key and the kind of its input. Farms store it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Submission {
-    /// The name of a key in the service's config.
-    pub key: String,
-    /// How urgent it is.
-    pub priority: Priority,
-    /// The one backend to use.
-    pub backend: Option<String>,
-    /// How long after its arrival it is given up.
-    pub deadline_ms: Option<u32>,
-    /// What comes with it.
-    #[serde(default)]
-    pub input: InputKind,
-    /// The miner's id and the sector's number, if the replica id of [`InputKind::Commit1`] is to be checked.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub miner_and_sector: Option<(u64, u64)>,
-}
-
-impl Submission {
-    /// The part of the request that routes go by.
-    pub(crate) fn request(&self) -> Request<'_> {
-        Request { priority: self.priority, backend: self.backend.as_deref(), ..Request::default() }
-    }
-}
 
 /// A client's name for a job, and a digest of its input, which tells a retry from another job with that name.
 pub(crate) struct Idempotency {
@@ -90,6 +23,7 @@ pub(crate) struct Job {
     pub(crate) deadline: Option<Instant>,
     pub(crate) cancellation: Cancellation,
     report: watch::Sender<JobReport>,
+    stages: Mutex<Stages>,
     /// Whether a client has been told how it ended.
     collected: AtomicBool,
     on_end: Mutex<Option<Box<dyn FnOnce() + Send>>>,
@@ -111,6 +45,7 @@ impl Job {
             idempotency,
             arrival_ns,
             cancellation: Cancellation::default(),
+            stages: Mutex::default(),
             collected: AtomicBool::new(false),
             on_end: Mutex::default(),
         }
@@ -120,9 +55,26 @@ impl Job {
         self.report.borrow()
     }
 
-    /// The report, for the client whose job it is.
+    /// The report, with the stage and the age of a job that has not ended.
+    pub(crate) fn current(&self) -> watch::Ref<'_, JobReport> {
+        if !self.report().state.is_final() {
+            let (stage, age_ms) = (self.stages.lock().describe(), self.age_ms());
+            self.update(|report| (report.stage, report.elapsed_ms) = (Some(stage), Some(age_ms)));
+        }
+        self.report()
+    }
+
+    pub(crate) fn is_on_a_worker(&self) -> bool {
+        self.stages.lock().any_is_on_a_worker()
+    }
+
+    fn age_ms(&self) -> f64 {
+        proofrack_engine::ms(now_ns() - self.arrival_ns)
+    }
+
+    /// The current report, for the client whose job it is.
     pub(crate) fn collect(&self) -> watch::Ref<'_, JobReport> {
-        let report = self.report();
+        let report = self.current();
         self.collected.fetch_or(report.state.is_final(), Relaxed);
         report
     }
@@ -157,7 +109,8 @@ impl Job {
         });
     }
 
-    pub(crate) fn note(&self, event: Event<'_>) {
+    pub(crate) fn note(&self, part: usize, event: Event<'_>) {
+        self.stages.lock().note(part, event);
         self.update(|report| match event {
             // A job of several partitions stays running while one of them waits.
             Event::Waiting(backend) if report.progress.is_some() => report.backend = Some(backend.into()),
@@ -176,7 +129,7 @@ impl Job {
             let is_first = !report.state.is_final();
             if is_first {
                 end(report);
-                report.total_ms = Some(proofrack_engine::ms(now_ns() - self.arrival_ns));
+                (report.stage, report.elapsed_ms, report.total_ms) = (None, None, Some(self.age_ms()));
                 note(report);
             }
             is_first

@@ -1,10 +1,10 @@
 //! Counters and gauges, for Prometheus.
 
-use crate::service::QueueDepth;
+use crate::service::Service;
 use crate::{JobReport, JobState, ServiceErrorKind, json_name};
 use prometheus::core::Collector;
 use prometheus::{CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder};
-use proofrack_engine::{BackendStatus, State};
+use proofrack_engine::{BackendStatus, Lane, Proved, State};
 
 /// The upper ends of the histogram's buckets, in seconds: from a small proof on a GPU to a large one on a CPU.
 const BUCKETS: [f64; 15] =
@@ -17,6 +17,7 @@ pub(crate) struct Metrics {
     family: Families,
     jobs: CounterVec,
     job_seconds: HistogramVec,
+    phase_seconds: HistogramVec,
     proofs: CounterVec,
     fallbacks: CounterVec,
     refusals: CounterVec,
@@ -50,7 +51,10 @@ impl Metrics {
     pub(crate) fn new() -> Self {
         let family = Families::new();
         let seconds = HistogramOpts::new("job_seconds", "From a job's arrival to its verified proof.");
+        let phases = HistogramOpts::new("phase_seconds", "The host's phases of each verified proof.");
         Self {
+            phase_seconds: family
+                .add(HistogramVec::new(phases.buckets(BUCKETS.into()), &["backend", "phase"])),
             jobs: family.counter("jobs_total", &["key", "state"], "Jobs that have ended."),
             job_seconds: family.add(HistogramVec::new(seconds.buckets(BUCKETS.into()), &["key"])),
             proofs: family.counter("proofs_total", &["backend"], "Verified proofs."),
@@ -76,6 +80,26 @@ impl Metrics {
         }
     }
 
+    /// A plugin's own phases are left out: it may give them any number of names.
+    pub(crate) fn count_phases(&self, parts: &[Proved]) {
+        for part in parts {
+            for span in part.spans.iter().filter(|span| span.lane == Lane::Host) {
+                let seconds = span.end_ns.saturating_sub(span.start_ns) as f64 / 1e9;
+                self.phase_seconds.with_label_values(&[&part.backend, &span.name]).observe(seconds);
+            }
+        }
+    }
+
+    /// How many jobs have ended in this state.
+    pub(crate) fn jobs_that_ended(&self, state: JobState) -> u64 {
+        let (families, state) = (self.jobs.collect(), json_name(state));
+        let samples = families.iter().flat_map(|family| family.get_metric());
+        samples
+            .filter(|sample| sample.get_label().iter().any(|it| it.name() == "state" && it.value() == state))
+            .map(|sample| sample.get_counter().get_value() as u64)
+            .sum()
+    }
+
     pub(crate) fn count_refusal(&self, kind: ServiceErrorKind) {
         self.refusals.with_label_values(&[json_name(kind)]).inc();
     }
@@ -83,17 +107,27 @@ impl Metrics {
     pub(crate) fn count_reload(&self, succeeded: bool) {
         self.reloads.with_label_values(&[if succeeded { "done" } else { "failed" }]).inc();
     }
+}
 
-    pub(crate) fn render(&self, depth: &QueueDepth, backends: &[BackendStatus]) -> String {
-        let now = Families::new();
+impl Service {
+    /// In Prometheus' text format.
+    pub(crate) fn render_metrics(&self) -> String {
+        let (now, depth, backends) = (Families::new(), self.depth(), self.prover.engine().status());
         let jobs = now.gauge("jobs", &["state"], "Jobs that are queued or running.");
         jobs.with_label_values(&["queued"]).set(depth.queued as f64);
         jobs.with_label_values(&["running"]).set(depth.running as f64);
         now.gauge("queued_bytes", &[], "The memory of their witnesses.")
             .with_label_values::<&str>(&[])
             .set(depth.bytes as f64);
-        add_backends(&now, backends);
-        TextEncoder.encode_to_string(&[self.family.0.gather(), now.0.gather()].concat()).expect(WELL_FORMED)
+        add_backends(&now, &backends);
+        let help = "1 while jobs fall back from a backend that is first on a route. /healthz says why.";
+        let degraded = now.gauge("route_degraded", &["backend"], help);
+        for (backend, problems) in self.route_problems(&backends) {
+            degraded.with_label_values(&[backend]).set((!problems.is_empty()).into());
+        }
+        TextEncoder
+            .encode_to_string(&[self.metrics.family.0.gather(), now.0.gather()].concat())
+            .expect(WELL_FORMED)
     }
 }
 

@@ -43,10 +43,19 @@ pub struct JobReport {
     pub id: String,
     /// Its key's name.
     pub key: String,
+    /// What its client calls it, after the miner and the sector of a Filecoin job that gives them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     /// How urgent it is.
     pub priority: Priority,
     /// How far it has come.
     pub state: JobState,
+    /// Until it ends, what it is doing, in words for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    /// Until it ends, the time since its arrival.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elapsed_ms: Option<f64>,
     /// When it came, in milliseconds since 1970.
     pub submitted_at_ms: u64,
     /// The backend that has it, or that made its proof.
@@ -104,8 +113,8 @@ pub(crate) fn unix_ms() -> u64 {
 
 impl JobReport {
     pub(crate) fn queued(id: String, submission: &Submission) -> Self {
-        let Submission { key, priority, .. } = submission.clone();
-        Self { id, key, priority, submitted_at_ms: unix_ms(), ..Self::default() }
+        let (key, label) = (submission.key.clone(), submission.shown_label());
+        Self { id, key, label, priority: submission.priority, submitted_at_ms: unix_ms(), ..Self::default() }
     }
 
     /// Its backend is the last part's, and its attempts are those of all parts.
@@ -141,6 +150,13 @@ impl JobReport {
     pub(crate) fn fallbacks(&self) -> impl Iterator<Item = &Attempt> {
         let may_be_bad = self.error.as_ref().is_some_and(|it| it.kind == ServiceErrorKind::BadWitnessOrKey);
         self.attempts.iter().filter(move |attempt| !may_be_bad || attempt.fault.cause != Cause::Undetermined)
+    }
+
+    /// Its error's message, and then each backend's reason if those are all that explains it.
+    pub(crate) fn why_it_failed(&self) -> Option<String> {
+        let error = self.error.as_ref()?;
+        let attempts = self.attempts.iter().filter(|_| error.kind == ServiceErrorKind::NoBackend);
+        Some(attempts.fold(error.message.clone(), |text, it| format!("{text}; {}: {}", it.backend, it.fault)))
     }
 
     /// What a list of jobs shows.

@@ -1,16 +1,18 @@
 //! The service's state, and what it does beside taking jobs.
 
 use crate::admission::Admission;
+use crate::filecoin::FilecoinReader;
 use crate::job::Job;
 use crate::metrics::Metrics;
+use crate::preload::Preloads;
 use crate::store::JobStore;
-use crate::{JobReport, JobState, Options, ReadFilecoin, Result, ServiceError, ServiceErrorKind, Settings};
-use proofrack_engine::{Cause, Change, ChangeKind, ConfigFile, Error, Request, State};
+use crate::{JobReport, JobState, Options, Result, ServiceError, ServiceErrorKind, Settings};
+use crate::{job_log, json_name};
+use proofrack_engine::{Change, ChangeKind, ConfigFile, Error};
 use proofrack_prover::{Config, Key, NamedKeys, Prover, SynthesisConfig};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use utoipa::ToSchema;
 
 pub(crate) struct Service {
@@ -22,7 +24,8 @@ pub(crate) struct Service {
     pub(crate) settings: Settings,
     synthesis: SynthesisConfig,
     options: Options,
-    preloaded: AtomicBool,
+    filecoin: Option<FilecoinReader>,
+    pub(crate) preloads: Preloads,
 }
 
 /// What a reload did. New jobs go to the new versions.
@@ -81,25 +84,11 @@ impl Service {
             admission: Admission::new(&settings.service),
             jobs: JobStore::new(&settings.service),
             metrics: Metrics::new(),
-            preloaded: AtomicBool::new(settings.service.preload.is_empty()),
+            filecoin: options.read_filecoin.map(FilecoinReader::new),
+            preloads: Preloads::new(&settings.service.preload),
             settings,
             options,
         }))
-    }
-
-    /// Why it should not be sent jobs now.
-    pub(crate) fn unready(&self) -> Option<&'static str> {
-        if self.admission.is_closed() {
-            Some("the service is stopping")
-        } else if !self.preloaded.load(Relaxed) {
-            Some("the keys are loading")
-        } else if self.prover.named_keys().iter().any(|(_, key)| key.is_unusable()) {
-            Some("a key was overwritten while it was in use: reload, or copy the old one back")
-        } else {
-            let takes_jobs = |state| matches!(state, State::Ready | State::Swapping);
-            let any = self.prover.engine().status().iter().any(|backend| takes_jobs(backend.state));
-            (!any).then_some("no backend can take jobs")
-        }
     }
 
     pub(crate) fn depth(&self) -> QueueDepth {
@@ -126,10 +115,9 @@ impl Service {
         })
     }
 
-    pub(crate) fn filecoin_reader(&self) -> Result<ReadFilecoin> {
-        self.options
-            .read_filecoin
-            .ok_or_else(|| ServiceError::bad_input("this service was built without the feature `filecoin`"))
+    pub(crate) fn filecoin(&self) -> Result<&FilecoinReader> {
+        let absent = || ServiceError::bad_input("this service was built without the feature `filecoin`");
+        self.filecoin.as_ref().ok_or_else(absent)
     }
 
     pub(crate) fn watch_deadline(self: &Arc<Self>, job: &Arc<Job>) {
@@ -150,34 +138,10 @@ impl Service {
 
     /// Has `end` write a job's last report, unless it has ended already.
     pub(crate) fn end(&self, job: &Job, end: impl FnOnce(&mut JobReport)) {
-        if !job.end(end, |report| self.metrics.count_job(report)) {
-            return;
+        if job.end(end, |report| self.metrics.count_job(report)) {
+            self.jobs.mark_ended(&job.id);
+            job_log::ended(job);
         }
-        self.jobs.mark_ended(&job.id);
-        let attempts = Vec::from_iter(job.report().fallbacks().cloned());
-        for attempt in attempts {
-            // These are true of every job while they last, and the status says so.
-            let is_standing =
-                matches!(attempt.fault.cause, Cause::Unavailable | Cause::Unsupported | Cause::Resting);
-            let level = if is_standing { log::Level::Debug } else { log::Level::Warn };
-            let message = attempt.fault.message.replace(char::is_control, " ");
-            log::log!(level, "job {}: backend {}: {message}", job.id, attempt.backend);
-        }
-    }
-
-    pub(crate) fn preload(&self, key: &Key, backend: Option<&str>) -> Result<()> {
-        let outcome = self.prover.preload(key, Request { backend, ..Request::default() });
-        outcome.map_err(|error| Error { message: error.with_reasons(), ..error }.into())
-    }
-
-    /// A key that does not load is no reason to refuse jobs for the others.
-    pub(crate) fn preload_at_start(&self) {
-        for name in &self.settings.service.preload {
-            if let Err(error) = self.key(name).and_then(|key| self.preload(&key, None)) {
-                log::warn!("key {name} was not preloaded: {error}");
-            }
-        }
-        self.preloaded.store(true, Relaxed);
     }
 
     pub(crate) fn reload(&self) -> Result<Reloaded> {
@@ -185,11 +149,11 @@ impl Service {
         self.metrics.count_reload(outcome.is_ok());
         match &outcome {
             Ok(reloaded) => {
-                reloaded
-                    .backends
-                    .iter()
-                    .for_each(|it| log::info!("reload: backend {}: {:?}", it.backend, it.change));
-                reloaded.keys.iter().for_each(|it| log::info!("reload: key {}: {:?}", it.key, it.change));
+                let backends = reloaded.backends.iter().map(|it| ("backend", &it.backend, it.change));
+                let keys = reloaded.keys.iter().map(|it| ("key", &it.key, it.change));
+                for (noun, name, change) in backends.chain(keys).filter(|it| it.2 != ChangeKind::Unchanged) {
+                    log::info!("reload: {noun} {name} was {}", json_name(change));
+                }
                 reloaded.warnings.iter().for_each(|warning| log::warn!("reload: {warning}"));
             }
             Err(error) => log::error!("the reload failed, and nothing has changed: {error}"),
@@ -203,6 +167,7 @@ impl Service {
         let settings = Settings::new(&file, &config.key_names)?;
         let tables = [
             ("service", settings.service != self.settings.service),
+            ("cuzk", settings.cuzk != self.settings.cuzk),
             ("nats", settings.nats != self.settings.nats),
             ("synthesis", config.synthesis != self.synthesis),
         ];

@@ -75,6 +75,13 @@ impl JobStore {
         self.jobs().by_idempotency_key.get(key).cloned()
     }
 
+    /// Those that came with this `request_id`, whether or not they have ended.
+    pub(crate) fn with_request_id(&self, request_id: &str) -> Vec<Arc<Job>> {
+        let jobs = self.jobs();
+        let all = jobs.open.values().chain(jobs.ended.values());
+        all.filter(|job| job.submission.request_id.as_deref() == Some(request_id)).cloned().collect()
+    }
+
     /// The oldest first.
     pub(crate) fn open(&self) -> Vec<Arc<Job>> {
         let mut open: Vec<_> = self.jobs().open.values().cloned().collect();

@@ -3,21 +3,37 @@
 use crate::admission::Reservation;
 use crate::job::{Idempotency, Job};
 use crate::service::{Service, blocking};
+use crate::{FilecoinFields, FilecoinInput};
 use crate::{InputKind, PartitionCount, Result, ServiceError, ServiceErrorKind, Submission, new_id};
-use proofrack_engine::{self as engine, Engine, Event, Request, Span};
+use proofrack_engine::{Engine, Event, Request, Span};
 use proofrack_formats::Witness;
 use proofrack_plugin_api::now_ns;
-use proofrack_prover::{Key, Prover, ReadyWitness, WitnessSource};
+use proofrack_prover::{Key, ReadyWitness, WitnessSource};
 use sha2::{Digest, Sha256};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use tokio::sync::oneshot;
 
-/// Reads and checks any input but a witness. The Filecoin crates are the caller's to link.
-pub type ReadFilecoin = fn(&Prover, &Submission, &[u8]) -> engine::Result<Box<dyn WitnessSource>>;
-
 /// What errors call a job's input.
 const INPUT_NAME: &str = "the request";
+
+/// A job's input, once it has arrived.
+pub(crate) enum Payload {
+    /// A file, as the body of an HTTP request or from a farm.
+    Body(Vec<u8>),
+    /// The fields of a gRPC message.
+    Fields(Box<FilecoinFields>),
+}
+
+impl Payload {
+    /// For what only a body can be: a witness, or the input of a job with an idempotency key.
+    fn into_body(self) -> Result<Vec<u8>> {
+        match self {
+            Self::Body(bytes) => Ok(bytes),
+            Self::Fields(_) => Err(ServiceError::bad_input("this job's input must be a request's body")),
+        }
+    }
+}
 
 /// A job whose input is on its way. All that can refuse it without the input has been checked.
 pub(crate) struct Upload {
@@ -52,10 +68,12 @@ impl Upload {
     ) -> Result<Self> {
         let earlier = idempotency_key.as_deref().and_then(|key| service.jobs.find_by_idempotency_key(key));
         let (purpose, reservation) = match earlier {
-            Some(earlier) => (Purpose::Retry(earlier), service.admission.reserve_for_retry()),
+            Some(earlier) => {
+                (Purpose::Retry(earlier), service.admission.reserve_bytes_only(submission.input))
+            }
             None => {
                 let job = NewJob { idempotency_key, ..NewJob::check(service, &submission, new_id())? };
-                (Purpose::NewJob(job), service.admission.reserve(submission.priority)?)
+                (Purpose::NewJob(job), service.admission.reserve(submission.input, submission.priority)?)
             }
         };
         Ok(Self { service: Arc::clone(service), submission, reservation, purpose })
@@ -86,14 +104,15 @@ impl Upload {
     /// Returns once the job is accepted. From then on it runs to its end, whoever waits for it.
     ///
     /// With `wait`, a new job returns only once it has ended, which spares it waking the caller on the way.
-    pub(crate) async fn finish(self, input: Vec<u8>, wait: bool) -> Result<Arc<Job>> {
+    pub(crate) async fn finish(self, input: Payload, wait: bool) -> Result<Arc<Job>> {
         let Self { service, submission, reservation, purpose } = self;
-        if input.is_empty() {
+        if matches!(&input, Payload::Body(bytes) if bytes.is_empty()) {
             let expected = submission.input.description();
             return Err(ServiceError::bad_input(format_args!("the body is empty: it must be {expected}")));
         }
         match purpose {
             Purpose::Retry(earlier) => {
+                let input = input.into_body()?;
                 blocking(move || as_retry(earlier, &submission, input_digest(submission.input, input)?)).await
             }
             Purpose::NewJob(job) => {
@@ -113,7 +132,7 @@ impl NewJob {
         submission.backend.as_deref().map_or(Ok(()), |name| engine.check_backend(name))?;
         let key = match submission.input {
             InputKind::Witness => Some(service.key(&submission.key)?),
-            _ => service.filecoin_reader().map(|_| None)?,
+            _ => service.filecoin().map(|_| None)?,
         };
         key.as_ref().map_or(Ok(()), |key| engine.check_route(&key.shape(), submission.request()))?;
         Ok(Self { id, idempotency_key: None, arrival_ns, key, engine })
@@ -125,18 +144,21 @@ impl NewJob {
         service: &Service,
         submission: &Submission,
         reservation: &mut Reservation,
-        input: Vec<u8>,
+        input: Payload,
     ) -> Result<(Box<dyn WitnessSource>, Option<Idempotency>)> {
         let idempotency = |digest: &dyn Fn() -> [u8; 32]| {
             self.idempotency_key.clone().map(|key| Idempotency { key, digest: digest() })
         };
         let Some(key) = &self.key else {
-            return Ok((
-                service.filecoin_reader()?(&service.prover, submission, &input)?,
-                idempotency(&|| Sha256::digest(&input).into()),
-            ));
+            let (input, idempotency) = match &input {
+                Payload::Body(json) => {
+                    (FilecoinInput::Json(json), idempotency(&|| Sha256::digest(json).into()))
+                }
+                Payload::Fields(fields) => (FilecoinInput::Fields(fields), None),
+            };
+            return Ok((service.filecoin()?.read(&service.prover, submission, input)?, idempotency));
         };
-        let witness = Witness::from_message(INPUT_NAME, input)?;
+        let witness = Witness::from_message(INPUT_NAME, input.into_body()?)?;
         // Packing adds at most a few bytes, which are no reason to refuse it now.
         let _ = reservation.resize(witness.memory().bytes().len() as u64);
         let idempotency = idempotency(&|| witness_digest(&witness));
@@ -149,7 +171,7 @@ impl NewJob {
         service: &Arc<Service>,
         submission: Submission,
         mut reservation: Reservation,
-        input: Vec<u8>,
+        input: Payload,
         verdict: oneshot::Sender<Result<Arc<Job>>>,
         wait: bool,
     ) {
@@ -178,7 +200,7 @@ impl NewJob {
         }
         service.watch_deadline(&job);
 
-        let on_event = |_, event: Event<'_>| job.note(event);
+        let on_event = |part, event: Event<'_>| job.note(part, event);
         let request = Request {
             deadline: job.deadline,
             cancellation: Some(&job.cancellation),
@@ -193,6 +215,7 @@ impl NewJob {
         service.end(&job, |report| match outcome {
             Ok(Ok(mut parts)) => {
                 parts[0].spans.splice(..0, [receiving, reading]);
+                service.metrics.count_phases(&parts);
                 report.succeed(parts, job.arrival_ns);
             }
             Ok(Err(error)) => report.fail(error.into()),

@@ -22,8 +22,9 @@ pub fn json(bytes: &[u8]) -> bool {
 /// The values are an update's comm_r_old, comm_r_new and comm_d_new. A PoSt takes the first as its randomness.
 pub fn vanilla_proof(bytes: &[u8]) -> bool {
     let Some((values, proof)) = bytes.split_at_checked(96) else { return false };
-    let value = |index: usize| Base64(values[32 * index..][..32].into());
-    let (name, proofs) = (|name: &str| ProofTypeName::Name(name.into()), || vec![Base64(proof.into())]);
+    let value = |index: usize| Base64::from(values[32 * index..][..32].to_vec());
+    let (name, proofs) =
+        (|name: &str| ProofTypeName::Name(name.into()), || vec![Base64::from(proof.to_vec())]);
     let post = |key| {
         let input = PostInput {
             proof_type: name(key),

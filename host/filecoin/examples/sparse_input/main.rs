@@ -46,7 +46,7 @@ fn post<Shape: MerkleTreeTrait<Hasher = DefaultTreeHasher> + 'static>(
         let (comm_c, comm_r_last) = (arbitrary(&[sector_id.into()]).into(), tree.root());
         let vanilla_proof = Proof { sectors: vec![SectorProof { inclusion_proofs, comm_c, comm_r_last }] };
         let comm_r = comm_r(&comm_c, &comm_r_last);
-        Ok(Base64(bincode::serialize(&FallbackPoStSectorProof::<Shape> {
+        Ok(Base64::from(bincode::serialize(&FallbackPoStSectorProof::<Shape> {
             sector_id,
             comm_r,
             vanilla_proof,
@@ -54,7 +54,7 @@ fn post<Shape: MerkleTreeTrait<Hasher = DefaultTreeHasher> + 'static>(
     };
     Ok(serde_json::to_string(&PostInput {
         proof_type: ProofTypeName::Name(format!("{proof_type:?}")),
-        randomness: Base64(RANDOMNESS.into()),
+        randomness: Base64::from(RANDOMNESS.to_vec()),
         vanilla_proofs: ids.par_iter().map(vanilla_proof).collect::<Result<_>>()?,
         partition_index: 0,
     })?)
@@ -84,13 +84,13 @@ fn snap<Shape: MerkleTreeTrait<Hasher = DefaultTreeHasher> + 'static>(
             proof_d_new: data.open(node.into()),
             proof_r_new: new.open(node.into()),
         };
-        Ok(Base64(bincode::serialize(&PartitionProof::<Shape> {
+        Ok(Base64::from(bincode::serialize(&PartitionProof::<Shape> {
             comm_c,
             apex_leafs: apex.map(|index| data.node(apex_level, index as u64)).collect(),
             challenge_proofs: Challenges::new(params.sector_nodes, comm_r_new, k).map(answer).collect(),
         })?))
     };
-    let bytes = |commitment: Fr| Base64(commitment.to_bytes_le().into());
+    let bytes = |commitment: Fr| Base64::from(commitment.to_bytes_le().to_vec());
     Ok(serde_json::to_string(&SnapInput {
         proof_type: ProofTypeName::Name(proof_type.to_string()),
         comm_r_old: bytes(comm_r_old.into()),

@@ -5,7 +5,7 @@ use crate::args::priority;
 use crate::exit::Outcome;
 use crate::service::{Peer, RequestArgs, Server, submit_to};
 use crate::{Context, outputs};
-use proofrack_engine::{Priority, Result};
+use proofrack_engine::{Error, Priority, Result};
 use proofrack_formats::Source;
 use proofrack_service::{InputKind, Submission};
 use std::path::{Path, PathBuf};
@@ -31,8 +31,8 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct SectorArgs {
-    /// The miner's id, 1000 for f01000. It, the sector and the ticket must then give the replica id
-    #[arg(long, value_name = "ID", requires = "sector")]
+    /// The miner's id, 1000 for f01000. For commit2, it, the sector and the ticket must then give the replica id
+    #[arg(long, value_name = "ID")]
     miner: Option<u64>,
 
     /// The sector's number
@@ -54,9 +54,9 @@ pub struct Prove {
     #[arg(long, value_name = "NAME")]
     pub(super) backend: Option<String>,
 
-    /// The priority that routes match
-    #[arg(long, default_value = "normal", value_parser = priority())]
-    pub(super) priority: Priority,
+    /// The priority that routes match [default: normal, but high for a WindowPoSt and urgent for a WinningPoSt]
+    #[arg(long, value_parser = priority())]
+    pub(super) priority: Option<Priority>,
 
     /// Where to write a timeline that Perfetto opens
     #[arg(long, value_name = "FILE")]
@@ -107,8 +107,8 @@ impl From<KindName> for InputKind {
 }
 
 impl SectorArgs {
-    fn submission(&self, input: InputKind) -> Submission {
-        Submission { input, miner_and_sector: self.miner.zip(self.sector), ..Submission::default() }
+    fn submission(&self, input: InputKind) -> Result<Submission> {
+        Submission { input, ..Submission::default() }.about(self.miner, self.sector).map_err(Error::bad_input)
     }
 }
 
@@ -116,7 +116,7 @@ pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
     let prove = |args, input| super::prove(args, &Submission { input, ..Submission::default() }, context);
     match command {
         Command::Commit2 { prove, sector } => {
-            super::prove(prove, &sector.submission(InputKind::Commit1), context)
+            super::prove(prove, &sector.submission(InputKind::Commit1)?, context)
         }
         Command::WindowPost(args) => prove(args, InputKind::WindowPost),
         Command::WinningPost(args) => prove(args, InputKind::WinningPost),
@@ -130,7 +130,7 @@ pub(super) fn read_input(path: &Path, kind: InputKind) -> Result<String> {
 }
 
 fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
-    let (progress, submission) = (context.progress(), args.sector.submission(args.kind.into()));
+    let (progress, submission) = (context.progress(), args.sector.submission(args.kind.into())?);
     let text = read_input(&args.input, submission.input)?;
     outputs::check(
         &args.proof,
@@ -141,9 +141,7 @@ fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
     // A service finds the key itself, and a farm's queue is by key.
     let (key, peer) = match &args.nats {
         Some(None) if context.service.nats.is_none() => {
-            return Err(proofrack_engine::Error::bad_input(
-                "--nats needs a URL, or a [nats] table in --config",
-            ));
+            return Err(Error::bad_input("--nats needs a URL, or a [nats] table in --config"));
         }
         Some(url) => (
             super::key_name(&args.input, &submission, &text)?,

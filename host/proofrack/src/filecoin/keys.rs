@@ -1,7 +1,7 @@
 //! Test keys for Filecoin's circuits, and benchmarks on them.
 
 use super::KindName;
-use super::prove::read_partitions;
+use super::input::read_partitions;
 use crate::bench::Subject;
 use crate::setup::{NewKey, check_is_new, write_key};
 use crate::terminal::Progress;

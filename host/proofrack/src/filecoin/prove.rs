@@ -1,50 +1,18 @@
-//! The commands that make Filecoin's proofs on this machine, and an input's way into the service.
+//! The commands that make Filecoin's proofs on this machine.
 
-use super::command::{Prove, read_input};
+use super::command::Prove;
+use super::input::read_partitions;
 use crate::exit::{Code, Outcome, passed_over};
 use crate::one_off::OneOff;
 use crate::phases::{self, ms};
 use crate::{Context, outputs, trace};
-use proofrack_engine::{Error, Event, Proved, Request, Result};
-use proofrack_filecoin::{Input, Kind, Partitions, ProofType, SectorName};
-use proofrack_formats::{Output, decode_text};
+use proofrack_engine::{Event, Proved, Request, Result};
+use proofrack_filecoin::ProofType;
+use proofrack_formats::Output;
 use proofrack_plugin_api::now_ns;
 use proofrack_prover::{StandardCircuit, WitnessSource};
-use proofrack_service::{InputKind, ReadFilecoin, Submission};
+use proofrack_service::Submission;
 use serde_json::json;
-use std::path::Path;
-
-pub const READ_REQUEST: Option<ReadFilecoin> = Some(|prover, submission, body| {
-    let text = decode_text(body).ok_or_else(|| Error::bad_input("the body must be JSON, in UTF-8"))?;
-    Ok(Box::new(parse("the request", submission, &text)?.check()?.with_key(prover, false)?))
-});
-
-/// The one reader of Filecoin's inputs, for a command, a route and a farm.
-fn parse(name: &str, submission: &Submission, text: &str) -> Result<Input> {
-    let kind = match submission.input {
-        InputKind::Commit1 => Kind::PoRep,
-        InputKind::WindowPost => Kind::WindowPost,
-        InputKind::WinningPost => Kind::WinningPost,
-        InputKind::Snap => Kind::Snap,
-        InputKind::Witness => return Err(Error::bad_input("a witness is not one of Filecoin's inputs")),
-    };
-    Input::parse(
-        name,
-        kind,
-        text,
-        submission.miner_and_sector.map(|(miner, sector)| SectorName { miner, sector }),
-    )
-}
-
-/// Reads the input in a file, and verifies its vanilla proofs.
-pub(super) fn read_partitions(path: &Path, submission: &Submission) -> Result<Partitions> {
-    parse(&path.display().to_string(), submission, &read_input(path, submission.input)?)?.check()
-}
-
-/// The name of the key for the input in a file. Its vanilla proofs are left to the node that takes the job.
-pub fn key_name(path: &Path, submission: &Submission, text: &str) -> Result<String> {
-    Ok(parse(&path.display().to_string(), submission, text)?.proof_type().key_name())
-}
 
 pub fn prove(args: &Prove, submission: &Submission, context: &Context) -> Result<Outcome> {
     let start_ns = now_ns();
@@ -65,7 +33,7 @@ pub fn prove(args: &Prove, submission: &Submission, context: &Context) -> Result
     let choice = one_off.map(|it| it.choose(proof_type.wide_wires(key.wires())));
     let request = Request {
         first: choice.as_ref().map(|it| it.backend),
-        priority: args.priority,
+        priority: args.priority.unwrap_or(submission.input.default_priority()),
         backend: args.backend.as_deref(),
         on_event: Some(&on_event),
         ..Request::default()

@@ -49,9 +49,13 @@ pub struct RequestArgs {
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
 
-    /// How urgent the job is
-    #[arg(long, default_value = "normal", value_parser = priority())]
-    priority: Priority,
+    /// How urgent the job is [default: normal, but high for a WindowPoSt and urgent for a WinningPoSt]
+    #[arg(long, value_parser = priority())]
+    priority: Option<Priority>,
+
+    /// What to call the job in the service's status and log
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
 
     /// Give the job up if it has no proof after this long
     #[arg(long, value_name = "MS")]
@@ -160,9 +164,14 @@ fn send(
     request: &RequestArgs,
     wait: bool,
 ) -> Result<JobReport> {
-    let RequestArgs { backend, priority, deadline_ms, idempotency_key } = request;
-    let submission =
-        Submission { priority: *priority, backend: backend.clone(), deadline_ms: *deadline_ms, ..submission };
+    let RequestArgs { backend, priority, label, deadline_ms, idempotency_key } = request;
+    let submission = Submission {
+        priority: priority.unwrap_or(submission.input.default_priority()),
+        backend: backend.clone(),
+        deadline_ms: *deadline_ms,
+        label: submission.label.iter().chain(label).cloned().reduce(|start, end| format!("{start}, {end}")),
+        ..submission
+    };
     let idempotency_key = idempotency_key.as_deref();
     Ok(match peer {
         Peer::Service(client) => client.submit(&submission, bytes, idempotency_key, wait)?,

@@ -22,13 +22,13 @@ static ALLOCATOR: WipingAllocator = WipingAllocator;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Keep keys resident, and prove the jobs that come over HTTP
+    /// Keep keys resident, and prove the jobs that come over HTTP or from Curio
     Serve(Serve),
     /// Have a service or a farm prove a witness
     Submit(jobs::Submit),
     /// Wait for a job that was submitted with --detach, and write its proof
     Fetch(jobs::Fetch),
-    /// Show a service's backends, keys and queue, or a farm's nodes and queue
+    /// Show a service's backends, keys and jobs, or a farm's nodes and queue
     Status(Remote),
     /// Have a service read its config again, and swap the backends that changed
     Reload(Server),
@@ -42,6 +42,10 @@ pub struct Serve {
     /// HOST:PORT or unix:PATH [default: the config's, or 127.0.0.1:7616]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<Address>,
+
+    /// Also serve Curio, in cuzk's gRPC protocol, at HOST:PORT or unix:PATH [default: the config's, if it has one]
+    #[arg(long, value_name = "ADDRESS")]
+    cuzk: Option<Address>,
 
     /// Also take jobs from the farm on this NATS server [default: the config's, if it has one]
     #[arg(long, value_name = "URL")]
@@ -64,15 +68,23 @@ pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
 
 fn serve(args: &Serve, context: &Context) -> Result<Outcome> {
     let nats = remote::farm(context, args.nats.as_deref());
-    let (config_path, listen) = (context.args.config.clone(), args.listen.clone());
-    let options = Options { config_path, listen, nats, read_filecoin: crate::filecoin::READ_REQUEST };
-    proofrack_service::serve(context.config.clone(), context.service.clone(), options, |address| {
-        let line = match context.args.json {
-            true => json!({ "listening": address.to_string() }).to_string(),
-            false => format!("listening on {address}"),
+    let options = Options {
+        config_path: context.args.config.clone(),
+        listen: args.listen.clone(),
+        cuzk: args.cuzk.clone(),
+        nats,
+        read_filecoin: crate::filecoin::READ_REQUEST,
+    };
+    proofrack_service::serve(context.config.clone(), context.service.clone(), options, |listening| {
+        let (http, cuzk) = (listening.http.to_string(), listening.cuzk.as_ref().map(Address::grpc_target));
+        let text = match (context.args.json, cuzk) {
+            (true, None) => json!({ "listening": http }).to_string(),
+            (true, Some(cuzk)) => json!({ "listening": http, "cuzk": cuzk }).to_string(),
+            (false, None) => format!("listening on {http}"),
+            (false, Some(cuzk)) => format!("listening on {http}\nlistening for Curio on {cuzk}"),
         };
         // It serves just as well when nobody reads this.
-        let _ = writeln!(std::io::stdout(), "{line}");
+        let _ = writeln!(std::io::stdout(), "{text}");
     })?;
     Ok(Outcome { code: Code::Success, lines: vec!["stopped".into()], json: json!({ "stopped": true }) })
 }

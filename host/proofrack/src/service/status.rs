@@ -57,6 +57,19 @@ fn key(key: &Value) -> String {
     )
 }
 
+/// `None` for a job that has ended.
+fn open_job(job: &Value) -> Option<String> {
+    let label = job["label"].as_str().map(|label| format!(" ({label})")).unwrap_or_default();
+    let parts = [
+        Some(job["stage"].as_str()?.into()),
+        job["backend"].as_str().map(|backend| format!("on {backend}")),
+        job.get("progress").map(|it| format!("{} of {} partitions proved", it["proved"], it["total"])),
+        job["elapsed_ms"].as_f64().map(|ms| format!("{:.1} s so far", ms / 1000.0)),
+    ];
+    let doing = parts.into_iter().flatten().collect::<Vec<String>>().join(", ");
+    Some(format!("  job {}{label} for {}: {doing}", text(&job["id"]), text(&job["key"])))
+}
+
 pub fn of_service(json: Value) -> Outcome {
     let (queue, backends) = (&json["queue"], list(&json["backends"]));
     let depth = format!(
@@ -65,7 +78,14 @@ pub fn of_service(json: Value) -> Outcome {
         queue["queued"],
         size(&queue["bytes"])
     );
-    let lines = backends.iter().flat_map(backend).chain(list(&json["keys"]).iter().map(key)).chain([depth]);
+    let health = &json["health"];
+    let reason = health["reason"].as_str().map(|reason| format!("not ready: {reason}"));
+    let warnings = list(&health["warnings"]).iter().map(|warning| format!("warning: {}", text(warning)));
+    let lines = (reason.into_iter().chain(warnings))
+        .chain(backends.iter().flat_map(backend))
+        .chain(list(&json["keys"]).iter().map(key))
+        .chain([depth])
+        .chain(list(&json["jobs"]).iter().rev().filter_map(open_job));
     Outcome { code: Code::Success, lines: lines.collect(), json }
 }
 

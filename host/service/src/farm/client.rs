@@ -224,7 +224,9 @@ impl FarmClient {
         let id = request.version_1_id();
         let record = retry(RETRY_FOR, || self.farm.record(&id)).await.map_err(nats_failed)?;
         match record.filter(|record| record.version == VERSION_1) {
-            Some(record) if record.request_digest != Some(request.version_1_digest()) => {
+            Some(record)
+                if !request.repeats_version_1(&record.submission, record.request_digest.as_deref()) =>
+            {
                 Err(ServiceError::conflict())
             }
             record => Ok(record),

@@ -10,7 +10,7 @@ use super::tries::{Claim, Outcome};
 use super::{NatsError, RETRY_EVERY, nats_failed, retry};
 use crate::admission::Reservation;
 use crate::service::blocking;
-use crate::upload::Upload;
+use crate::upload::{Payload, Upload};
 use crate::{JobReport, Result, ServiceError, ServiceErrorKind, Submission, new_id};
 use async_nats::jetstream::{AckKind, Message};
 use proofrack_engine::{Error, Request};
@@ -209,7 +209,7 @@ impl Delivery {
             Ok(input) => input,
             Err(outcome) => return Ok(outcome),
         };
-        match upload.finish(input, false).await {
+        match upload.finish(Payload::Body(input), false).await {
             Ok(job) => {
                 job.ended().await;
                 let report = job.collect().clone();

@@ -21,10 +21,9 @@ impl NamedRequest<'_> {
         hex::encode(&secret.mac("job id", &[self.idempotency_key.as_bytes()])[..16])
     }
 
-    /// It leaves out the key's name, and the deadline, since a client that retries has less time left.
+    /// It leaves out the key's name, the label, and the deadline, since a client that retries has less time left.
     pub(super) fn digest(&self, secret: &Secret) -> String {
-        let Submission { priority, backend, input: kind, miner_and_sector, key: _, deadline_ms: _ } =
-            self.submission;
+        let Submission { priority, backend, input: kind, miner_and_sector, .. } = self.submission;
         let options =
             json!([self.idempotency_key, self.key_digest, priority, backend, kind, miner_and_sector])
                 .to_string();
@@ -36,8 +35,14 @@ impl NamedRequest<'_> {
         hex::encode(&Sha256::digest(self.idempotency_key)[..16])
     }
 
+    /// Whether it asks for what a job of version 1 did. That version's digest lacks the kind, the miner and the sector.
+    pub(super) fn repeats_version_1(&self, first: &Submission, digest: Option<&str>) -> bool {
+        let undigested = |it: &Submission| (it.input, it.miner_and_sector);
+        undigested(first) == undigested(self.submission) && digest == Some(&self.version_1_digest())
+    }
+
     /// Version 1 hashes the options as Rust prints a tuple, and then the input.
-    pub(super) fn version_1_digest(&self) -> String {
+    fn version_1_digest(&self) -> String {
         let escape =
             |c: char| if c.is_ascii() && c != '\'' { c.escape_default().to_string() } else { c.into() };
         let quote = |text: &str| format!("\"{}\"", text.chars().map(escape).collect::<String>());
@@ -66,6 +71,20 @@ mod tests {
             ("\"it's\"\t\\", &named, r#"("\"it's\"\t\\", "ab", "normal", Some("gpü"))pack"#),
         ] {
             assert_eq!(request(name, submission).version_1_digest(), hex::encode(Sha256::digest(text)));
+        }
+    }
+
+    #[test]
+    fn another_miner_or_sector_is_another_job_in_each_version_and_another_label_is_not() {
+        let first = Submission { miner_and_sector: Some((1000, 7)), ..Submission::default() };
+        let (secret, stored) = (Secret::new(b"a"), request("job", &first));
+        for (miner_and_sector, is_same) in
+            [(Some((1000, 7)), true), (Some((1000, 8)), false), (Some((1001, 7)), false), (None, false)]
+        {
+            let second = Submission { miner_and_sector, label: Some("again".into()), ..first.clone() };
+            let retry = request("job", &second);
+            assert_eq!(retry.repeats_version_1(&first, Some(&stored.version_1_digest())), is_same);
+            assert_eq!(retry.digest(&secret) == stored.digest(&secret), is_same);
         }
     }
 

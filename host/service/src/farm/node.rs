@@ -13,7 +13,7 @@ use super::settings::{create_missing_streams, lease_of};
 use super::streams::{Bucket, Farm, Lane, Names};
 use super::{FarmChange, FarmSettings, NatsError, api};
 use crate::service::Service;
-use crate::{NatsConfig, Result, new_id};
+use crate::{InputKind, NatsConfig, Result, new_id};
 use async_nats::Subscriber;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
@@ -326,8 +326,10 @@ impl Node {
         while !self.service.admission.is_closed() && !membership.is_outdated.load(Relaxed) {
             let start = Instant::now();
             let next = self.choose_lane(&mut lanes.lock(), &mut index, start);
-            let next =
-                next.and_then(|open| Some((self.service.admission.reserve(open.lane.priority).ok()?, open)));
+            let reserve = |open: &OpenLane| {
+                self.service.admission.reserve(InputKind::of_key(&open.named_key.1), open.lane.priority)
+            };
+            let next = next.and_then(|open| Some((reserve(&open).ok()?, open)));
             let Some((reservation, OpenLane { lane, named_key, backend })) = next else {
                 let next_due = lanes.lock().next_due(start).map_or(SCAN_EVERY, |due| due - start);
                 let lacks_room = lanes.lock().any_is_due(start);

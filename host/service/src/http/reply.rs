@@ -40,7 +40,7 @@ pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
         .map_err(|cause| ServiceError::bad_input(format_args!("the query is wrong: {cause}")))
 }
 
-/// The response carries the kind as an extension, for the metrics.
+/// The response carries the error as an extension, for the metrics and the log.
 impl IntoResponse for ServiceError {
     fn into_response(self) -> Response {
         let status = match self.kind {
@@ -61,7 +61,7 @@ impl IntoResponse for ServiceError {
             StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, "1")),
             _ => None,
         };
-        (status, AppendHeaders(advice), Extension(self.kind), json(&ErrorReply { error: self }))
+        (status, AppendHeaders(advice), Extension(self.clone()), json(&ErrorReply { error: self }))
             .into_response()
     }
 }

@@ -1,7 +1,8 @@
 //! The table of routes, and those that are not about jobs. Their attributes make `/openapi.json`.
 
 use super::reply::{json, query, text};
-use super::{jobs, openapi};
+use super::{jobs, openapi, submit};
+use crate::health::Health;
 use crate::service::{Reloaded, Service, blocking};
 use crate::{Result, ServiceError, ServiceErrorKind};
 use axum::Router;
@@ -35,11 +36,11 @@ impl From<PathRejection> for ServiceError {
 
 pub(super) fn router() -> Router<Arc<Service>> {
     let (router, api) = OpenApiRouter::with_openapi(openapi::Head::openapi())
-        .routes(routes!(jobs::submit_witness, jobs::list))
-        .routes(routes!(jobs::submit_sector))
-        .routes(routes!(jobs::submit_window_post))
-        .routes(routes!(jobs::submit_winning_post))
-        .routes(routes!(jobs::submit_snap))
+        .routes(routes!(submit::witness, jobs::list))
+        .routes(routes!(submit::sector))
+        .routes(routes!(submit::window_post))
+        .routes(routes!(submit::winning_post))
+        .routes(routes!(submit::snap))
         .routes(routes!(jobs::show, jobs::cancel))
         .routes(routes!(list_backends))
         .routes(routes!(list_keys))
@@ -168,23 +169,15 @@ async fn reload(State(service): Shared) -> Result<Response> {
     Ok(json(&blocking(move || service.reload()).await?))
 }
 
-#[derive(Serialize, ToSchema)]
-struct Health {
-    ready: bool,
-    reason: Option<&'static str>,
-}
-
 /// Say whether to send jobs
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = Health), (status = 503, body = Health)))]
 async fn health(State(service): Shared) -> impl IntoResponse {
-    let reason = service.unready();
-    let status = if reason.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, json(&Health { ready: reason.is_none(), reason }))
+    let health = service.health();
+    (if health.ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, json(&health))
 }
 
 /// Give counters and gauges, in Prometheus' text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
 async fn metrics(State(service): Shared) -> Response {
-    let samples = service.metrics.render(&service.depth(), &service.prover.engine().status());
-    text("text/plain; version=0.0.4; charset=utf-8", samples)
+    text("text/plain; version=0.0.4; charset=utf-8", service.render_metrics())
 }
