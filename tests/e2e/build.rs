@@ -48,6 +48,7 @@ fn main() {
     // With this set, a test runs even if its program is missing, and so fails.
     let no_skip = is_set("PROOFRACK_TEST_NO_SKIP");
     set_cfg("has_chromium", no_skip || has_program("chromium"));
+    set_cfg("has_grpcurl", no_skip || has_program("grpcurl"));
     set_cfg("has_nats", no_skip || has_program("nats-server"));
     set_cfg("has_openssl", no_skip || has_program("openssl"));
     set_cfg("has_snarkjs", no_skip || has_program("node") && has_npm_packages());

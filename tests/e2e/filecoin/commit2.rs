@@ -1,6 +1,7 @@
-//! Commit phase 2, from the command and from the service.
+//! Commit phase 2, from the command, the service and gRPC.
 
 use crate::support::filecoin::{command, folder, on, proof_of, refusal, serve, setup, with_filecoin_folder};
+use crate::support::grpc::Grpc;
 use crate::support::sector::{PROOF_TYPE, SECTOR, is_sealed_by};
 use crate::support::{TestFarm, TestService, causes, eventually, execute, execute_json, honest};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -24,6 +25,12 @@ fn changed(pointer: &str, value: Value) -> Value {
 
 fn flipped(pointer: &str) -> Value {
     changed(pointer, json!(bare().pointer(pointer).unwrap().as_u64().unwrap() ^ 1))
+}
+
+fn curios_job(miner: u64, sector: u64) -> Value {
+    let wrapper = json!({ "SectorNum": sector, "Phase1Out": encoded(), "SectorSize": 2048 }).to_string();
+    let vanilla_proof = BASE64_STANDARD.encode(wrapper);
+    json!({ "proof_kind": "KIND_POREP", "vanilla_proof": vanilla_proof, "miner_id": miner, "sector_number": sector })
 }
 
 fn without_keys(command: &mut Command) -> &mut Command {
@@ -106,7 +113,7 @@ fn input_that_could_not_give_a_valid_seal_is_refused_with_the_cause() {
 #[test]
 fn the_miner_the_sector_and_the_ticket_must_give_the_replica_id() {
     with_filecoin_folder(|| {
-        let (service, server) = serve(|serve| serve);
+        let (service, server) = serve(|serve| serve.args(["--cuzk", "127.0.0.1:0"]));
         let (passes, fails) = ("the key for StackedDrg2KiBV1_1 is missing", "do not give its replica id");
         for (input, name, words) in [
             (bare(), "--miner 1000 --sector 7", passes),
@@ -120,6 +127,13 @@ fn the_miner_the_sector_and_the_ticket_must_give_the_replica_id() {
             }
         }
         service.request("POST /v1/filecoin/commit2?miner=1000", &[], b"{}").refuses(400, "go together");
+        if cfg!(has_grpcurl) {
+            let grpc = Grpc::of(&service);
+            // Miner 0 is none, and so nothing is checked.
+            for (miner, sector, words) in [(1000, 7, passes), (1000, 0, fails), (0, 8, passes)] {
+                grpc.refuses("SubmitProof", curios_job(miner, sector), "InvalidArgument", words);
+            }
+        }
     });
 }
 
@@ -139,10 +153,15 @@ fn prove_by_command_and_service(serve_arguments: &[&str]) -> TestService {
     let route =
         "[[routes]]\nkeys = ['porep-2KiB']\nbackends = ['absent', 'cpu']\n[synthesis]\ncache = 'empty-cache'";
     fs::write(folder().join("service.toml"), backends + route).unwrap();
-    let (service, server) = serve(|serve| serve.args(["--config", "service.toml"]).args(serve_arguments));
+    let (service, server) = serve(|serve| {
+        serve.args(["--config", "service.toml", "--cuzk", "127.0.0.1:0"]).args(serve_arguments)
+    });
     let job = execute_json(0, &mut on("served", &json!(encoded()), &format!("submit {server}")));
     assert_eq!((&job["key"], &job["progress"]), (&json!("porep-2KiB"), &json!({ "proved": 1, "total": 1 })));
     assert_seals("served");
+    if cfg!(has_grpcurl) {
+        assert!(is_sealed_by(&SECTOR.commit1, &Grpc::of(&service).prove(&curios_job(1000, 7))));
+    }
     assert_a_cancelled_sector_keeps_its_attempts(&service);
     service
 }

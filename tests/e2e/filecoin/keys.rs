@@ -85,3 +85,18 @@ fn a_test_key_is_refused_until_it_is_allowed_and_is_never_made_where_the_real_on
         service.call(&preload).refuses(400, "allow_test_keys = true");
     });
 }
+
+#[test]
+fn the_service_is_not_ready_until_a_key_to_preload_is_in_the_configs_folder() {
+    with_filecoin_folder(|| {
+        execute_json(0, &mut command(&format!("setup --filecoin {NAME}")));
+        let service = serve(&format!("[filecoin]\nkey_folder = 'fetched'\n[service]\npreload = ['{NAME}']"));
+        let reason = || service.call("GET /healthz").json()["reason"].take();
+        eventually(|| reason().as_str().is_some_and(|it| it.contains(NAME) && it.contains("is missing")));
+        service.call("GET /healthz").is(503);
+        eventually(|| service.log().contains(&folder().join("fetched/v28-").display().to_string()));
+        fs::rename(folder().join("keys"), folder().join("fetched")).unwrap();
+        eventually(|| reason().is_null());
+        assert_eq!(only_key(&service), [NAME, "first"]);
+    });
+}

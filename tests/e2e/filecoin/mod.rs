@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commit2;
+mod cuzk;
 mod fallback;
 mod keys;
 mod library;

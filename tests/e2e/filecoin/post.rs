@@ -1,6 +1,7 @@
 //! WindowPoSt and WinningPoSt, from the commands, the service and a farm.
 
 use crate::support::filecoin::{command, folder, on, proof_of, refusal, serve, setup, with_filecoin_folder};
+use crate::support::grpc::{Grpc, job_of};
 use crate::support::vanilla::{Post, WINDOW, WINNING, base64};
 use crate::support::{TestFarm, eventually, execute_json};
 use filecoin_proofs_api::RegisteredPoStProof::StackedDrgWindow2KiBV1;
@@ -14,7 +15,7 @@ fn proof_in(job: &Value) -> Vec<u8> {
 }
 
 #[test]
-fn verify_winning_post_accepts_the_proofs_of_the_command_and_of_the_route() {
+fn verify_winning_post_accepts_the_proofs_of_the_command_of_the_route_and_of_grpc() {
     with_filecoin_folder(|| {
         setup("RegisteredPoStProof_StackedDrgWinning2KiBV1");
         let post = Post::new(WINNING, &[7]);
@@ -27,11 +28,21 @@ fn verify_winning_post_accepts_the_proofs_of_the_command_and_of_the_route() {
         let (mut input, mut raw) = (post.input(), post.randomness);
         raw[31] |= 0xc0;
         (input["randomness"], input["proof_type"]) = (base64(raw), json!(0));
-        let (service, _) = serve(|serve| serve);
-        let job =
-            service.request("POST /v1/filecoin/winning-post?wait=true", &[], input.to_string().as_bytes());
-        assert_eq!(job.is(200)["key"], "winning-post-2KiB");
-        assert!(post.is_proved_by(&proof_in(&job.is(200))));
+        let (service, grpc) = Grpc::serve("--cuzk 127.0.0.1:0");
+        let job = service.request(
+            "POST /v1/filecoin/winning-post?wait=true&miner=1000",
+            &[],
+            input.to_string().as_bytes(),
+        );
+        let job = job.is(200);
+        assert_eq!(
+            [&job["key"], &job["priority"], &job["label"]],
+            ["winning-post-2KiB", "urgent", "miner f01000"]
+        );
+        assert!(post.is_proved_by(&proof_in(&job)));
+        if cfg!(has_grpcurl) {
+            assert!(post.is_proved_by(&grpc.prove(&job_of(&input, "KIND_WINNING_POST", 0))));
+        }
     });
 }
 
@@ -53,6 +64,7 @@ fn verify_window_post_accepts_two_partitions_from_the_command_and_from_the_servi
             |name| job["phases"].as_array().unwrap().iter().filter(|phase| phase["name"] == name).count();
         assert_eq!((count("record"), count("synthesize")), (1, 2));
         assert_eq!(job["progress"], json!({ "proved": 2, "total": 2 }));
+        assert_eq!(job["priority"], "high");
         assert!(post.is_proved_by(&proof_of("served")));
 
         let bench =
@@ -89,7 +101,9 @@ fn a_farm_proves_a_window_post_and_its_node_refuses_a_false_one() {
         let (_node, _) = serve(|serve| serve.args(["--nats", &farm.url()]));
         let submit = format!("submit --kind window-post --nats {}", farm.url());
         eventually(|| farm.run("status").stdout.contains("window-post-2KiB"));
-        let job = execute_json(0, &mut on("farmed", &post.input(), &submit));
+        let job =
+            execute_json(0, &mut on("farmed", &post.input(), &format!("{submit} --miner 1000 --label late")));
+        assert_eq!([&job["priority"], &job["label"]], ["high", "miner f01000, late"]);
         assert!(job["node"].is_string() && post.is_proved_by(&proof_of("farmed")), "{job}");
 
         let mut input = post.input();

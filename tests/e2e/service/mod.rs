@@ -5,6 +5,7 @@ mod host_trouble;
 mod jobs;
 mod load;
 mod openapi;
+mod operating;
 mod page;
 mod safety;
 mod scheduling;

@@ -14,7 +14,9 @@ fn the_page_asks_for_the_token_then_follows_the_service_and_shows_a_plugins_word
     let shows =
         |id: &str, words: &[&str]| eventually(|| words.iter().all(|word| page.text(id).contains(word)));
     let prove = || {
-        service.post("&wait=true", &[&format!("Authorization: Bearer {token}")]).is(200)["id"]
+        service
+            .post("&wait=true&label=%3Cimg+src%3Dlabel%3E", &[&format!("Authorization: Bearer {token}")])
+            .is(200)["id"]
             .as_str()
             .unwrap()[..8]
             .to_owned()
@@ -24,11 +26,15 @@ fn the_page_asks_for_the_token_then_follows_the_service_and_shows_a_plugins_word
     assert_eq!(page.text("main"), "");
     page.evaluate(&format!("token.value = '{token}'; document.querySelector('#login button').click()"));
     shows("backends", &["unusable", "there is no driver", "spare", "cpu 0.", "ready"]);
+    shows("warnings", &["backend gpu is first on a route, and is unusable"]);
     shows("keys", &["bls12-381", "not loaded"]);
     shows("queue", &["0 running, 0 queued"]);
 
     let [first, second] = [prove(), prove()];
-    shows("jobs", &[&first, &second, "done", "loud (failed): <img src=x onerror=alert(1)>"]);
+    shows(
+        "jobs",
+        &[&first, &second, "<img src=label>", "done", "loud (failed): <img src=x onerror=alert(1)>"],
+    );
     assert_eq!(page.evaluate("document.images.length"), 0);
     shows("keys", &["spare/0"]);
     shows("shown", &[&second]);

@@ -9,6 +9,7 @@ mod conform;
 pub mod damage;
 mod farm;
 pub mod filecoin;
+pub mod grpc;
 mod http;
 mod offsets;
 mod paths;

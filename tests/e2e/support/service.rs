@@ -8,13 +8,15 @@ use rustix::process::Signal;
 use serde_json::Value;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Mutex;
 
 /// The process is killed when this is dropped, and a test that fails prints its log.
 pub struct TestService {
     pub dir: Workdir,
     pub address: String,
     pub process: Child,
+    stdout: Mutex<BufReader<ChildStdout>>,
 }
 
 /// The `cause` of each of a job's attempts.
@@ -56,12 +58,20 @@ impl TestService {
     /// Starts any `serve` command, and returns once it listens. Its log goes into `dir`.
     pub fn spawn(dir: Workdir, command: &mut Command) -> Self {
         command.stdout(Stdio::piped()).stderr(File::create(dir.path("log")).unwrap());
-        let (mut process, mut line) = (command.spawn().unwrap(), String::new());
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let address = line.trim().trim_start_matches("listening on ").trim_start_matches("http://").into();
-        let service = Self { dir, address, process };
-        assert!(line.starts_with("listening on "), "it did not start");
+        let mut process = command.spawn().unwrap();
+        let stdout = Mutex::new(BufReader::new(process.stdout.take().unwrap()));
+        let mut service = Self { dir, address: String::new(), process, stdout };
+        let line = service.next_line();
+        let address = line.trim().strip_prefix("listening on ").expect("it did not start");
+        service.address = address.trim_start_matches("http://").into();
         service
+    }
+
+    /// The next line of its standard output.
+    pub fn next_line(&self) -> String {
+        let mut line = String::new();
+        self.stdout.lock().unwrap().read_line(&mut line).unwrap();
+        line
     }
 
     /// Waits until no backend is still starting.
