@@ -90,17 +90,17 @@ impl<'a> FallbackPlan<'a> {
         let outcome = self.prove(&public_inputs, blinding_pool);
         let attempts = self.evidence.attempts;
         match outcome {
-            Ok((backend, proof)) => {
+            Ok((backend, proof, prepared)) => {
                 self.job.request.emit(Event::Proved);
                 let spans = self.timeline.into_spans();
-                Ok(Proved { proof, public_inputs, backend: backend.into(), attempts, spans })
+                Ok(Proved { proof, public_inputs, backend: backend.into(), prepared, attempts, spans })
             }
             Err(error) => Err(Error { attempts, ..error }),
         }
     }
 
-    /// Returns the first proof that verifies, with its backend's name.
-    fn prove(&mut self, public_inputs: &[Scalar], pool: &ThreadPool) -> Result<(&'a str, Proof)> {
+    /// Returns the first proof that verifies, with its backend's name, and whether that had the prepared key.
+    fn prove(&mut self, public_inputs: &[Scalar], pool: &ThreadPool) -> Result<(&'a str, Proof, bool)> {
         let (job, arrival_ns) = (self.job, now_ns());
         while let Some(step) = self.steps.pop_front() {
             let backend = step.backend;
@@ -143,7 +143,7 @@ impl<'a> FallbackPlan<'a> {
                         self.evidence.verified(backend.name());
                         self.suspects.iter().for_each(|(suspect, fault)| suspect.failed(fault));
                     }
-                    return Ok((backend.name(), proof));
+                    return Ok((backend.name(), proof, prepared.is_some()));
                 }
                 Err(_) if may_blame_file && !stops_at_invalid_proof(job) => {
                     self.timeline.time("diagnose", |_| self.evidence.check_witness(job))?;

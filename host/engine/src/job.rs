@@ -131,6 +131,8 @@ pub struct Proved {
     pub public_inputs: Vec<Scalar>,
     /// The backend that made it.
     pub backend: String,
+    /// Whether it had the key in its prepared form.
+    pub prepared: bool,
     /// The backends that were tried before that one.
     pub attempts: Vec<Attempt>,
     /// The phases of every attempt: each of the host's, then the plugin's that lie inside it.

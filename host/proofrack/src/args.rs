@@ -65,6 +65,8 @@ pub enum Command {
     Bench(crate::bench::Bench),
     /// Make a key for tests and benchmarks. This is not a ceremony
     Setup(crate::setup::Setup),
+    /// Change a key's basis once, so that each later proof takes less work
+    Prepare(crate::prepare::Prepare),
     #[cfg(feature = "cli")]
     #[command(flatten)]
     Service(crate::service::Command),
@@ -91,6 +93,10 @@ pub struct Prove {
     /// The circuit (.r1cs). A parameter file needs it; beside a .zkey it lets an error name the failing constraint
     #[arg(long, value_name = "FILE")]
     pub r1cs: Option<PathBuf>,
+
+    /// What `proofrack prepare` made from the key
+    #[arg(long, value_name = "FILE")]
+    pub prepared: Option<PathBuf>,
 
     /// The witness: a .wtns, or a JSON list of its values
     #[arg(long, value_name = "FILE")]

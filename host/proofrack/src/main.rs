@@ -12,6 +12,7 @@ mod filecoin;
 mod one_off;
 mod outputs;
 mod phases;
+mod prepare;
 mod prove;
 mod scratch;
 #[cfg(feature = "cli")]
@@ -45,8 +46,9 @@ impl<'a> Context<'a> {
     fn new(args: &'a Args, program: &Program) -> Result<Self> {
         let file = ConfigFile::read(args.config.as_deref())?;
         let mut config = Config::new(&file, program, proofrack::STANDARD_CIRCUITS)?;
-        // A benchmark hands out no proof.
-        config.always_allow_test_keys = args.allow_test_keys || matches!(args.command, Command::Bench(_));
+        // These hand out no proof.
+        config.always_allow_test_keys =
+            args.allow_test_keys || matches!(args.command, Command::Bench(_) | Command::Prepare(_));
         #[cfg(feature = "cli")]
         let service = proofrack_service::Settings::new(&file, &config.key_names)?;
         Ok(Self {
@@ -121,6 +123,7 @@ fn run(context: &Context) -> Result<Outcome> {
         Command::Demo(args) => demo::run(args, context),
         Command::Bench(args) => bench::run(args, context),
         Command::Setup(args) => setup::run(args, context),
+        Command::Prepare(args) => prepare::run(args, context),
         Command::Circom(command) => circom::run(command, context),
         #[cfg(feature = "cli")]
         Command::Service(command) => service::run(command, context),

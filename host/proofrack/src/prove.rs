@@ -37,6 +37,7 @@ pub fn run_with<Make: FnOnce() -> Result<Witness> + Send>(
     let start_ns = now_ns();
     let mut files = context.config.key_files(&args.key)?;
     files.r1cs = args.r1cs.clone().or(files.r1cs);
+    files.prepared = args.prepared.clone().or(files.prepared);
     let inputs =
         files.paths().chain([&args.witness]).chain(more_inputs.iter().copied()).chain(context.config_files());
     outputs::check([&args.proof].into_iter().chain(&args.public).chain(&args.trace), inputs)?;
@@ -94,6 +95,7 @@ fn outcome(args: &Prove, proved: &Proved, spans: &[Span], start_ns: u64) -> Outc
     let json = json!({
         "backend": backend,
         "attempts": proved.attempts,
+        "prepared": proved.prepared,
         "proof": ProofJson::of(&proved.proof),
         "public_inputs": public_inputs_json(&proved.public_inputs),
         "total_ms": total_ms,

@@ -70,7 +70,7 @@ impl Progress {
     }
 
     /// As [`Progress::say`], or with no terminal as a line of its own: a step of a long job.
-    fn announce(&self, message: &str) {
+    pub fn announce(&self, message: &str) {
         if BARS.is_hidden() && !self.quiet {
             // The job goes on just as well when nobody reads this.
             let _ = writeln!(io::stderr(), "{}{message}", self.bar.prefix());

@@ -47,6 +47,13 @@ fn a_filecoin_key_is_listed_preloaded_routed_evicted_and_pinned_by_name() {
         eventually(|| service.call("GET /healthz").status == 200);
         assert_eq!(only_key(&service), ["post", "first"]);
 
+        // Preparing a key of this size takes a processor minutes, so a wrong file shows that it is found.
+        let prepared = std::path::Path::new(made["key"].as_str().unwrap()).with_extension("prepared");
+        fs::write(&prepared, "prpk").unwrap();
+        assert!(serve("").log().contains(&format!("{}: the file is cut short", prepared.display())));
+        let message = refusal(&mut strict_command("prepare --filecoin StackedDrgWindow2KiBV1_2"));
+        assert!(message.starts_with(&format!("{}: it exists", prepared.display())), "{message}");
+
         let other = Workdir::new();
         let message =
             refusal(&mut serve_command(&format!("{entry}verifying_key = {:?}", other.path("k.params"))));

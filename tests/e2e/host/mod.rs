@@ -11,6 +11,7 @@ mod fixtures;
 mod limits;
 mod one_off;
 mod outputs;
+mod prepared;
 mod prover;
 mod systemd;
 

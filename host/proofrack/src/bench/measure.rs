@@ -25,6 +25,8 @@ pub struct Report {
     backend: String,
     workload: String,
     constraints: usize,
+    /// Whether every timed proof used a prepared key.
+    prepared: bool,
     runs: u32,
     median_ms: f64,
     min_ms: f64,
@@ -49,13 +51,14 @@ struct Phase {
 struct Run {
     window: Range<u64>,
     spans: Vec<Span>,
+    prepared: bool,
 }
 
 impl Run {
     fn of(prover: &Prover, subject: &Subject, witness: &Witness, request: Request<'_>) -> Result<Self> {
         let start_ns = now_ns();
         let proved = prover.prove_witness(&subject.key, witness, request)?;
-        Ok(Self { window: start_ns..now_ns(), spans: proved.spans })
+        Ok(Self { window: start_ns..now_ns(), spans: proved.spans, prepared: proved.prepared })
     }
 
     fn total_ns(&self) -> u64 {
@@ -119,6 +122,7 @@ pub fn run(
         backend: backend.into(),
         workload: subject.name.clone(),
         constraints: subject.key.shape().constraints,
+        prepared: timed.iter().all(|run| run.prepared),
         runs,
         median_ms: ms(median(totals())),
         min_ms: ms(totals().min().unwrap_or(0)),
@@ -171,6 +175,7 @@ pub fn mib(bytes: Option<u64>) -> String {
 impl Report {
     pub fn lines(&self) -> Vec<String> {
         let Self { backend, workload, runs, median_ms, min_ms, max_ms, .. } = self;
+        let workload = if self.prepared { &format!("{workload}, prepared") } else { workload };
         let row = |label: &str, ms: f64| format!("  {label:<28}{ms:>10.2} ms");
         let phase = |phase: &Phase| {
             row(

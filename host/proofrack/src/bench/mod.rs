@@ -42,6 +42,14 @@ pub struct Bench {
     #[arg(long, value_name = "FILE")]
     r1cs: Option<PathBuf>,
 
+    /// What `proofrack prepare` made from the key
+    #[arg(long, value_name = "FILE", requires = "key")]
+    prepared: Option<PathBuf>,
+
+    /// Prove the workloads with prepared keys, which are made and kept in the cache
+    #[arg(long, requires = "cache")]
+    prepare: bool,
+
     /// The witness: a .wtns, or a JSON list of its values
     #[arg(long, value_name = "FILE")]
     witness: Option<PathBuf>,
@@ -74,7 +82,11 @@ pub struct Bench {
 pub fn run(args: &Bench, context: &Context) -> Result<Outcome> {
     let (prover, progress) = (context.prover()?, context.progress());
     let files = args.key.as_ref().map(|key| context.config.key_files(key)).transpose()?;
-    let files = files.map(|files| KeyFiles { r1cs: args.r1cs.clone().or(files.r1cs), ..files });
+    let files = files.map(|files| KeyFiles {
+        r1cs: args.r1cs.clone().or(files.r1cs),
+        prepared: args.prepared.clone().or(files.prepared),
+        ..files
+    });
     let inputs = files
         .iter()
         .flat_map(KeyFiles::paths)
@@ -87,11 +99,12 @@ pub fn run(args: &Bench, context: &Context) -> Result<Outcome> {
         (Some((files, witness)), _) => vec![Subject::of_files(&prover, files, witness)?],
         (None, Some(input)) => vec![filecoin::subject(input, args.kind, &prover, &progress)?],
         (None, None) => {
-            let prepare =
-                |workload| Subject::of_workload(workload, args.cache.as_deref(), &prover, &progress);
+            let subject = |workload| {
+                Subject::of_workload(workload, args.cache.as_deref(), args.prepare, &prover, &progress)
+            };
             let on_each_curve =
                 |&workload: &Workload| args.curve.iter().map(move |&curve| workload.on(curve));
-            args.workload.iter().flat_map(on_each_curve).map(prepare).collect::<Result<_, _>>()?
+            args.workload.iter().flat_map(on_each_curve).map(subject).collect::<Result<_, _>>()?
         }
     };
     // Each measurement has a prover of its own, so that it inherits no resident key and no peak.

@@ -1,6 +1,7 @@
 //! What a benchmark proves: a key, and witnesses for it.
 
 use super::workload_files::FileMaker;
+use crate::prepare;
 use crate::scratch::ScratchFile;
 use crate::terminal::Progress;
 use proofrack_circuits::Workload;
@@ -44,6 +45,7 @@ impl Subject {
     pub fn of_workload(
         workload: Workload,
         cache: Option<&Path>,
+        is_prepared: bool,
         prover: &Prover,
         progress: &Progress,
     ) -> Result<Self> {
@@ -61,7 +63,12 @@ impl Subject {
             }
         };
         progress.say(format!("reading {name}"));
-        let key = prover.open_key(KeyFiles { key, r1cs: Some(r1cs), ..KeyFiles::default() }, None)?;
+        let plain = KeyFiles { key, r1cs: Some(r1cs), ..KeyFiles::default() };
+        let prepared = is_prepared.then(|| plain.usual_prepared_path());
+        if let Some(path) = prepared.as_ref().filter(|path| !path.exists()) {
+            prepare::write(prover, &*prover.open_key(plain.clone(), None)?, path, None, progress)?;
+        }
+        let key = prover.open_key(KeyFiles { prepared, ..plain }, None)?;
         prover.load(&key)?;
         Ok(Self { name, key, witnesses: Witnesses::Fresh(workload), _scratch: scratch })
     }

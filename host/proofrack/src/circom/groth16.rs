@@ -39,6 +39,10 @@ pub struct Prove {
     #[arg(long, value_name = "FILE")]
     r1cs: Option<PathBuf>,
 
+    /// What `proofrack prepare` made from the key
+    #[arg(long, value_name = "FILE")]
+    prepared: Option<PathBuf>,
+
     /// Use this backend, and do not fall back
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
@@ -67,6 +71,7 @@ pub fn prove(args: &Prove, context: &Context) -> Result<Outcome> {
     let args = args::Prove {
         key: args.zkey.clone(),
         r1cs: args.r1cs.clone(),
+        prepared: args.prepared.clone(),
         witness: args.wtns.clone(),
         proof: args.proof.clone(),
         public: Some(args.public.clone()),

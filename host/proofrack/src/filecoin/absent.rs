@@ -3,7 +3,7 @@
 use crate::bench::Subject;
 use crate::terminal::Progress;
 use proofrack_engine::{Error, Result};
-use proofrack_prover::Prover;
+use proofrack_prover::{Config, KeyFiles, Prover};
 use std::path::Path;
 
 fn absent<T>() -> Result<T> {
@@ -13,6 +13,10 @@ fn absent<T>() -> Result<T> {
 }
 
 pub fn setup(_: &str, _: &Prover, _: Option<&str>, _: &Progress) -> Result<crate::setup::NewKey> {
+    absent()
+}
+
+pub fn key_files(_: &str, _: &Config) -> Result<KeyFiles> {
     absent()
 }
 

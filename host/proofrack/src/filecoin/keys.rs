@@ -9,7 +9,7 @@ use proofrack_engine::{Error, Result};
 use proofrack_filecoin::ProofType;
 use proofrack_formats::{Output, Witness};
 use proofrack_groth16::CurveKind;
-use proofrack_prover::{KeyFiles, Prover, StandardCircuit};
+use proofrack_prover::{Config, KeyFiles, Prover, StandardCircuit};
 use proofrack_service::Submission;
 use std::io::Write;
 use std::path::Path;
@@ -60,6 +60,11 @@ fn is_default(folder: &Path) -> bool {
             .find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)))
     };
     resolve(folder) == resolve(ProofType::DEFAULT_FOLDER.as_ref())
+}
+
+/// The files of a proof type's key.
+pub fn key_files(proof_type: &str, config: &Config) -> Result<KeyFiles> {
+    config.standard_key_files(&proof_type.parse::<ProofType>()?)
 }
 
 /// An input's partitions, to be proved in turn.

@@ -42,6 +42,8 @@ claims! {
     random_circuits_from_one_constraint_up_give_the_oracles_proof: "circuits",
     the_monomial_form_does_on_each_domain: "monomial",
     the_coset_lagrange_form_does_on_each_domain: "coset-lagrange",
+    the_prepared_form_does_on_each_domain_and_with_many_zeros: "prepared",
+    preparing_a_key_gives_the_oracles_points: "preparation",
     the_root_of_unity_may_be_any: "other-roots",
     rows_and_bitmaps_may_have_any_shape: "shapes",
     queries_may_be_empty: "empty-queries",
@@ -65,8 +67,8 @@ claims! {
 
 #[test]
 #[cfg_attr(not(slow_tests), ignore = "slow")]
-fn both_forms_give_the_oracles_proof_on_larger_domains() {
-    for form in ["monomial", "coset-lagrange"] {
+fn every_form_gives_the_oracles_proof_on_larger_domains() {
+    for form in ["monomial", "coset-lagrange", "prepared"] {
         check(form, large(14), large(19));
     }
 }
