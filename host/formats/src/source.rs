@@ -169,6 +169,11 @@ impl Source {
         self.read(0, self.bytes().min(START_BYTES), "its start").unwrap_or_default()
     }
 
+    /// Whether it starts with a format's magic bytes.
+    pub fn starts_with(&self, magic: &[u8]) -> bool {
+        self.start().starts_with(magic)
+    }
+
     /// The whole file as text, from UTF-8 or, after a byte order mark, UTF-16. It may have 256 MiB.
     pub fn text(&self, expected: &str) -> Result<String> {
         self.text_within(MAX_TEXT_BYTES, expected)
@@ -176,6 +181,13 @@ impl Source {
 
     /// As [`Source::text`], for a kind of file that has a limit of its own.
     pub fn text_within(&self, limit: u64, expected: &str) -> Result<String> {
+        decode_text(&self.bytes_within(limit, expected)?)
+            .map(Cow::into_owned)
+            .ok_or_else(|| self.is_not(format_args!("{expected} in UTF-8")))
+    }
+
+    /// The whole file, if it has at most `limit` bytes.
+    pub fn bytes_within(&self, limit: u64, expected: &str) -> Result<Vec<u8>> {
         if self.is_longer_than(limit)? {
             return Err(match Signature::of(self).filter(|found| !found.is_json()) {
                 Some(_) => self.is_not(expected),
@@ -185,10 +197,7 @@ impl Source {
                 ),
             });
         }
-        let bytes = self.read(0, self.bytes(), "its text")?;
-        decode_text(&bytes)
-            .map(Cow::into_owned)
-            .ok_or_else(|| self.is_not(format_args!("{expected} in UTF-8")))
+        self.read(0, self.bytes(), "its contents")
     }
 
     fn too_large(&self, limit: u64, reason: impl Display) -> Error {
