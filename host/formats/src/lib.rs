@@ -5,6 +5,7 @@
 
 mod block;
 mod circuit;
+mod circuit_input;
 mod container;
 mod error;
 mod json;
@@ -23,6 +24,7 @@ mod witness;
 mod wtns;
 
 pub use circuit::{Circuit, CircuitSizes};
+pub use circuit_input::{is_circuit_input, read_circuit_input};
 pub use error::{Error, Result};
 pub use key::prepared::{PreparedKey, PreparedWriter};
 pub use key::{ProvingKey, VerifyingKeyJson, read_verifying_key};

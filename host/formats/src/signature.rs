@@ -6,7 +6,7 @@ use std::path::Path;
 /// Random bytes, such as a key's points, are never text for this long.
 const TEXT_SAMPLE_CHARS: usize = 64;
 
-const COMPUTE_WITNESS: &str = "run it on your inputs to get the .wtns, as `snarkjs wtns calculate` does";
+const COMPUTE_WITNESS: &str = "give the circuit's .wasm or graph to `proofrack groth16 fullprove`";
 
 /// A format that lies in the folders of circom's users.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,10 +63,7 @@ impl Signature {
             [".zkey", ".params", ".r1cs", ".wtns", ".ptau"].iter().any(|end| name.contains(end));
         let archive = |what, advice| Self { is_protected, ..Self::foreign(what, advice) };
         Some(match start {
-            _ if start.starts_with(b"wtns.graph") => Self::foreign(
-                "a witness graph",
-                "run circom-witnesscalc on it and your inputs to get the .wtns",
-            ),
+            _ if start.starts_with(b"wtns.graph") => Self::foreign("a witness graph", COMPUTE_WITNESS),
             _ if start.starts_with(b"wtns") => Self::readable("a witness (.wtns)"),
             _ if start.starts_with(b"r1cs") => Self::readable("a circuit (.r1cs)"),
             _ if start.starts_with(b"zkey") => Self::readable("a snarkjs key (.zkey)"),

@@ -6,7 +6,7 @@
 use crate::job::Job;
 use crate::recordings::{RecordedMatrices, fresh_recording_error};
 use crate::synthesis::{Synthesis, SynthesisPermit};
-use crate::{Key, RecordableCircuit};
+use crate::{Compute, Key, RecordableCircuit};
 use parking_lot::MutexGuard;
 use proofrack_engine::{
     self as engine, Cause, Error, ErrorKind, Event, Priority, Proved, Request, Result, Timeline,
@@ -47,13 +47,10 @@ impl<'a> CircuitRun<'a> {
     }
 
     /// For a witness that has only one way, and a key whose files hold its circuit.
-    pub(crate) fn compute(
-        mut self,
-        compute: impl FnOnce() -> Result<PackedWitness> + Send,
-    ) -> Result<Proved> {
+    pub(crate) fn compute(mut self, compute: Compute<'_>) -> Result<Proved> {
         let mut permit = self.enter_to_synthesize()?;
-        let pool = &self.synthesis.pool;
-        let packed = self.timeline.time("synthesize", |_| pool.install(compute))?;
+        let (pool, request) = (&self.synthesis.pool, self.request);
+        let packed = self.timeline.time("synthesize", |_| pool.install(|| compute(request)))?;
         let witness = self.seal(packed)?;
         permit.release_thread(bytes_of(&witness));
         let (job, key) = (self.job, self.key);

@@ -79,6 +79,7 @@ impl Config {
             key: locate(files.key),
             r1cs: files.r1cs.map(locate),
             prepared: files.prepared.map(locate),
+            witness: files.witness.map(locate),
             verifying_key: files.verifying_key.map(locate),
             ..files
         };

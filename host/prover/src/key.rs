@@ -1,6 +1,7 @@
 //! A proving key whose files are open, and the matrices that go with it.
 
 use crate::KeyFiles;
+use crate::circom::LazyCalculator;
 use crate::key_files::Stamps;
 use crate::recordings::Recordings;
 use parking_lot::Mutex;
@@ -29,6 +30,7 @@ pub struct Key {
     pub(crate) stored: Option<Matrices>,
     /// Those of the circuits that have been run with it.
     pub(crate) recordings: Recordings,
+    pub(crate) calculator: LazyCalculator,
     digest: [u8; 32],
 }
 
@@ -98,6 +100,7 @@ impl Key {
         Ok(Self {
             digest: digest(&file, stored.as_ref().map_or(0, |it| it.open.shape().constraints)),
             recordings: Recordings::new(digest(&file, 0), cache),
+            calculator: LazyCalculator::new(cache),
             stamps: Stamps::default(),
             unusable_stamps: Mutex::default(),
             expected_proofs: None,

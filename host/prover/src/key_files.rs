@@ -52,6 +52,9 @@ pub struct KeyFiles {
     /// What `proofrack prepare` made from the key. If it cannot be used, the key itself is.
     #[serde(default, deserialize_with = "optional_file_name")]
     pub prepared: Option<PathBuf>,
+    /// What computes its witnesses from inputs: circom's `.wasm`, or a graph from circom-witnesscalc.
+    #[serde(default, deserialize_with = "optional_file_name")]
+    pub witness: Option<PathBuf>,
     /// The verifying key that the deployed verifier uses. A key with another one is refused.
     #[serde(default, deserialize_with = "optional_file_name")]
     pub verifying_key: Option<PathBuf>,
@@ -124,7 +127,9 @@ impl KeyFiles {
 
     /// Each file that it names.
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.key].into_iter().chain(&self.r1cs).chain(&self.prepared).chain(&self.verifying_key)
+        [&self.key]
+            .into_iter()
+            .chain([&self.r1cs, &self.prepared, &self.witness, &self.verifying_key].into_iter().flatten())
     }
 
     /// What changes when any of its files does.

@@ -11,6 +11,7 @@
 //! queue bounds how many witnesses are being computed and their memory, so that work goes on while the engine proves.
 
 mod cache;
+mod circom;
 mod circuit;
 mod circuit_run;
 mod config;
@@ -24,10 +25,12 @@ mod registry;
 mod source;
 mod synthesis;
 
+pub use circom::{CircomInput, circom_error};
 pub use circuit::{Circuits, Once, Provable, synthesis_error};
 pub use config::{Config, SynthesisConfig};
 pub use key::Key;
 pub use key_files::{KeyFiles, StandardCircuit};
+pub use proofrack_circom::{Calculator, Input, Run};
 pub use prover::{PreparationStep, Prover};
 pub use registry::NamedKeys;
-pub use source::{Part, ReadyWitness, RecordableCircuit, WitnessSource};
+pub use source::{Compute, Part, ReadyWitness, RecordableCircuit, WitnessSource};

@@ -72,7 +72,12 @@ impl KeyRegistry {
         };
         let mut named = Vec::new();
         for files in config.mark_standard_keys(&config.keys) {
-            named.push((files.name.clone().unwrap_or_default(), open(files, &[])?));
+            let (name, key) = (files.name.clone().unwrap_or_default(), open(files, &[])?);
+            // A calculator that is wrong is found out now, and no job waits for one to be loaded.
+            if key.files.witness.is_some() {
+                key.calculator()?;
+            }
+            named.push((name, key));
         }
         for files in config.installed_standard_keys() {
             let name = files.standard_name.clone().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use crate::Key;
 use proofrack_circuits::R1cs;
-use proofrack_engine::{Proved, Result};
+use proofrack_engine::{Proved, Request, Result};
 use proofrack_formats::Witness;
 use proofrack_plugin_api::PackedWitness;
 use std::sync::Arc;
@@ -27,12 +27,15 @@ pub trait WitnessSource {
     }
 }
 
+/// Computes a witness. It gets the job's request, to see whether that has been given up.
+pub type Compute<'a> = Box<dyn FnOnce(Request<'_>) -> Result<PackedWitness> + Send + 'a>;
+
 /// How one proof gets its witness.
 pub enum Part<'a> {
     /// It is there already.
     Ready(&'a Witness),
     /// A function computes it, for the circuit in the key's files.
-    Computed(Box<dyn FnOnce() -> Result<PackedWitness> + Send + 'a>),
+    Computed(Compute<'a>),
     /// It comes from a circuit that also defines the matrices.
     Circuit(Box<dyn RecordableCircuit + 'a>),
 }

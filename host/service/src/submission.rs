@@ -12,7 +12,7 @@ const MAX_LABEL_CHARS: usize = 200;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InputKind {
-    /// A `.wtns` file, or a packed witness.
+    /// A `.wtns` file or a packed witness, or the JSON input of a key that has a calculator.
     #[default]
     Witness,
     /// The output of Filecoin's commit phase 1.
@@ -70,7 +70,7 @@ impl InputKind {
     /// What messages call it.
     pub fn description(self) -> &'static str {
         match self {
-            Self::Witness => "a witness (.wtns)",
+            Self::Witness => "a witness (.wtns), or a circuit's input",
             Self::Commit1 => "the output of commit phase 1",
             Self::WindowPost => "the input of a WindowPoSt",
             Self::WinningPost => "the input of a WinningPoSt",

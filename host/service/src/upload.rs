@@ -6,9 +6,9 @@ use crate::service::{Service, blocking};
 use crate::{FilecoinFields, FilecoinInput};
 use crate::{InputKind, PartitionCount, Result, ServiceError, ServiceErrorKind, Submission, new_id};
 use proofrack_engine::{Engine, Event, Request, Span};
-use proofrack_formats::Witness;
+use proofrack_formats::{Witness, is_circuit_input};
 use proofrack_plugin_api::now_ns;
-use proofrack_prover::{Key, ReadyWitness, WitnessSource};
+use proofrack_prover::{CircomInput, Key, ReadyWitness, WitnessSource};
 use sha2::{Digest, Sha256};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -94,6 +94,7 @@ impl Upload {
     pub(crate) fn reserve(&mut self, bytes: u64) -> Result<()> {
         if let Purpose::NewJob(NewJob { key: Some(key), .. }) = &self.purpose
             && bytes > Witness::largest_message(key.file().wires()) as u64
+            && !key.calculator().is_ok_and(|calculator| bytes <= CircomInput::largest_json(&calculator))
         {
             let message = format!("the witness is too large for the key's {} wires", key.file().wires());
             return Err(ServiceError::new(ServiceErrorKind::TooLarge, message));
@@ -158,7 +159,12 @@ impl NewJob {
             };
             return Ok((service.filecoin()?.read(&service.prover, submission, input)?, idempotency));
         };
-        let witness = Witness::from_message(INPUT_NAME, input.into_body()?)?;
+        let body = input.into_body()?;
+        if is_circuit_input(&body) {
+            let source = CircomInput::new(Arc::clone(key), INPUT_NAME, &body)?;
+            return Ok((Box::new(source), idempotency(&|| Sha256::digest(&body).into())));
+        }
+        let witness = Witness::from_message(INPUT_NAME, body)?;
         // Packing adds at most a few bytes, which are no reason to refuse it now.
         let _ = reservation.resize(witness.memory().bytes().len() as u64);
         let idempotency = idempotency(&|| witness_digest(&witness));
@@ -234,7 +240,7 @@ fn witness_digest(witness: &Witness) -> [u8; 32] {
 /// `None` for an input that no job can have had.
 fn input_digest(kind: InputKind, input: Vec<u8>) -> Result<Option<[u8; 32]>> {
     match kind {
-        InputKind::Witness => match Witness::from_message(INPUT_NAME, input) {
+        InputKind::Witness if !is_circuit_input(&input) => match Witness::from_message(INPUT_NAME, input) {
             Err(error) if error.is_out_of_resources() => Err(error.into()),
             witness => Ok(witness.ok().as_ref().map(witness_digest)),
         },

@@ -1,8 +1,10 @@
 //! zkeys and BN254.
 
 mod bad_input;
+mod calculators;
 mod commands;
 mod exports;
+mod inputs;
 mod known_answers;
 mod layout;
 mod mutations;

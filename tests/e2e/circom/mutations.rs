@@ -6,8 +6,8 @@ use proofrack_circuits::Workload;
 use proofrack_formats::Recording;
 use proofrack_groth16::CurveKind;
 use proofrack_test_parsers::{
-    Parser, circuit, json_witness, message, proof, proving_key, public_inputs, recording, verifying_key,
-    witness,
+    GRAPH, INPUT, Parser, circuit, circuit_input, graph, json_witness, message, proof, proving_key,
+    public_inputs, recording, verifying_key, witness,
 };
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -25,7 +25,11 @@ fn survives(rounds: usize) {
         Recording::of(r1cs.view())
             .write(&File::create(dir.path("recording")).unwrap(), &[7; 32], 100)
             .unwrap();
-        let files: [(_, Parser); 12] = [
+        dir.write("graph.bin", GRAPH);
+        dir.write("input.json", INPUT);
+        let files: [(_, Parser); 14] = [
+            ("graph.bin", graph),
+            ("input.json", circuit_input),
             (ZKEY, proving_key),
             (ZKEY, verifying_key),
             ("circuit.params", proving_key),

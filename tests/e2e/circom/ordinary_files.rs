@@ -49,7 +49,7 @@ fn a_bad_json_witness_is_refused_without_showing_a_value() {
         (json!(["1", "31337"]), "it has 2 wires, and circuit_final.zkey has 27"),
         (
             json!({ "a": "31337" }),
-            "this is JSON, not a witness: if it has the circuit's inputs, `snarkjs wtns",
+            "this is JSON, not a witness: if it has the circuit's inputs, `proofrack wtns",
         ),
     ] {
         dir.write("w.json", witness.to_string());
@@ -139,8 +139,8 @@ fn a_file_that_is_not_read_is_named_with_what_to_do_in_every_place() {
         (b"PK\x03\x04", "a zip archive", "unzip"),
         (b"zkyb\x01\0\0\0", "one chunk of a key", "the whole .zkey"),
         (b"ptau\x01\0\0\0", "a powers-of-tau file", "snarkjs groth16 setup"),
-        (b"\0asm\x01\0\0\0", "a witness generator (.wasm)", "snarkjs wtns calculate"),
-        (b"wtns.graph.001", "a witness graph", "circom-witnesscalc"),
+        (b"\0asm\x01\0\0\0", "a witness generator (.wasm)", "groth16 fullprove"),
+        (b"wtns.graph.001", "a witness graph", "groth16 fullprove"),
         (b"// A circuit\npragma circom 2.1.0;", "circom source", "circom --r1cs"),
         (b"1,1,0,main.c\n2,2,0,main.a\n", "circom's list of signals", "the .r1cs"),
         (b"// GPL-3.0\npragma solidity >=0.7.0;", "a Solidity contract", "export verificationkey"),

@@ -22,7 +22,7 @@ impl WitnessSource for Seeds {
     }
 
     fn parts(&mut self) -> Box<dyn Iterator<Item = Part<'_>> + '_> {
-        Box::new((0..3).map(|seed| Part::Computed(Box::new(move || Ok(workload(seed).witness())))))
+        Box::new((0..3).map(|seed| Part::Computed(Box::new(move |_| Ok(workload(seed).witness())))))
     }
 
     fn check(&self, part: usize, _: &Proved) -> Result<()> {

@@ -44,7 +44,7 @@ fn a_request_that_is_wrong_is_refused_with_the_cause_and_takes_no_room() {
         ("key=k.params", &witness, 404, "no key is named \"k.params\"; the config has: k"),
         ("key=k", &[], 400, "the body is empty"),
         ("key=k", &witness[..200], 400, "cut short"),
-        ("key=k", b"{\"a\": 1}", 400, "this is JSON, not a witness"),
+        ("key=k", b"{\"a\": 1}", 400, "the key k takes witnesses, and not inputs"),
     ] {
         service.request(&format!("POST /v1/jobs?{query}"), &[], body).refuses(status, words);
     }

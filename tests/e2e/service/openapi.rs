@@ -4,7 +4,7 @@ use crate::support::{TestService, honest};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
-const ROUTES: [&str; 15] = [
+const ROUTES: [&str; 16] = [
     "GET /healthz",
     "GET /metrics",
     "GET /v1/backends",
@@ -19,6 +19,7 @@ const ROUTES: [&str; 15] = [
     "GET /v1/keys",
     "POST /v1/keys/{name}/evict",
     "POST /v1/keys/{name}/preload",
+    "GET /v1/keys/{name}/verifying-key",
     "POST /v1/reload",
 ];
 

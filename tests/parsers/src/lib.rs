@@ -2,8 +2,10 @@
 //!
 //! None may panic, nor take much more memory than its input.
 
+mod circom;
 mod recording;
 
+pub use circom::{GRAPH, INPUT, circuit_input, graph};
 pub use recording::recording;
 #[cfg(feature = "filecoin")]
 pub mod filecoin;

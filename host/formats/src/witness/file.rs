@@ -29,7 +29,8 @@ impl WitnessShape {
         Self { key: key.source().name().into(), curve: key.curve(), wires: Some(key.wires()) }
     }
 
-    fn check(&self, file: &str, curve: CurveKind, wires: usize) -> Result<()> {
+    /// Fails unless `file`, which has or makes witnesses, has this shape.
+    pub fn check(&self, file: &str, curve: CurveKind, wires: usize) -> Result<()> {
         let key = &self.key;
         let cause = match self.wires {
             _ if curve != self.curve => format!("it was made for {curve}, and {key} for {}", self.curve),
@@ -61,7 +62,7 @@ impl WitnessFile {
             Some('[') => Form::Json(source),
             Some('{') if !is_named && FileKind::of(&source) == FileKind::Unknown => {
                 let advice =
-                    "if it has the circuit's inputs, `snarkjs wtns calculate` makes the witness from it";
+                    "if it has the circuit's inputs, `proofrack wtns calculate` makes the witness from it";
                 return Err(source.error(format_args!("this is JSON, not a witness: {advice}")));
             }
             Some(first) if first != '{' && !is_named && !is_cut_wtns => {

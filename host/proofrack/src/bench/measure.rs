@@ -1,17 +1,15 @@
 //! Times one backend on one subject: proofs one at a time, and then with the queue kept full.
 
 use super::statistics::{covered_ns, median};
-use super::subject::Subject;
+use super::subject::{Job, Subject};
 use crate::phases::ms;
 use crate::terminal::Progress;
 use crate::threads;
 use proofrack_engine::{Event, Lane, Request, Result, Span};
-use proofrack_formats::Witness;
 use proofrack_plugin_api::now_ns;
 use proofrack_prover::Prover;
 use serde::Serialize;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// The witnesses that are made, and held, at once.
@@ -55,9 +53,9 @@ struct Run {
 }
 
 impl Run {
-    fn of(prover: &Prover, subject: &Subject, witness: &Witness, request: Request<'_>) -> Result<Self> {
+    fn of(prover: &Prover, subject: &Subject, job: &Job, request: Request<'_>) -> Result<Self> {
         let start_ns = now_ns();
-        let proved = prover.prove_witness(&subject.key, witness, request)?;
+        let proved = subject.prove(prover, job, request)?;
         Ok(Self { window: start_ns..now_ns(), spans: proved.spans, prepared: proved.prepared })
     }
 
@@ -87,20 +85,16 @@ pub fn run(
 ) -> Result<(Report, Vec<Span>)> {
     let request = Request { backend: Some(backend), ..Request::default() };
     let on_event = |_, event: Event<'_>| progress.show_event(event);
-    let warm_up = Run::of(
-        prover,
-        subject,
-        &subject.witnesses(0..1)?[0],
-        Request { on_event: Some(&on_event), ..request },
-    )?;
+    let warm_up =
+        Run::of(prover, subject, &subject.jobs(0..1)?[0], Request { on_event: Some(&on_event), ..request })?;
 
-    let (mut timed, mut witnesses) = (Vec::new(), Vec::new());
+    let (mut timed, mut jobs) = (Vec::new(), Vec::new());
     for first in (1..=runs).step_by(BATCH as usize) {
         progress.say(format!("{backend}: {}, run {first} of {runs}", subject.name));
-        witnesses.clear();
-        witnesses = subject.witnesses(first..(first + BATCH).min(runs + 1))?;
-        for witness in &witnesses {
-            timed.push(Run::of(prover, subject, witness, request)?);
+        jobs.clear();
+        jobs = subject.jobs(first..(first + BATCH).min(runs + 1))?;
+        for job in &jobs {
+            timed.push(Run::of(prover, subject, job, request)?);
         }
     }
 
@@ -108,10 +102,11 @@ pub fn run(
     // Asking for their memory starts all of the backend's workers.
     let status = prover.engine().usage(backend).map(|_| prover.engine().status())?;
     let workers = status.iter().filter(|status| status.name == backend).flat_map(|status| &status.workers);
-    let clients = workers.map(|worker| worker.concurrency).sum::<u32>() + WAITING;
-    let queued = keep_full(clients, runs.max(clients), &witnesses, |witness| {
-        Run::of(prover, subject, witness, request)
-    })?;
+    // Inputs keep a backend full only if more of them are being computed meanwhile.
+    let computing =
+        if matches!(jobs[0], Job::Input { .. }) { rayon::current_num_threads() as u32 } else { 0 };
+    let clients = workers.map(|worker| worker.concurrency).sum::<u32>() + WAITING + computing;
+    let queued = keep_full(clients, runs.max(clients), &jobs, |job| Run::of(prover, subject, job, request))?;
     let window = queued.iter().map(|run| run.window.start).min().unwrap_or(0)
         ..queued.iter().map(|run| run.window.end).max().unwrap_or(0);
     let window_ns = (window.end - window.start) as f64;
@@ -142,14 +137,13 @@ pub fn run(
 fn keep_full(
     clients: u32,
     proofs: u32,
-    witnesses: &[Arc<Witness>],
-    prove: impl Fn(&Witness) -> Result<Run> + Sync,
+    jobs: &[Job],
+    prove: impl Fn(&Job) -> Result<Run> + Sync,
 ) -> Result<Vec<Run>> {
     let next = AtomicU32::new(0);
     let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&job| job < proofs);
-    let client = || {
-        Vec::from_iter(std::iter::from_fn(take).map(|job| prove(&witnesses[job as usize % witnesses.len()])))
-    };
+    let client =
+        || Vec::from_iter(std::iter::from_fn(take).map(|job| prove(&jobs[job as usize % jobs.len()])));
     std::thread::scope(|scope| {
         let clients: Vec<_> = (0..clients).map(|_| threads::spawn(scope, client)).collect::<Result<_>>()?;
         clients.into_iter().flat_map(|client| client.join().expect("proving does not panic")).collect()

@@ -23,7 +23,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Bench {
     /// Built-in circuits, such as sha256:20 or dense:20, whose number is log2 of the domain
-    #[arg(long, value_delimiter = ',', value_name = "SHAPE:K", required_unless_present_any = ["key", "filecoin"], conflicts_with_all = ["key", "r1cs", "witness"])]
+    #[arg(long, value_delimiter = ',', value_name = "SHAPE:K", required_unless_present_any = ["key", "filecoin"], conflicts_with_all = ["key", "r1cs", "given"])]
     workload: Vec<Workload>,
 
     /// The curves of the workloads: bls12-381, bn254 or both
@@ -35,7 +35,7 @@ pub struct Bench {
     cache: Option<PathBuf>,
 
     /// A key file, or the name of a key in the config
-    #[arg(long, requires = "witness")]
+    #[arg(long, requires = "given")]
     key: Option<PathBuf>,
 
     /// The circuit (.r1cs), unless the key or the config gives it
@@ -51,11 +51,19 @@ pub struct Bench {
     prepare: bool,
 
     /// The witness: a .wtns, or a JSON list of its values
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", group = "given")]
     witness: Option<PathBuf>,
 
+    /// A circom circuit's input, in place of a witness. Each proof is timed from this JSON on
+    #[arg(long, value_name = "FILE", group = "given")]
+    input: Option<PathBuf>,
+
+    /// The .wasm or the graph that takes that input, unless the config gives it
+    #[arg(long, value_name = "FILE", requires = "input", conflicts_with = "witness")]
+    calculator: Option<PathBuf>,
+
     /// The input of a Filecoin proof, whose partitions are timed one by one
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["workload", "curve", "cache", "key", "r1cs", "witness"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["workload", "curve", "cache", "key", "r1cs", "given"])]
     filecoin: Option<PathBuf>,
 
     /// Which of Filecoin's proofs that input is for
@@ -85,17 +93,20 @@ pub fn run(args: &Bench, context: &Context) -> Result<Outcome> {
     let files = files.map(|files| KeyFiles {
         r1cs: args.r1cs.clone().or(files.r1cs),
         prepared: args.prepared.clone().or(files.prepared),
+        witness: args.calculator.clone().or(files.witness),
         ..files
     });
     let inputs = files
         .iter()
         .flat_map(KeyFiles::paths)
         .chain(&args.witness)
+        .chain(&args.input)
         .chain(&args.filecoin)
         .chain(context.config_files());
     outputs::check(&args.trace, inputs)?;
     let backends = choose_backends(&prover.engine(), &args.backend)?;
-    let subjects = match (files.zip(args.witness.as_ref()), &args.filecoin) {
+    let subjects = match (files.zip(args.witness.as_ref().or(args.input.as_ref())), &args.filecoin) {
+        (Some((files, input)), _) if args.input.is_some() => vec![Subject::of_input(&prover, files, input)?],
         (Some((files, witness)), _) => vec![Subject::of_files(&prover, files, witness)?],
         (None, Some(input)) => vec![filecoin::subject(input, args.kind, &prover, &progress)?],
         (None, None) => {

@@ -33,7 +33,7 @@ pub fn run(
     let (request, mut memory) = (Request { backend: Some(backend), ..Request::default() }, Vec::new());
     for (done, subject) in (1..=proofs).zip(subjects.iter().cycle()) {
         progress.say(format!("{backend}: proof {done} of {proofs}"));
-        prover.prove_witness(&subject.key, &subject.witnesses(done - 1..done)?[0], request)?;
+        subject.prove(prover, &subject.jobs(done - 1..done)?[0], request)?;
         if done % proofs.div_ceil(SAMPLES) == 0 || done == proofs {
             let usage = prover.engine().usage(backend)?;
             let device_bytes = usage.device.map(|device| device.held_bytes);

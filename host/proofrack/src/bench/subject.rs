@@ -1,14 +1,14 @@
-//! What a benchmark proves: a key, and witnesses for it.
+//! What a benchmark proves: a key, and witnesses or an input for it.
 
 use super::workload_files::FileMaker;
 use crate::prepare;
 use crate::scratch::ScratchFile;
 use crate::terminal::Progress;
 use proofrack_circuits::Workload;
-use proofrack_engine::Result;
-use proofrack_formats::{Source, Witness, WitnessFile, WitnessShape};
+use proofrack_engine::{Proved, Request, Result};
+use proofrack_formats::{Source, Witness, WitnessFile, WitnessShape, read_circuit_input};
 use proofrack_groth16::CurveKind;
-use proofrack_prover::{Key, KeyFiles, Prover};
+use proofrack_prover::{CircomInput, Key, KeyFiles, Prover};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::path::Path;
@@ -17,14 +17,21 @@ use std::sync::Arc;
 pub struct Subject {
     pub name: String,
     pub key: Arc<Key>,
-    witnesses: Witnesses,
+    jobs: Jobs,
     /// The key's files, unless they have names.
     _scratch: Vec<ScratchFile>,
 }
 
-enum Witnesses {
+enum Jobs {
     Fresh(Workload),
-    Fixed(Vec<Arc<Witness>>),
+    Fixed(Vec<Job>),
+}
+
+/// What one timed proof starts from.
+#[derive(Clone)]
+pub enum Job {
+    Witness(Arc<Witness>),
+    Input { file: Arc<str>, json: Arc<str> },
 }
 
 impl Subject {
@@ -36,9 +43,20 @@ impl Subject {
         Ok(Self::of_witnesses(name, key, vec![Arc::new(witness.read()?)]))
     }
 
+    pub fn of_input(prover: &Prover, files: KeyFiles, input: &Path) -> Result<Self> {
+        let name = files.name.clone().unwrap_or_else(|| files.key.display().to_string());
+        let (key, file, json) =
+            (prover.open_key(files, None)?, input.display().to_string(), read_circuit_input(input)?);
+        CircomInput::new(Arc::clone(&key), &file, json.as_bytes())?;
+        prover.load(&key)?;
+        let jobs = Jobs::Fixed(vec![Job::Input { file: file.into(), json: json.into() }]);
+        Ok(Self { name, key, jobs, _scratch: Vec::new() })
+    }
+
     /// Takes at least one witness.
     pub fn of_witnesses(name: String, key: Arc<Key>, witnesses: Vec<Arc<Witness>>) -> Self {
-        Self { name, key, witnesses: Witnesses::Fixed(witnesses), _scratch: Vec::new() }
+        let jobs = Jobs::Fixed(witnesses.into_iter().map(Job::Witness).collect());
+        Self { name, key, jobs, _scratch: Vec::new() }
     }
 
     /// Goes through files, as any other job does.
@@ -70,18 +88,32 @@ impl Subject {
         }
         let key = prover.open_key(KeyFiles { prepared, ..plain }, None)?;
         prover.load(&key)?;
-        Ok(Self { name, key, witnesses: Witnesses::Fresh(workload), _scratch: scratch })
+        Ok(Self { name, key, jobs: Jobs::Fresh(workload), _scratch: scratch })
     }
 
-    /// A witness for each seed. Given ones are taken in turn.
-    pub fn witnesses(&self, seeds: Range<u32>) -> Result<Vec<Arc<Witness>>> {
-        let make = |seed: u32| match &self.witnesses {
-            Witnesses::Fixed(given) => Ok(Arc::clone(&given[seed as usize % given.len()])),
-            Witnesses::Fresh(workload) => {
+    /// A job for each seed. Given ones are taken in turn.
+    pub fn jobs(&self, seeds: Range<u32>) -> Result<Vec<Job>> {
+        let make = |seed: u32| match &self.jobs {
+            Jobs::Fixed(given) => Ok(given[seed as usize % given.len()].clone()),
+            Jobs::Fresh(workload) => {
                 let packed = workload.with_seed(seed.into()).witness();
-                Ok(Arc::new(Witness::copy_of(&self.name, self.key.file().curve(), packed.view())?))
+                Ok(Job::Witness(Arc::new(Witness::copy_of(
+                    &self.name,
+                    self.key.file().curve(),
+                    packed.view(),
+                )?)))
             }
         };
         seeds.into_par_iter().map(make).collect()
+    }
+
+    pub fn prove(&self, prover: &Prover, job: &Job, request: Request<'_>) -> Result<Proved> {
+        match job {
+            Job::Witness(witness) => prover.prove_witness(&self.key, witness, request),
+            Job::Input { file, json } => {
+                let mut source = CircomInput::new(Arc::clone(&self.key), file, json.as_bytes())?;
+                Ok(prover.prove(&mut source, request)?.remove(0))
+            }
+        }
     }
 }

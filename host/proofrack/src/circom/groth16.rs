@@ -1,16 +1,19 @@
 //! `proofrack groth16`: `prove` and `verify` under snarkjs' spelling.
 
+use super::calculate::FullProve;
 use super::calldata::Calldata;
 use crate::Context;
 use crate::args;
 use crate::exit::{Code, Outcome};
 use proofrack_engine::Result;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Prove a witness, and write the proof and the public inputs as JSON once the proof has verified
     Prove(Prove),
+    /// Compute the witness from an input, and then do as `prove` does
+    Fullprove(FullProve),
     /// Check a proof against its public inputs
     Verify(Verify),
     /// Print a BN254 proof as the arguments of snarkjs' Solidity verifier
@@ -35,6 +38,13 @@ pub struct Prove {
     #[arg(default_value = "public.json")]
     public: PathBuf,
 
+    #[command(flatten)]
+    options: ProveOptions,
+}
+
+/// What `prove` and `fullprove` take beyond snarkjs' arguments.
+#[derive(clap::Args)]
+pub struct ProveOptions {
     /// The circuit (.r1cs), so that an error can name the constraint that the witness fails
     #[arg(long, value_name = "FILE")]
     r1cs: Option<PathBuf>,
@@ -67,19 +77,24 @@ pub struct Verify {
     allow_forgeable_key: bool,
 }
 
+impl ProveOptions {
+    pub fn job(&self, key: &Path, witness: &Path, proof: &Path, public: &Path) -> args::Prove {
+        args::Prove {
+            key: key.into(),
+            r1cs: self.r1cs.clone(),
+            prepared: self.prepared.clone(),
+            witness: witness.into(),
+            proof: proof.into(),
+            public: Some(public.into()),
+            backend: self.backend.clone(),
+            priority: Default::default(),
+            trace: None,
+        }
+    }
+}
+
 pub fn prove(args: &Prove, context: &Context) -> Result<Outcome> {
-    let args = args::Prove {
-        key: args.zkey.clone(),
-        r1cs: args.r1cs.clone(),
-        prepared: args.prepared.clone(),
-        witness: args.wtns.clone(),
-        proof: args.proof.clone(),
-        public: Some(args.public.clone()),
-        backend: args.backend.clone(),
-        priority: Default::default(),
-        trace: None,
-    };
-    crate::prove::run(&args, true, context)
+    crate::prove::run(&args.options.job(&args.zkey, &args.wtns, &args.proof, &args.public), true, context)
 }
 
 pub fn verify(args: &Verify, context: &Context) -> Result<Outcome> {

@@ -1,5 +1,6 @@
 //! The commands for those who come from circom and snarkjs.
 
+mod calculate;
 mod calldata;
 mod groth16;
 mod inspect;
@@ -27,6 +28,12 @@ pub enum Command {
     /// snarkjs' short name for `groth16 prove`
     #[command(hide = true)]
     G16p(groth16::Prove),
+    /// snarkjs' short name for `groth16 fullprove`
+    #[command(hide = true, alias = "g16i")]
+    G16f(calculate::FullProve),
+    /// snarkjs' short name for `wtns calculate`
+    #[command(hide = true)]
+    Wc(calculate::Calculate),
     /// snarkjs' short name for `groth16 verify`
     #[command(hide = true)]
     G16v(groth16::Verify),
@@ -42,16 +49,20 @@ pub enum Command {
 }
 
 pub fn run(command: &Command, context: &Context) -> Result<Outcome> {
-    use groth16::Command::{Calldata, Prove, Verify};
+    use groth16::Command::{Calldata, Fullprove, Prove, Verify};
     use zkey::Command::Export;
     use zkey::Export::{Soliditycalldata, Verificationkey};
     match command {
         Command::Groth16(Prove(args)) | Command::G16p(args) => groth16::prove(args, context),
+        Command::Groth16(Fullprove(args)) | Command::G16f(args) => calculate::full_prove(args, context),
         Command::Groth16(Verify(args)) | Command::G16v(args) => groth16::verify(args, context),
         Command::Groth16(Calldata(args))
         | Command::Zkey(Export(Soliditycalldata(args)))
         | Command::Zkesc(args) => calldata::run(args),
         Command::Zkey(Export(Verificationkey(args))) | Command::Zkev(args) => zkey::export_key(args, context),
+        Command::Wtns(wtns::Command::Calculate(args)) | Command::Wc(args) => {
+            calculate::calculate(args, context)
+        }
         Command::Wtns(wtns::Command::Check(args)) | Command::Wchk(args) => wtns::check(args),
         Command::Inspect(args) => inspect::run(args, context),
     }

@@ -8,6 +8,8 @@ use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Compute a witness from a circuit's input
+    Calculate(super::calculate::Calculate),
     /// Check a witness against every constraint of its circuit
     Check(Check),
 }

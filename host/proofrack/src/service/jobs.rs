@@ -7,7 +7,7 @@ use crate::args::priority;
 use crate::exit::{Code, Outcome, passed_over};
 use crate::outputs;
 use proofrack_engine::{Error, Priority, Result};
-use proofrack_formats::{Output, ProofJson, Source, WitnessFile, WitnessShape};
+use proofrack_formats::{Output, ProofJson, Source, WitnessFile, WitnessShape, read_circuit_input};
 use proofrack_plugin_api::Scalar;
 use proofrack_service::{JobReport, Submission};
 use serde_json::{Value, json};
@@ -20,8 +20,12 @@ pub struct Submit {
     key: String,
 
     /// The witness: a .wtns, or a JSON list of its values
-    #[arg(long, value_name = "FILE")]
-    witness: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "input")]
+    witness: Option<PathBuf>,
+
+    /// A circom circuit's input, from which the service computes the witness
+    #[arg(long, value_name = "FILE", conflicts_with = "witness")]
+    input: Option<PathBuf>,
 
     /// Where to write the proof, as `prove` does
     #[arg(long, value_name = "FILE", required_unless_present = "detach")]
@@ -85,17 +89,24 @@ pub struct Fetch {
 
 pub fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
     let progress = context.progress();
-    let inputs = [&args.witness].into_iter().chain(context.config_files()).chain(args.remote.token_file());
+    let inputs =
+        args.witness.iter().chain(&args.input).chain(context.config_files()).chain(args.remote.token_file());
     outputs::check(args.proof.iter().chain(&args.public), inputs)?;
     let known = KnownKey::find(&args.key, context)?;
-    let mut file =
-        WitnessFile::open(Source::open(&args.witness)?, known.as_ref().map(|key| key.shape.clone()))?;
-    if file.curve().is_none() {
-        file = file.with_shape(ask_for_shape(&args.remote.peer(context)?, args)?);
-    }
-    let witness = file.read()?;
-    let (own_inputs, message) = (known.as_ref().map(|key| key.public_inputs(&witness)), witness.to_message());
-    drop(witness);
+    let (own_inputs, message) = match (&args.witness, &args.input) {
+        (Some(path), _) => {
+            let mut file =
+                WitnessFile::open(Source::open(path)?, known.as_ref().map(|key| key.shape.clone()))?;
+            if file.curve().is_none() {
+                file = file.with_shape(ask_for_shape(&args.remote.peer(context)?, &args.key, path)?);
+            }
+            let witness = file.read()?;
+            (known.as_ref().map(|key| key.public_inputs(&witness)), witness.to_message())
+        }
+        (None, input) => {
+            (None, read_circuit_input(input.as_ref().expect("clap requires one of them"))?.into())
+        }
+    };
 
     progress.say("waiting for the job");
     // A farm's digest covers a key's sizes, so a client with only the verifying key asks by name.
@@ -113,8 +124,8 @@ pub fn submit(args: &Submit, context: &Context) -> Result<Outcome> {
 }
 
 /// A JSON witness does not name its curve, which its packed form needs.
-fn ask_for_shape(peer: &Peer, args: &Submit) -> Result<WitnessShape> {
-    let (key, file) = (&args.key, args.witness.display());
+fn ask_for_shape(peer: &Peer, key: &str, witness: &Path) -> Result<WitnessShape> {
+    let file = witness.display();
     let status = match peer {
         Peer::Service(client) => client.status()?,
         Peer::Farm(_) => Value::Null,

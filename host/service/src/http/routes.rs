@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use hyper::{StatusCode, Uri};
 use proofrack_engine::BackendStatus;
+use proofrack_formats::VerifyingKeyJson;
 use proofrack_groth16::CurveKind;
 use proofrack_prover::Key;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,7 @@ pub(super) fn router() -> Router<Arc<Service>> {
         .routes(routes!(jobs::show, jobs::cancel))
         .routes(routes!(list_backends))
         .routes(routes!(list_keys))
+        .routes(routes!(verifying_key))
         .routes(routes!(preload_key))
         .routes(routes!(evict_key))
         .routes(routes!(reload))
@@ -91,6 +93,8 @@ struct KeyStatus {
     curve: CurveKind,
     /// Null for a Filecoin key whose circuit is yet to be recorded.
     constraints: Option<usize>,
+    /// Whether a job may send the circuit's input in place of a witness.
+    takes_inputs: bool,
     resident: Vec<KeyCopy>,
 }
 
@@ -115,7 +119,13 @@ impl KeyStatus {
                 }));
             }
         }
-        Self { name: key.name().into(), curve: key.file().curve(), constraints: key.constraints(), resident }
+        Self {
+            name: key.name().into(),
+            curve: key.file().curve(),
+            constraints: key.constraints(),
+            takes_inputs: key.files().witness.is_some(),
+            resident,
+        }
     }
 }
 
@@ -125,6 +135,16 @@ async fn list_keys(State(service): Shared) -> Response {
     let (named, backends) = (service.prover.named_keys(), service.prover.engine().status());
     let under_own_name = named.iter().filter(|(name, key)| name == key.name());
     json(&Keys { keys: under_own_name.map(|(_, key)| KeyStatus::of(key, &backends)).collect() })
+}
+
+/// Give a key's verifying key, as snarkjs' verification_key.json has it
+#[utoipa::path(
+    get, path = "/v1/keys/{name}/verifying-key", operation_id = "getVerifyingKey",
+    params(("name" = String, Path)), responses((status = OK, body = Object))
+)]
+async fn verifying_key(State(service): Shared, name: PathName) -> Result<Response> {
+    let key = service.key(&name?)?;
+    blocking(move || Ok(json(&VerifyingKeyJson::of(key.file().verifying_key())))).await
 }
 
 #[derive(Deserialize, IntoParams)]

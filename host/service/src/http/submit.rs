@@ -64,7 +64,7 @@ enum Submitted {
 
 /// Declares the route for each kind of input, and its part of `/openapi.json`.
 macro_rules! submit_routes {
-    ($($name:ident: $kind:ident, $operation:tt, $summary:tt, $content_type:tt, $body:tt;)*) => {$(
+    ($($name:ident: $kind:ident, $operation:tt, $summary:tt, [$($content_type:tt),+], $body:tt;)*) => {$(
         #[utoipa::path(
             post,
             path = InputKind::$kind.path(),
@@ -72,7 +72,7 @@ macro_rules! submit_routes {
             summary = $summary,
             params(SubmitQuery, SubmitHeaders),
             responses(Submitted),
-            request_body(description = $body, content_type = $content_type)
+            request_body(description = $body, content($(($content_type)),+))
         )]
         pub(super) async fn $name(State(service): Shared, request: Request) -> Result<Response> {
             submit(&service, InputKind::$kind, request).await
@@ -82,15 +82,16 @@ macro_rules! submit_routes {
 
 submit_routes! {
     witness: Witness, "submitJob", "Submit a job",
-        "application/octet-stream", "A .wtns file, or a packed witness.";
+        ["application/octet-stream", "application/json"],
+        "A .wtns file or a packed witness. For a key that has a `witness` in the config, also the circuit's input.";
     sector: Commit1, "submitSector", "Submit Filecoin's commit phase 2 of one sector, as a job",
-        "application/json", "The output of commit phase 1.";
+        ["application/json"], "The output of commit phase 1.";
     window_post: WindowPost, "submitWindowPost", "Submit a Filecoin WindowPoSt, as a job",
-        "application/json", "Its proof_type, randomness and vanilla_proofs.";
+        ["application/json"], "Its proof_type, randomness and vanilla_proofs.";
     winning_post: WinningPost, "submitWinningPost", "Submit a Filecoin WinningPoSt, as a job",
-        "application/json", "Its proof_type, randomness and vanilla_proofs.";
+        ["application/json"], "Its proof_type, randomness and vanilla_proofs.";
     snap: Snap, "submitSnap", "Submit a Filecoin SnapDeals update of one sector, as a job",
-        "application/json", "Its proof_type, three commitments and vanilla_proofs.";
+        ["application/json"], "Its proof_type, three commitments and vanilla_proofs.";
 }
 
 async fn submit(service: &Arc<Service>, input: InputKind, request: Request) -> Result<Response> {
