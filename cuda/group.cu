@@ -1,4 +1,5 @@
 // The kernels over one group. Compile with -DCURVE=<a namespace of curves.cuh> and -DGROUP=g1 or g2.
+#include "curve/decode.cuh"
 #include "curves.cuh"
 #include "field/tensor.cuh"
 #include "msm/accumulate.cuh"
@@ -77,6 +78,7 @@ KERNEL(IN_GROUP(merge_groups), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_group
 KERNEL(IN_GROUP(merge_tree), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_tree)
 KERNEL(IN_GROUP(sum_lines), WARP, 8, ReduceArgs<Field>, sum_lines_by_warp)
 KERNEL(IN_GROUP(sum_bits), WARP, 8, ReduceArgs<Field>, sum_bits)
+KERNEL(IN_GROUP(decode_points), 128, 2, DecodeArgs<Field>, decode_points)
 KERNEL(IN_GROUP(double_points), 128, 2, DoubleArgs<Field>, double_points)
 KERNEL(IN_GROUP(multiply_base), 128, 2, FixedBaseArgs<Field>, multiply_base)
 KERNEL(IN_GROUP(scatter_points), 128, 4, ScatterArgs<Field>, scatter_points)

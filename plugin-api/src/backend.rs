@@ -21,6 +21,10 @@ pub trait Backend: Sized + Send + Sync + 'static {
     /// Whether the backend implements [`Backend::prepare`].
     const HAS_PREPARE: bool = false;
 
+    /// The calls that it takes beyond its `concurrency`, if it lets more urgent ones go ahead of those that are running;
+    /// see [`extension::Preemption`](crate::extension::Preemption).
+    const EXTRA_CALLS: u32 = 0;
+
     /// Starts the backend.
     fn open(settings: Settings) -> Result<Self>;
 

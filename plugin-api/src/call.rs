@@ -1,6 +1,6 @@
 //! The services that the host offers to one call: cancellation and timing.
 
-use crate::{Error, Result, abi};
+use crate::{Error, Result, abi, extension};
 use std::ffi::CStr;
 
 /// Where a phase ran.
@@ -55,6 +55,16 @@ impl<'a> Call<'a> {
         match unsafe { (self.raw.should_stop)(self.raw.context) } {
             0 => Ok(()),
             _ => Err(Error::new(abi::STATUS_CANCELLED, "cancelled")),
+        }
+    }
+
+    /// Whether the proof of a batch's witness is no longer wanted, so that any proof will do in its place.
+    pub fn should_skip(&self, index: usize) -> bool {
+        // SAFETY: the functions and their context are valid for `'a`, and this name means this type.
+        unsafe {
+            let table = (self.raw.extension)(self.raw.context, extension::BATCH_STOP.as_ptr());
+            let table = table.cast::<extension::BatchStop>().as_ref();
+            table.is_some_and(|table| (table.should_skip)(self.raw.context, index as u64) != 0)
         }
     }
 

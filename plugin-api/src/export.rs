@@ -253,6 +253,8 @@ unsafe extern "C" fn find_extension<B: Backend>(name: *const c_char) -> *const E
         ptr::from_ref(const { &extension::FixedBase { multiply: fixed_base::<B> } }).cast()
     } else if name == extension::PREPARE && B::HAS_PREPARE {
         ptr::from_ref(const { &extension::Prepare { prepare: prepare::<B> } }).cast()
+    } else if name == extension::PREEMPTION && B::EXTRA_CALLS > 0 {
+        ptr::from_ref(const { &extension::Preemption { extra_calls: B::EXTRA_CALLS } }).cast()
     } else if name == extension::MEMORY {
         ptr::from_ref(const { &extension::Memory { measure: measure_memory::<B> } }).cast()
     } else if name == extension::BATCH {

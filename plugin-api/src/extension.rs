@@ -191,3 +191,53 @@ pub struct Prepare {
         message: *mut Message,
     ) -> Status,
 }
+
+/// The name of [`Preemption`], which a plugin offers.
+pub const PREEMPTION: &CStr = c"proofrack.preemption.1";
+
+/// Says that a more urgent call need not wait for the running ones to end: the plugin pauses them for it, or runs
+/// it ahead of them.
+#[repr(C)]
+#[derive(StableAbi, Clone, Copy)]
+pub struct Preemption {
+    /// How many calls may run at once beyond the description's `concurrency`. The plugin must be right with any mix
+    /// of priorities, but the host gives these to jobs that find the others taken by less urgent ones.
+    pub extra_calls: u32,
+}
+
+/// The name of [`BatchStop`], which the host offers to a `Call`.
+pub const BATCH_STOP: &CStr = c"proofrack.batch_stop.1";
+
+/// Lets a batch skip the witnesses whose jobs have been given up.
+#[repr(C)]
+#[derive(StableAbi, Clone, Copy)]
+pub struct BatchStop {
+    /// Takes the call's context. Non-zero once the proof of the witness with this index is no longer wanted. The call
+    /// may then succeed with anything in that proof, or nothing.
+    pub should_skip: unsafe extern "C" fn(context: *const HostContext, index: u64) -> u32,
+}
+
+/// The name of [`EncodedPoints`], which the host offers to a `Key`.
+pub const ENCODED_POINTS: &CStr = c"proofrack.encoded_points.1";
+
+/// A query's points as bellperson's files hold them, for a device that decodes them faster than the host.
+///
+/// A point is x and then y, each a big-endian plain integer with the size of its limbs. In G2, c1 comes before c0.
+/// Infinity is the byte 0x40 and then zeros. Both functions take the key's context.
+#[repr(C)]
+#[derive(StableAbi, Clone, Copy)]
+pub struct EncodedPoints {
+    /// Non-zero if the host has the query in this encoding.
+    pub has: unsafe extern "C" fn(context: *const HostContext, query: QueryId) -> u32,
+    /// As the key's `read_points`, on the calling thread, but nothing has been checked. The plugin checks that each
+    /// coordinate is below the modulus and each point on the curve. If any is not, it asks `read_points` for the
+    /// range, which names the point.
+    pub read: unsafe extern "C" fn(
+        context: *const HostContext,
+        query: QueryId,
+        first: u64,
+        count: u64,
+        out: *mut u64,
+        message: *mut Message,
+    ) -> Status,
+}

@@ -4,7 +4,7 @@ use crate::abi::{self, CurveId, Message, QueryId, QuotientForm, Scalar};
 use crate::curve::{Point, ScalarField, base_field_limbs};
 use crate::export::slice;
 use crate::extension::QUOTIENT_PREPARED;
-use crate::{Bitmap, Error, Result};
+use crate::{Bitmap, Error, Result, extension};
 use rayon::prelude::*;
 
 /// A list of points in a key.
@@ -22,6 +22,10 @@ pub enum Query {
     /// G2 points summed into B.
     BG2 = abi::QUERY_B_G2,
 }
+
+/// One of the host's functions that fill a buffer with points.
+type ReadPoints =
+    unsafe extern "C" fn(*const abi::HostContext, QueryId, u64, u64, *mut u64, *mut Message) -> abi::Status;
 
 /// A sparse matrix; see [`abi::Matrix`].
 #[derive(Clone, Copy)]
@@ -209,14 +213,38 @@ impl<'host> Key<'host> {
     /// # Panics
     /// When `out` does not hold a whole number of points, or reaches past the query's end.
     pub fn read_points(&self, query: Query, first: usize, out: &mut [u64]) -> Result<()> {
+        self.read_with(self.raw.read_points, query, first, out)
+    }
+
+    /// Whether the host has a query as [`extension::EncodedPoints`].
+    pub fn has_encoded_points(&self, query: Query) -> bool {
+        // SAFETY: the function takes the key's context.
+        self.encoded_points()
+            .is_some_and(|table| unsafe { (table.has)(self.raw.context, query as QueryId) } != 0)
+    }
+
+    /// As [`Key::read_points`], for a query that the host has encoded. The points are neither decoded nor checked.
+    pub fn read_encoded_points(&self, query: Query, first: usize, out: &mut [u64]) -> Result<()> {
+        let table = self.encoded_points().ok_or_else(|| Error::failed("the host has no encoded points"))?;
+        self.read_with(table.read, query, first, out)
+    }
+
+    fn encoded_points(&self) -> Option<&'host extension::EncodedPoints> {
+        // SAFETY: this name means this type, which lives as long as the key.
+        unsafe {
+            let table = (self.raw.extension)(self.raw.context, extension::ENCODED_POINTS.as_ptr());
+            table.cast::<extension::EncodedPoints>().as_ref()
+        }
+    }
+
+    fn read_with(&self, read: ReadPoints, query: Query, first: usize, out: &mut [u64]) -> Result<()> {
         let count = out.len() / self.point_limbs(query);
         assert_eq!(count * self.point_limbs(query), out.len(), "the buffer ends inside a point");
         assert!(first.saturating_add(count) <= self.query_len(query), "the range ends past the query");
         let (raw, id, mut message) = (self.raw, query as QueryId, Message::default());
         // SAFETY: `out` has room for `count` points, and the range is inside the query.
-        let status = unsafe {
-            (raw.read_points)(raw.context, id, first as u64, count as u64, out.as_mut_ptr(), &mut message)
-        };
+        let status =
+            unsafe { read(raw.context, id, first as u64, count as u64, out.as_mut_ptr(), &mut message) };
         Error::check(status, &message)
     }
 

@@ -189,6 +189,14 @@ pub struct ReduceArgs {
 }
 
 #[repr(C)]
+pub struct DecodeArgs {
+    pub points: Address,
+    pub known: Address,
+    pub has_invalid: Address,
+    pub count: u32,
+}
+
+#[repr(C)]
 pub struct DoubleArgs {
     pub from: Address,
     pub to: Address,

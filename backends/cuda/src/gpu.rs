@@ -2,6 +2,7 @@
 
 use crate::driver::{Buffer, Context, Stream};
 use crate::kernels::Kernels;
+use crate::priorities::RunningCalls;
 use crate::transfer::Transfers;
 use bytemuck::Pod;
 use parking_lot::Mutex;
@@ -46,6 +47,8 @@ impl ComputeStreams {
 pub struct Gpu {
     pub context: Arc<Context>,
     pub transfers: Transfers,
+    /// The proofs and loads of all keys.
+    pub calls: RunningCalls,
     compute: Mutex<ComputeStreams>,
     /// Each proof in flight holds a clone.
     proofs_in_flight: Arc<()>,
@@ -57,6 +60,7 @@ impl Gpu {
         Ok(Self {
             compute: Mutex::new(ComputeStreams::new(&context, serial)?),
             transfers: Transfers::new(&context, threads, false)?,
+            calls: RunningCalls::default(),
             proofs_in_flight: Arc::default(),
             context,
         })

@@ -107,6 +107,7 @@ kernels! {
         merge_tree: ReduceArgs,
         sum_lines: ReduceArgs,
         sum_bits: ReduceArgs,
+        decode_points: DecodeArgs,
         double_points: DoubleArgs,
         multiply_base: FixedBaseArgs,
         scatter_points: ScatterArgs,

@@ -1,5 +1,6 @@
 //! A loaded key: whole if it fits the device, and otherwise in chunks.
 
+use crate::budget::Budget;
 use crate::chunked::{ChunkPlanner, ChunkedKey};
 use crate::gpu::{LoadContext, ProveContext};
 use crate::options::Options;
@@ -7,8 +8,8 @@ use crate::whole::{WholeKey, WholePlanner};
 use proofrack_plugin_api::curve::Curve;
 use proofrack_plugin_api::{Call, Error, Key, Proof, Result, Witness, available_memory};
 
-/// One byte in this many stays free for the driver's own needs, such as the kernels' stacks.
-const DRIVER_SHARE: u64 = 50;
+/// How much slower other keys may make a key in chunks.
+const MAX_SLOWDOWN: f64 = 1.05;
 
 /// A key on one curve.
 pub enum DeviceKey<C: Curve> {
@@ -26,22 +27,24 @@ impl<C: Curve> DeviceKey<C> {
     pub fn load(loading: &LoadContext<'_>, key: Key<'_>, options: &Options, call: Call<'_>) -> Result<Self> {
         const STREAM_IT: &str = ": to stream it through less, set the option `memory`";
         let capacity = loading.gpu.context.capacity;
-        let free = loading.gpu.context.free_bytes()?;
-        let budget = free - free / DRIVER_SHARE;
-        let does_not_fit = |bytes: u64, advice| {
-            out_of_memory(bytes + bytes.div_ceil(DRIVER_SHARE - 1), "the device", free, advice)
-        };
+        let memory = loading.gpu.context.memory()?;
+        let (budget, free) = (Budget::new(memory), memory.free_bytes);
+        let does_not_fit =
+            |bytes: u64, advice| out_of_memory(budget.free_bytes_for(bytes), "the device", free, advice);
         // A key keeps its layout for as long as it is loaded. So where other keys' memory would force a slower
-        // layout, the key is refused, and the host evicts some of them and tries again.
+        // layout, a key that is not small is refused, and the host evicts some of them and tries again.
         let is_crowded = free < capacity / 4 * 3;
+        let mut is_small = false;
 
         if options.chunk.is_none() && options.resident.is_none() {
             let planner = WholePlanner::new::<C>(loading.kernels, key, options);
+            let room = if options.asks_for_tables() { budget.most() } else { budget.beside_reserve() };
             match planner.min_bytes() {
-                Ok(bytes) if bytes <= budget => {
-                    let msms = planner.plan(key, budget, options)?;
+                Ok(bytes) if bytes <= room => {
+                    let msms = planner.plan(key, budget.with_tables(bytes), options)?;
                     return WholeKey::load(loading, key, msms, options, call).map(Box::new).map(Self::Whole);
                 }
+                Ok(bytes) if budget.is_small(bytes) && !options.asks_for_tables() => is_small = true,
                 Ok(bytes) if is_crowded && bytes <= capacity => return Err(does_not_fit(bytes, STREAM_IT)),
                 Ok(bytes) if options.asks_for_tables() => {
                     return Err(does_not_fit(bytes, ": ask for fewer copies"));
@@ -51,13 +54,16 @@ impl<C: Curve> DeviceKey<C> {
         }
 
         let planner = ChunkPlanner::new::<C>(loading.kernels, key, options);
-        let max_resident = options.resident.unwrap_or(u64::MAX);
-        let plan = planner.plan(budget, max_resident)?;
-        let on_empty_device = planner.plan(capacity - capacity / DRIVER_SHARE, max_resident)?;
-        if is_crowded && on_empty_device.streamed_bytes < plan.streamed_bytes {
+        let plan_within = |budget: Budget| budget.plan_chunks(&planner, options.resident.unwrap_or(u64::MAX));
+        let plan = plan_within(budget)?;
+        let on_empty_device = plan_within(Budget::of_empty(capacity))?;
+        let streams_more = is_crowded && on_empty_device.streamed_bytes < plan.streamed_bytes;
+        let alone_ns = planner.ns(&plan_within(budget.without_other_keys())?);
+        let is_slower = budget.is_shared() && !is_small && planner.ns(&plan) > MAX_SLOWDOWN * alone_ns;
+        if streams_more || is_slower {
             return Err(does_not_fit(on_empty_device.bytes, STREAM_IT));
         }
-        if plan.bytes > budget {
+        if plan.bytes > budget.most() {
             return Err(does_not_fit(plan.bytes, ""));
         }
         let host = options.host_memory.into_iter().chain(available_memory()).min().unwrap_or(u64::MAX);

@@ -6,6 +6,7 @@
 
 mod args;
 mod assemble;
+mod budget;
 mod chunked;
 mod driver;
 mod fixed_base;
@@ -16,7 +17,9 @@ mod key_chunk;
 mod msm;
 mod nvrtc;
 mod options;
+mod point_reader;
 mod pool;
+mod priorities;
 mod quotient;
 mod timeline;
 mod transfer;
@@ -29,6 +32,7 @@ use kernels::{KernelCurve, Kernels};
 use key::DeviceKey;
 use options::Options;
 use parking_lot::Mutex;
+use priorities::{PRIORITIES, priority_of};
 use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
 use proofrack_plugin_api::{
     Backend, Call, Description, Device, DeviceMemory, Error, FixedBase, Key, LazyPool, Proof, Result,
@@ -49,7 +53,8 @@ pub struct CudaBackend {
     /// For each of `CURVES`, once a key needs them.
     kernels: [Mutex<Option<Arc<Kernels>>>; 2],
     thread_budget: usize,
-    threads: LazyPool,
+    /// A pool for each priority, so that no call waits for the threads of a less urgent one.
+    threads: [LazyPool; PRIORITIES],
     options: Options,
 }
 
@@ -65,6 +70,10 @@ enum AnyKey {
 }
 
 impl CudaBackend {
+    fn threads(&self, call: Call<'_>) -> &LazyPool {
+        &self.threads[priority_of(call)]
+    }
+
     fn kernels(&self, curve: abi::CurveId) -> Result<Arc<Kernels>> {
         let index = CURVES
             .iter()
@@ -97,6 +106,8 @@ impl Backend for CudaBackend {
 
     const HAS_FIXED_BASE: bool = true;
 
+    const EXTRA_CALLS: u32 = (PRIORITIES as u32 - 1) * PROOFS_IN_FLIGHT;
+
     fn open(settings: Settings) -> Result<Self> {
         let options = Options::parse(&settings.options)?;
         if settings.devices.len() > 1 {
@@ -109,7 +120,7 @@ impl Backend for CudaBackend {
             gpu,
             kernels: Default::default(),
             thread_budget: settings.threads,
-            threads: LazyPool::new(settings.threads),
+            threads: std::array::from_fn(|_| LazyPool::new(settings.threads)),
             options,
         })
     }
@@ -117,7 +128,8 @@ impl Backend for CudaBackend {
     fn load_key<'host>(&self, key: Key<'host>, call: Call<'_>) -> Result<CudaKey> {
         let kernels = self.kernels(key.curve())?;
         let loading = LoadContext::new(&self.gpu, &kernels)?;
-        let on_curve = self.threads.install(|| match key.curve() {
+        let _running = self.gpu.calls.begin(call);
+        let on_curve = self.threads(call).install(|| match key.curve() {
             Bn254::ID => DeviceKey::load(&loading, key, &self.options, call).map(AnyKey::Bn254),
             _ => DeviceKey::load(&loading, key, &self.options, call).map(AnyKey::Bls12),
         })?;
@@ -136,7 +148,9 @@ impl Backend for CudaBackend {
     }
 
     fn prove_batch(&self, key: &CudaKey, batch: &[Witness<'_>], call: Call<'_>) -> Result<Vec<Proof>> {
-        let context = ProveContext { gpu: &self.gpu, kernels: &key.kernels, threads: &self.threads, call };
+        let _running = self.gpu.calls.begin(call);
+        let context =
+            ProveContext { gpu: &self.gpu, kernels: &key.kernels, threads: self.threads(call), call };
         match &key.on_curve {
             AnyKey::Bls12(key) => key.prove(context, batch),
             AnyKey::Bn254(key) => key.prove(context, batch),
@@ -160,6 +174,6 @@ impl Backend for CudaBackend {
             (_, false) => fixed_base::multiply::<<Bls12 as Curve>::G1>,
             (_, true) => fixed_base::multiply::<<Bls12 as Curve>::G2>,
         };
-        self.threads.install(|| multiply(&loading, task, call))
+        self.threads(call).install(|| multiply(&loading, task, call))
     }
 }

@@ -35,6 +35,9 @@ pub(crate) struct Term {
 /// The rows that one thread lays out and writes at a time.
 const ROWS_IN_A_WRITE: usize = 1 << 14;
 
+/// From this size on, a circuit lies in large pages, of which a smaller one would leave much unused.
+const LARGE_CIRCUIT_BYTES: usize = 16 << 20;
+
 /// The byte offset of each array. Those of 64-bit items come first, so that all are aligned.
 struct Layout {
     private_wires: usize,
@@ -43,6 +46,7 @@ struct Layout {
     dictionary: usize,
     wires: [usize; 2],
     coefficients: [usize; 2],
+    end: usize,
 }
 
 impl CircuitSizes {
@@ -60,6 +64,7 @@ impl CircuitSizes {
             dictionary: take(self.coefficients * size_of::<Scalar>()),
             wires: self.terms.map(|terms| take(terms * 4)),
             coefficients: self.terms.map(|terms| take(terms * 4)),
+            end: take(0),
         }
     }
 }
@@ -201,7 +206,12 @@ struct CircuitWriter {
 impl CircuitWriter {
     fn new(sizes: CircuitSizes) -> io::Result<Self> {
         let used_wires = [(); 2].map(|()| (0..sizes.wires.div_ceil(64)).map(|_| AtomicU64::new(0)).collect());
-        Ok(Self { sizes, memory: Unsealed::new("proofrack-circuit")?, used_wires })
+        let (memory, bytes) = (Unsealed::new("proofrack-circuit")?, sizes.layout().end);
+        // Writes to one file take turns, so getting its pages first, on many threads, saves most of their time.
+        if bytes >= LARGE_CIRCUIT_BYTES {
+            memory.reserve(0..bytes).and_then(|()| memory.trim(bytes))?;
+        }
+        Ok(Self { sizes, memory, used_wires })
     }
 
     fn write(&self, matrices: [Rows; 2], start: &BlockStart) -> io::Result<()> {

@@ -1,9 +1,11 @@
 //! A key in the form that crosses the boundary, and the callback that reads its points.
 
-use crate::boundary::{answer, no_extension};
+use crate::boundary::answer;
 use crate::{Description, KeyHeader, KeySource, KeyView};
-use proofrack_plugin_api::abi::{self, HostContext, Message, QueryId, Status};
+use proofrack_plugin_api::abi::{self, Extension, HostContext, Message, QueryId, Status};
+use proofrack_plugin_api::extension::{ENCODED_POINTS, EncodedPoints};
 use proofrack_plugin_api::{Bitmap, Error, Key, Matrix, Query, Result};
+use std::ffi::{CStr, c_char};
 use std::sync::{Arc, Weak};
 
 /// The key in the ABI's form, with all that the plugin may point to until `drop_key`. Its `Arc` fixes its address.
@@ -67,7 +69,7 @@ fn to_abi(view: &KeyView<'_>, context: *const HostContext) -> abi::Key {
         b_wires: wire_set(view.b_wires),
         context,
         read_points,
-        extension: no_extension,
+        extension,
     }
 }
 
@@ -84,13 +86,20 @@ impl AbiKey {
         }))
     }
 
+    /// Checks the range, and has one of the source's methods fill it.
+    ///
     /// # Safety
     /// `out` must have room for `count` points of the query.
-    unsafe fn read(&self, query: QueryId, first: u64, count: u64, out: *mut u64) -> Result<()> {
-        let all = [Query::H, Query::L, Query::A, Query::BG1, Query::BG2];
-        let known = all.into_iter().find(|known| *known as QueryId == query);
-        let query =
-            known.ok_or_else(|| Error::failed(format!("the plugin asked for unknown query {query}")))?;
+    unsafe fn read(
+        &self,
+        fill: impl FnOnce(&(dyn KeySource + 'static), Query, usize, &mut [u64]) -> Result<()>,
+        query: QueryId,
+        first: u64,
+        count: u64,
+        out: *mut u64,
+    ) -> Result<()> {
+        let query = known_query(query)
+            .ok_or_else(|| Error::failed(format!("the plugin asked for unknown query {query}")))?;
         // SAFETY: the key passed its checks, and `self` keeps alive all that it points to.
         let key = unsafe { Key::from_abi(&self.raw) }?;
         if first.saturating_add(count) > key.query_len(query) as u64 {
@@ -101,7 +110,7 @@ impl AbiKey {
         }
         // SAFETY: the caller's promise.
         let out = unsafe { std::slice::from_raw_parts_mut(out, count as usize * key.point_limbs(query)) };
-        self.source.read_points(query, first as usize, out)
+        fill(&*self.source, query, first as usize, out)
     }
 }
 
@@ -114,5 +123,40 @@ unsafe extern "C" fn read_points(
     message: *mut Message,
 ) -> Status {
     // SAFETY: the context is the `AbiKey` of a key that is still in use, and the plugin passes the room.
-    unsafe { answer(message, || (*context.cast::<AbiKey>()).read(query, first, count, out)) }
+    unsafe {
+        answer(message, || (*context.cast::<AbiKey>()).read(KeySource::read_points, query, first, count, out))
+    }
+}
+
+fn known_query(query: QueryId) -> Option<Query> {
+    [Query::H, Query::L, Query::A, Query::BG1, Query::BG2]
+        .into_iter()
+        .find(|known| *known as QueryId == query)
+}
+
+unsafe extern "C" fn extension(_: *const HostContext, name: *const c_char) -> *const Extension {
+    // SAFETY: the plugin passes text with its NUL.
+    match !name.is_null() && unsafe { CStr::from_ptr(name) } == ENCODED_POINTS {
+        true => std::ptr::from_ref(const { &EncodedPoints { has: has_encoded, read: read_encoded } }).cast(),
+        false => std::ptr::null(),
+    }
+}
+
+unsafe extern "C" fn has_encoded(context: *const HostContext, query: QueryId) -> u32 {
+    // SAFETY: the context is the `AbiKey` of a key that is still in use.
+    let source = unsafe { &(*context.cast::<AbiKey>()).source };
+    known_query(query).is_some_and(|query| source.has_encoded_points(query)).into()
+}
+
+unsafe extern "C" fn read_encoded(
+    context: *const HostContext,
+    query: QueryId,
+    first: u64,
+    count: u64,
+    out: *mut u64,
+    message: *mut Message,
+) -> Status {
+    let fill = KeySource::read_encoded_points;
+    // SAFETY: as in `read_points`.
+    unsafe { answer(message, || (*context.cast::<AbiKey>()).read(fill, query, first, count, out)) }
 }

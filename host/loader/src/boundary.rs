@@ -1,6 +1,6 @@
 //! Conventions that every call through the C ABI shares.
 
-use proofrack_plugin_api::abi::{self, Extension, HostContext, Message, Status};
+use proofrack_plugin_api::abi::{self, Message, Status};
 use proofrack_plugin_api::{Error, Result};
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -35,10 +35,6 @@ pub(crate) fn check_status(call: impl FnOnce(*mut Message) -> Status) -> Result<
 pub(crate) unsafe fn c_string(text: *const c_char) -> Option<String> {
     // SAFETY: the caller's promise.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
-}
-
-pub(crate) extern "C" fn no_extension(_: *const HostContext, _: *const c_char) -> *const Extension {
-    std::ptr::null()
 }
 
 /// Runs a callback of the host's, and turns its error or panic into a status and a message.

@@ -76,7 +76,7 @@ impl LoadedKey {
             c: c.as_mut_ptr(),
         };
         let outputs: Vec<_> = proofs.iter_mut().map(output).collect();
-        let (inputs, call): (Vec<_>, _) = (witnesses.iter().map(Witness::to_abi).collect(), call.to_abi());
+        let inputs: Vec<_> = witnesses.iter().map(Witness::to_abi).collect();
         let (key, count, witnesses, out) =
             (self.handle, inputs.len() as u64, inputs.as_ptr(), outputs.as_ptr());
         let batch = (count > 1).then(|| self.backend.plugin().batch().expect("the plugin gave a batch size"));
@@ -84,12 +84,14 @@ impl LoadedKey {
             // SAFETY: each witness fits the key, each output has room for its point, and all outlive the call.
             check_status(|message| unsafe {
                 match batch {
-                    Some(batch) => (batch.prove)(backend, key, witnesses, count, &call, out, message),
-                    None => non_null(table.prove)(backend, key, witnesses, &call, out, message),
+                    Some(batch) => {
+                        (batch.prove)(backend, key, witnesses, count, &call.to_abi(), out, message)
+                    }
+                    None => non_null(table.prove)(backend, key, witnesses, &call.to_abi(), out, message),
                 }
             })
         })?;
-        for proof in &proofs {
+        for (_, proof) in proofs.iter().enumerate().filter(|(index, _)| !call.is_skipped(*index)) {
             check_written(&proof.a, "the proof's A")?;
             check_written(&proof.b, "the proof's B")?;
             check_written(&proof.c, "the proof's C")?;

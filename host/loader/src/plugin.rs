@@ -25,6 +25,8 @@ pub struct Description {
     pub max_log_domain: u32,
     /// How many calls may run at once. At least 1.
     pub concurrency: u32,
+    /// How many more it takes, for jobs that are more urgent than those.
+    pub extra_calls: u32,
     /// Whether it offers [`Backend::fixed_base`].
     pub fixed_base: bool,
 }
@@ -115,6 +117,9 @@ impl Plugin {
                 quotient_forms: raw.quotient_forms,
                 max_log_domain: raw.max_log_domain,
                 concurrency: raw.concurrency.max(1),
+                extra_calls: self
+                    .extension::<extension::Preemption>(extension::PREEMPTION)
+                    .map_or(0, |table| table.extra_calls),
                 fixed_base: self.fixed_base().is_some(),
             }
         }

@@ -13,6 +13,16 @@ pub trait KeySource: Send + Sync {
     /// Fills `out` with points of a query, from point `first` on. `out` holds a whole number of points,
     /// at least one, and the range is inside the query. Each point must be on the curve, or infinity.
     fn read_points(&self, query: Query, first: usize, out: &mut [u64]) -> Result<()>;
+
+    /// Whether it has a query as [`EncodedPoints`](proofrack_plugin_api::extension::EncodedPoints).
+    fn has_encoded_points(&self, _query: Query) -> bool {
+        false
+    }
+
+    /// As [`KeySource::read_points`], in that encoding and with no check of the points.
+    fn read_encoded_points(&self, query: Query, _first: usize, _out: &mut [u64]) -> Result<()> {
+        Err(Error::failed(format!("the plugin asked for {query:?} encoded, which the host does not have")))
+    }
 }
 
 /// A key's sizes and fixed points; see [`abi::Key`] for their meaning.

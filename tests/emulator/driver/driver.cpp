@@ -32,7 +32,8 @@ using Clock = std::chrono::steady_clock;
 long setting(const char *name, long otherwise) { return getenv(name) ? atol(getenv(name)) : otherwise; }
 
 std::mutex lock;
-std::map<char *, size_t> allocations;
+// Registered memory is the caller's own, so it has no guards.
+std::map<char *, size_t> allocations, registered;
 std::atomic<long> allocations_made, modules_loaded, live_handles, bytes_copied;
 std::atomic<long> failing_allocation = setting("PROOFRACK_EMULATED_FAIL_ALLOCATION", 0);
 // As on a card, a fault in a kernel fails every later call of the process.
@@ -62,9 +63,12 @@ Status release(char *start) {
 }
 
 bool is_allocated(const char *start, size_t bytes) {
+    const auto holds = [&](const std::map<char *, size_t> &blocks) {
+        auto after = blocks.upper_bound(const_cast<char *>(start));
+        return after != blocks.begin() && (--after, start + bytes <= after->first + after->second);
+    };
     std::lock_guard guard(lock);
-    auto after = allocations.upper_bound(const_cast<char *>(start));
-    return after != allocations.begin() && (--after, start + bytes <= after->first + after->second);
+    return holds(allocations) || holds(registered);
 }
 
 bool guards_are_intact() {
@@ -98,7 +102,7 @@ Status copy(char *to, const char *from, size_t bytes, Handle on) {
 
 EXPORT long emulator_allocations_made() { return allocations_made; }
 EXPORT long emulator_modules_loaded() { return modules_loaded; }
-EXPORT long emulator_live_objects() { return std::lock_guard(lock), long(allocations.size()) + live_handles; }
+EXPORT long emulator_live_objects() { return std::lock_guard(lock), long(allocations.size() + registered.size()) + live_handles; }
 EXPORT long emulator_bytes_copied() { return bytes_copied; }
 EXPORT void emulator_set_schedule(Schedule value) { Stream::finish_all(), schedule = value; }
 EXPORT void emulator_fail_allocation(long number) { failing_allocation = number; }
@@ -139,6 +143,18 @@ EXPORT Status cuMemFree_v2(char *start) { return release(start); }
 EXPORT Status cuMemFreeHost(char *start) { return release(start); }
 EXPORT Status cuMemcpyHtoDAsync_v2(char *to, const char *from, size_t bytes, Handle on) { return copy(to, from, bytes, on); }
 EXPORT Status cuMemcpyDtoHAsync_v2(char *to, const char *from, size_t bytes, Handle on) { return copy(to, from, bytes, on); }
+
+EXPORT Status cuMemHostRegister_v2(char *start, size_t bytes, unsigned) {
+    if (Status status = ready()) return status;
+    if (++allocations_made == failing_allocation) return OUT_OF_MEMORY;
+    std::lock_guard guard(lock);
+    return registered.emplace(start, bytes).second ? OK : INVALID_VALUE;
+}
+
+EXPORT Status cuMemHostUnregister(char *start) {
+    std::lock_guard guard(lock);
+    return registered.erase(start) ? OK : INVALID_VALUE;
+}
 
 EXPORT Status cuMemsetD32Async(unsigned *to, unsigned value, size_t words, Handle on) {
     if (!is_allocated(reinterpret_cast<char *>(to), 4 * words)) return INVALID_VALUE;

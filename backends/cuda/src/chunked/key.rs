@@ -6,6 +6,8 @@ use super::prefetch::Prefetcher;
 use super::workspace::Workspace;
 use crate::gpu::LoadContext;
 use crate::key_chunk::{ChunkLoader, KeyChunk};
+use crate::point_reader::PointReader;
+use crate::priorities::RunningCalls;
 use crate::quotient::Matrices;
 use crate::wires::WireSet;
 use parking_lot::Mutex;
@@ -23,6 +25,8 @@ pub struct ChunkedKey<C: Curve> {
     pub(super) wire_chunks: Vec<WireChunk>,
     pub(super) prefetcher: Prefetcher,
     pub(super) workspace: Mutex<Workspace>,
+    /// The calls that have the workspace, or wait for it.
+    pub(super) calls: RunningCalls,
 }
 
 /// Consecutive points of H.
@@ -61,11 +65,14 @@ impl<C: Curve> ChunkedKey<C> {
         drop(circuit);
 
         let _points = call.span(c"upload points", Lane::Copy);
+        let reader = PointReader::new(loading, key, call)?;
         let mut load = |query: Query, indices: Range<usize>| {
-            loader.load(indices.len(), 8 * key.point_limbs(query), |first, bytes| {
-                call.check_stop()?;
-                key.read_points(query, indices.start + first, bytemuck::cast_slice_mut(bytes))
-            })
+            loader.load_points(
+                &reader,
+                (query, indices),
+                8 * key.point_limbs(query),
+                prefetcher.spare_buffer(),
+            )
         };
         let mut wire_chunks = Vec::new();
         // Each query, and how many of its points are loaded.
@@ -98,6 +105,7 @@ impl<C: Curve> ChunkedKey<C> {
             wire_chunks,
             prefetcher,
             workspace,
+            calls: RunningCalls::default(),
         })
     }
 

@@ -10,8 +10,8 @@ mod prove;
 mod workspace;
 
 pub use key::ChunkedKey;
-pub use plan::{ChunkPlanner, MAX_CHUNK_POINTS};
+pub use plan::{ChunkPlan, ChunkPlanner, MAX_CHUNK_POINTS};
 
-/// The partitions of a Filecoin sector. In a larger batch, the shared pass is under a tenth of a proof, and urgent
-/// jobs wait longer.
+/// The partitions of a Filecoin sector. In a larger batch, the shared pass is under a tenth of a proof, and a job
+/// that must evict the key waits longer.
 const MAX_BATCH: usize = 10;

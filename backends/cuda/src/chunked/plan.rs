@@ -193,7 +193,7 @@ impl ChunkPlanner {
     }
 
     /// The part of a proof's time that plans differ in.
-    fn ns(&self, plan: &ChunkPlan) -> f64 {
+    pub fn ns(&self, plan: &ChunkPlan) -> f64 {
         let h = plan.layouts.h;
         let chunks = |items: usize| items.div_ceil(plan.chunk) as f64;
         let quotient =
@@ -263,6 +263,18 @@ mod tests {
             assert!(plan.layouts.iter().all(|layout| layout.entries < u32::MAX as usize));
             slowest = planner.ns(&plan);
         }
+    }
+
+    #[test]
+    fn porep_leaves_room_for_a_small_key_unless_that_would_make_it_much_slower() {
+        let left = |total: u64| {
+            let budget = crate::budget::Budget::of_empty(total);
+            let plan = budget.plan_chunks(&porep(), u64::MAX).unwrap();
+            assert!(plan.chunk >= 1 << 21, "{plan:?}");
+            budget.most() - plan.bytes
+        };
+        assert!([15, 16, 24, 48, 80].iter().all(|gib| left(gib * GIB) >= 3 * GIB / 2));
+        assert!(left(27 * GIB / 2) < GIB);
     }
 
     #[test]

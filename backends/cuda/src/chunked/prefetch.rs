@@ -43,6 +43,11 @@ impl Prefetcher {
         Ok(Self { stream: Stream::new(context, 0)?, staging: [staging()?, staging()?] })
     }
 
+    /// A staging buffer, for the load to use before any call does.
+    pub(super) fn spare_buffer(&self) -> &Buffer {
+        &self.staging[0].memory
+    }
+
     /// Starts a call that will acquire these chunks, in this order.
     pub(super) fn queue<'a>(&'a self, order: impl Iterator<Item = &'a KeyChunk>) -> PrefetchQueue<'a> {
         let streamed = |chunk: &'a KeyChunk| match chunk {

@@ -1,4 +1,7 @@
 //! Groth16 with r = s = 0, for a batch of witnesses and a key in chunks.
+//!
+//! A batch is a list of steps, and between two of them it has nothing on the device. So there it can hand the workspace
+//! to a more urgent call with the same key, and lose no work. For one with another key it pauses before any MSM.
 
 use super::ChunkedKey;
 use super::key::{HChunk, WireChunk};
@@ -9,9 +12,9 @@ use crate::driver::Address;
 use crate::gpu::{ProveContext, SCALAR_BYTES};
 use crate::key_chunk::KeyChunk;
 use crate::msm::{MsmScalars, Windows};
+use crate::priorities::pause_while;
 use crate::timeline::Mark;
 use crate::wires::WireSet;
-use parking_lot::MutexGuard;
 use proofrack_plugin_api::curve::Curve;
 use proofrack_plugin_api::{Bitmap, Call, Lane, Proof, Query, Result, Witness};
 use std::collections::VecDeque;
@@ -22,50 +25,69 @@ use std::time::Duration;
 /// How often a call that waits for the workspace checks whether it has been stopped.
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 
-impl<C: Curve> ChunkedKey<C> {
-    /// The proofs for r = s = 0, of at most [`ChunkedKey::batch_size`] witnesses.
-    pub fn prove(&self, context: ProveContext<'_>, batch: &[Witness<'_>]) -> Result<Vec<Proof>> {
-        let mut workspace = self.lock_workspace(context.call)?;
-        let mut prover = BatchProver::start(self, context, &mut workspace, batch.len())?;
-        for (proof, &witness) in batch.iter().enumerate() {
-            prover.evaluate(witness)?;
-            let h = prover.quotient()?;
-            prover.msm_h(proof, h)?;
-        }
-        prover.msm_wires(batch)?;
-        prover.assemble()
-    }
+#[derive(Clone, Copy)]
+enum Step {
+    /// One witness's h, and its MSM over H.
+    Quotient(usize),
+    /// Every witness's MSM over one of the key's `wire_chunks`.
+    Wires(usize),
+}
 
-    /// The chunks in the order in which `prove` uses them.
-    fn chunk_order(&self, proofs: usize) -> impl Iterator<Item = &KeyChunk> {
-        let for_each_proof = |_| {
-            let matrices = self.matrices.blocks.iter().map(|block| &block.data);
-            matrices.chain(self.h_chunks.iter().map(|chunk| &chunk.points))
-        };
-        (0..proofs).flat_map(for_each_proof).chain(self.wire_chunks.iter().map(|chunk| &chunk.points))
-    }
-
-    fn lock_workspace(&self, call: Call<'_>) -> Result<MutexGuard<'_, Workspace>> {
-        loop {
-            call.check_stop()?;
-            if let Some(workspace) = self.workspace.try_lock_for(STOP_CHECK_INTERVAL) {
-                return Ok(workspace);
-            }
-        }
+impl Step {
+    fn is_wanted(&self, call: Call<'_>) -> bool {
+        !matches!(*self, Self::Quotient(proof) if call.should_skip(proof))
     }
 }
 
-/// The state of one call.
+impl<C: Curve> ChunkedKey<C> {
+    /// The proofs for r = s = 0, of at most [`ChunkedKey::batch_size`] witnesses.
+    pub fn prove(&self, context: ProveContext<'_>, batch: &[Witness<'_>]) -> Result<Vec<Proof>> {
+        let (call, _running) = (context.call, self.calls.begin(context.call));
+        let mut proofs: Vec<_> = batch.iter().map(|_| ProofAssembler::new(self.alpha, self.beta)).collect();
+        let mut steps: Vec<_> = (0..batch.len())
+            .map(Step::Quotient)
+            .chain((0..self.wire_chunks.len()).map(Step::Wires))
+            .collect();
+        while !steps.is_empty() {
+            pause_while(call, || self.calls.has_more_urgent(call))?;
+            let Some(mut workspace) = self.workspace.try_lock_for(STOP_CHECK_INTERVAL) else { continue };
+            let taken =
+                BatchProver::start(self, context, &mut workspace, &mut proofs, &steps)?.run(batch, &steps)?;
+            steps.drain(..taken);
+            steps.retain(|step| step.is_wanted(call));
+        }
+        Ok(proofs.iter().map(ProofAssembler::proof).collect())
+    }
+
+    /// The chunks in the order in which these steps use them.
+    fn chunk_order(&self, steps: &[Step]) -> Vec<&KeyChunk> {
+        let mut order = Vec::new();
+        for &step in steps {
+            match step {
+                Step::Quotient(_) => {
+                    order.extend(self.matrices.blocks.iter().map(|block| &block.data));
+                    order.extend(self.h_chunks.iter().map(|chunk| &chunk.points));
+                }
+                Step::Wires(chunk) => order.push(&self.wire_chunks[chunk].points),
+            }
+        }
+        order
+    }
+}
+
+/// The state of one call, while it has the workspace.
 struct BatchProver<'a, C: Curve> {
     key: &'a ChunkedKey<C>,
     context: ProveContext<'a>,
     workspace: &'a mut Workspace,
     chunks: PrefetchQueue<'a>,
-    proofs: Vec<ProofAssembler<C>>,
+    proofs: &'a mut [ProofAssembler<C>],
     /// The MSMs that are queued and not yet added to their proofs, oldest first.
     pending: VecDeque<PendingMsm>,
     /// Where the next phase starts.
     last_mark: Mark,
+    /// The proof and the first word of the slice that the workspace's `chunk_witness` holds.
+    uploaded: Option<(usize, usize)>,
 }
 
 struct PendingMsm {
@@ -88,19 +110,52 @@ impl<'a, C: Curve> BatchProver<'a, C> {
         key: &'a ChunkedKey<C>,
         context: ProveContext<'a>,
         workspace: &'a mut Workspace,
-        proofs: usize,
+        proofs: &'a mut [ProofAssembler<C>],
+        steps: &[Step],
     ) -> Result<Self> {
         // A call that failed or panicked may have left work behind.
         workspace.stream.finish().and_then(|()| key.prefetcher.stream.finish())?;
         Ok(Self {
             last_mark: workspace.timeline.start(&workspace.stream)?,
-            chunks: key.prefetcher.queue(key.chunk_order(proofs)),
-            proofs: (0..proofs).map(|_| ProofAssembler::new(key.alpha, key.beta)).collect(),
+            chunks: key.prefetcher.queue(key.chunk_order(steps).into_iter()),
+            uploaded: None,
+            proofs,
             pending: VecDeque::new(),
             key,
             context,
             workspace,
         })
+    }
+
+    /// Takes steps until the workspace is wanted by a more urgent call, or the next step by nobody. Returns how many.
+    fn run(mut self, batch: &[Witness<'_>], steps: &[Step]) -> Result<usize> {
+        let (key, call) = (self.key, self.context.call);
+        let mut slicers: Vec<_> =
+            batch.iter().map(|&witness| WitnessSlicer { witness, word: 0, value: 0 }).collect();
+        let mut taken = 0;
+        for &step in steps.iter().take_while(|step| step.is_wanted(call) && !key.calls.has_more_urgent(call))
+        {
+            self.pause()?;
+            match step {
+                Step::Quotient(proof) => {
+                    self.evaluate(batch[proof])?;
+                    let h = self.quotient()?;
+                    self.msm_h(proof, h)?;
+                }
+                Step::Wires(chunk) => self.msm_wires(&key.wire_chunks[chunk], &mut slicers)?,
+            }
+            taken += 1;
+        }
+        if let [.., Step::Wires(_)] = steps[..taken] {
+            self.end_phase(c"msm wires")?;
+        }
+        self.finish().map(|()| taken)
+    }
+
+    /// Queues nothing while a more urgent call runs, unless such a call waits for this step to end.
+    fn pause(&self) -> Result<()> {
+        let ProveContext { gpu, call, .. } = self.context;
+        pause_while(call, || gpu.calls.has_more_urgent(call) && !self.key.calls.has_more_urgent(call))
     }
 
     /// Uploads a witness, and queues a = Aw and b = Bw.
@@ -139,31 +194,25 @@ impl<'a, C: Curve> BatchProver<'a, C> {
         self.end_phase(c"msm H")
     }
 
-    /// Queues the MSMs over B, A and L for the whole batch, in one pass over their points.
-    fn msm_wires(&mut self, batch: &[Witness<'_>]) -> Result<()> {
-        let mut slicers: Vec<_> =
-            batch.iter().map(|&witness| WitnessSlicer { witness, word: 0, value: 0 }).collect();
-        // The proof and the first word of the slice that `chunk_witness` holds.
-        let mut uploaded = None;
-        for WireChunk { query, words, members, points } in &self.key.wire_chunks {
-            let address = self.chunks.acquire(points, &self.workspace.stream)?;
-            for (proof, slicer) in slicers.iter_mut().enumerate() {
-                if uploaded.replace((proof, words.start)) != Some((proof, words.start)) {
-                    let slice = slicer.slice(words.clone())?;
-                    let Workspace { stream, transfers, chunk_witness, .. } = &mut *self.workspace;
-                    self.context.threads.install(|| chunk_witness.upload(transfers, stream, slice))?;
-                    chunk_witness.index(self.context.kernels, stream)?;
-                }
-                self.msm(proof, *query, address, ChunkScalars::Wires(members))?;
+    /// Queues the MSMs over one chunk of B, A or L for the whole batch, in one pass over its points.
+    fn msm_wires(&mut self, chunk: &WireChunk, slicers: &mut [WitnessSlicer<'_>]) -> Result<()> {
+        let (WireChunk { query, words, members, points }, call) = (chunk, self.context.call);
+        let address = self.chunks.acquire(points, &self.workspace.stream)?;
+        for (proof, slicer) in slicers.iter_mut().enumerate().filter(|(proof, _)| !call.should_skip(*proof)) {
+            if self.uploaded.replace((proof, words.start)) != Some((proof, words.start)) {
+                let slice = slicer.slice(words.clone())?;
+                let Workspace { stream, transfers, chunk_witness, .. } = &mut *self.workspace;
+                self.context.threads.install(|| chunk_witness.upload(transfers, stream, slice))?;
+                chunk_witness.index(self.context.kernels, stream)?;
             }
-            self.chunks.release(points, &self.workspace.stream)?;
+            self.msm(proof, *query, address, ChunkScalars::Wires(members))?;
         }
-        self.end_phase(c"msm wires")
+        self.chunks.release(points, &self.workspace.stream)
     }
 
     /// Queues the MSM over one chunk's points.
     fn msm(&mut self, proof: usize, query: Query, points: Address, scalars: ChunkScalars<'_>) -> Result<()> {
-        self.context.call.check_stop()?;
+        self.pause()?;
         let buffer_count = self.workspace.results.len();
         let result_buffer = self.pending.back().map_or(0, |last| (last.result_buffer + 1) % buffer_count);
         self.collect_until(buffer_count - 1)?;
@@ -208,11 +257,10 @@ impl<'a, C: Curve> BatchProver<'a, C> {
     }
 
     /// Waits for the last MSMs, and reports the phases.
-    fn assemble(mut self) -> Result<Vec<Proof>> {
+    fn finish(mut self) -> Result<()> {
         self.collect_until(0)?;
         self.workspace.timeline.wait_for_all()?;
-        self.workspace.timeline.report(self.context.call)?;
-        Ok(self.proofs.iter().map(ProofAssembler::proof).collect())
+        self.workspace.timeline.report(self.context.call)
     }
 }
 

@@ -2,8 +2,13 @@
 
 use super::{Context, cuda};
 use cudarc::driver::sys;
+use memmap2::{Advice, MmapMut};
 use proofrack_plugin_api::{Error, Result};
+use rayon::prelude::*;
 use std::sync::Arc;
+
+const PAGE_BYTES: usize = 4 << 10;
+const LARGE_PAGE_BYTES: usize = 2 << 20;
 
 /// A pointer as a kernel takes it. The default is null.
 #[repr(transparent)]
@@ -85,6 +90,8 @@ pub struct Pinned {
     context: Arc<Context>,
     start: *mut u64,
     words: usize,
+    /// The memory, unless the driver allocated it.
+    mapping: Option<MmapMut>,
 }
 
 // SAFETY: it is plain memory with one owner.
@@ -99,7 +106,25 @@ impl Pinned {
         let mut start = std::ptr::null_mut();
         // SAFETY: the output is writable.
         unsafe { cuda!(cuMemHostAlloc(&mut start, 8 * words.max(1), sys::CU_MEMHOSTALLOC_DEVICEMAP))? };
-        Ok(Self { context: context.clone(), start: start.cast(), words })
+        Ok(Self { context: context.clone(), start: start.cast(), words, mapping: None })
+    }
+
+    /// Memory for copies only, whose pages come on the threads of the current rayon pool. The driver's own allocation
+    /// takes 0.4 s for each GiB, on one thread.
+    pub fn large(context: &Arc<Context>, words: usize) -> Result<Self> {
+        let bytes = 8 * words.max(1);
+        let no_room =
+            |cause| Error::out_of_memory(format!("cannot map {bytes} bytes to stream from: {cause}"));
+        let mut mapping = MmapMut::map_anon(bytes).map_err(no_room)?;
+        // Small pages are only slower.
+        let _ = mapping.advise(Advice::HugePage);
+        let touch = |piece: &mut [u8]| piece.iter_mut().step_by(PAGE_BYTES).for_each(|byte| *byte = 0);
+        mapping.par_chunks_mut(8 * LARGE_PAGE_BYTES).for_each(touch);
+        let start = mapping.as_mut_ptr();
+        context.enter()?;
+        // SAFETY: the range is mapped until `drop` has unregistered it.
+        unsafe { cuda!(cuMemHostRegister_v2(start.cast(), bytes, 0))? };
+        Ok(Self { context: context.clone(), start: start.cast(), words, mapping: Some(mapping) })
     }
 
     /// Where it starts. Host and device share one address space.
@@ -109,7 +134,7 @@ impl Pinned {
 
     /// The memory.
     pub fn words(&self) -> &[u64] {
-        // SAFETY: the driver mapped this many aligned words, and whatever they hold is a number.
+        // SAFETY: this many aligned words are mapped, and whatever they hold is a number.
         unsafe { std::slice::from_raw_parts(self.start, self.words) }
     }
 
@@ -124,6 +149,12 @@ impl Drop for Pinned {
     fn drop(&mut self) {
         let _ = self.context.enter();
         // SAFETY: the memory is ours, and no work is left that could use it.
-        let _ = unsafe { (cuda!(cuCtxSynchronize()), cuda!(cuMemFreeHost(self.start.cast()))) };
+        let _ = unsafe {
+            let _ = cuda!(cuCtxSynchronize());
+            match self.mapping {
+                Some(_) => cuda!(cuMemHostUnregister(self.start.cast())),
+                None => cuda!(cuMemFreeHost(self.start.cast())),
+            }
+        };
     }
 }

@@ -63,7 +63,34 @@ pub(super) fn batches(run: &CaseRun<'_>) -> CaseResult {
             .map_err(|error| run.failed_call("prove", &error))?;
         proofs.into_iter().zip(answers()).try_for_each(|(proof, answer)| run.compare(Ok(proof), answer))?;
     }
-    Ok(())
+
+    run.begin_trial("a batch of 2 whose first witness is given up");
+    let (call, witnesses) = (Call::default(), [0, 1].map(|index| vector.answers[index].witness.view()));
+    call.skip(0);
+    run.compare(key.prove_batch(&witnesses, &call).map(|mut proofs| proofs.remove(1)), &vector.answers[1])
+}
+
+pub(super) fn preemption(run: &CaseRun<'_>) -> CaseResult {
+    if run.tested.backend.description().extra_calls == 0 {
+        return Err(CaseError::Skipped);
+    }
+    let vectors = [100, 30].map(|constraints| run.random_vector(constraints, 2));
+    let keys = [run.load(&vectors[0])?, run.load(&vectors[1])?];
+    let priorities = [abi::PRIORITY_LOW, abi::PRIORITY_NORMAL, abi::PRIORITY_HIGH, abi::PRIORITY_URGENT];
+    run.begin_trial("a batch on one key, and calls of each higher priority on that key or another");
+    let start = Instant::now();
+    run.prove(&keys[0], &vectors[0].answers[0])?;
+    let proof_time = start.elapsed();
+    run_concurrently(priorities.len(), |thread| {
+        let (key, answers) = (&keys[thread % 2], &vectors[thread % 2].answers);
+        let answers = if thread == 0 { &answers[..] } else { &answers[1..] };
+        let witnesses: Vec<_> = answers.iter().map(|answer| answer.witness.view()).collect();
+        // Each call arrives while the less urgent ones are under way.
+        thread::sleep(proof_time * thread as u32 / priorities.len() as u32);
+        let proofs = key.prove_batch(&witnesses, &Call::new(priorities[thread]));
+        let proofs = proofs.map_err(|error| run.failed_call("prove", &error))?;
+        proofs.into_iter().zip(answers).try_for_each(|(proof, answer)| run.compare(Ok(proof), answer))
+    })
 }
 
 pub(super) fn cancellation(run: &CaseRun<'_>) -> CaseResult {

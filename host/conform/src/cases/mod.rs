@@ -3,6 +3,7 @@
 mod answers;
 mod calls;
 mod description;
+mod encoded_points;
 mod fixed_base;
 mod inputs;
 mod keys;
@@ -32,7 +33,7 @@ enum Check {
     Behaviour(fn(&CaseRun<'_>) -> CaseResult),
 }
 
-const CHECKS: [(&str, Check); 30] = [
+const CHECKS: [(&str, Check); 32] = [
     ("description", Check::PluginWide(description::declarations)),
     ("options", Check::PluginWide(description::options)),
     ("circuits", Check::KnownAnswers(VectorSet::Circuits)),
@@ -54,9 +55,11 @@ const CHECKS: [(&str, Check); 30] = [
     ("several-keys", Check::Behaviour(keys::several_keys)),
     ("several-backends", Check::Behaviour(keys::several_backends)),
     ("unreadable-key", Check::Behaviour(keys::unreadable_key)),
+    ("encoded-points", Check::Behaviour(encoded_points::decoding)),
     ("concurrent-proofs", Check::Behaviour(calls::concurrent_proofs)),
     ("concurrent-loads", Check::Behaviour(calls::concurrent_loads)),
     ("batches", Check::Behaviour(calls::batches)),
+    ("preemption", Check::Behaviour(calls::preemption)),
     ("cancellation", Check::Behaviour(calls::cancellation)),
     ("spans", Check::Behaviour(calls::spans)),
     ("thread-budget", Check::Behaviour(threads::budget)),

@@ -115,6 +115,12 @@ impl WorkerKey {
         &self.file
     }
 
+    fn note_read(&self, limbs: usize) {
+        if let Some(progress) = self.progress.lock().as_mut() {
+            progress.advance(limbs);
+        }
+    }
+
     pub(super) fn stop_reporting(&self) {
         self.progress.lock().take();
     }
@@ -151,9 +157,17 @@ impl KeySource for WorkerKey {
             _ => self.file.read_points(&self.circuit, query, first, out),
         };
         self.decoders.install(|| read().map_err(bad_file))?;
-        if let Some(progress) = self.progress.lock().as_mut() {
-            progress.advance(out.len());
-        }
+        self.note_read(out.len());
+        Ok(())
+    }
+
+    fn has_encoded_points(&self, query: Query) -> bool {
+        self.file.is_big_endian() && !(self.prepared.is_some() && matches!(query, Query::H | Query::L))
+    }
+
+    fn read_encoded_points(&self, query: Query, first: usize, out: &mut [u64]) -> Result<()> {
+        self.file.read_encoded_points(query, first, out).map_err(bad_file)?;
+        self.note_read(out.len());
         Ok(())
     }
 }

@@ -73,6 +73,14 @@ impl PointList {
         })
     }
 
+    /// Fills `out` with the file's own bytes for the points from `first` on.
+    pub(super) fn read_encoded(&self, source: &Source, first: usize, out: &mut [u64]) -> Result<()> {
+        if first.saturating_add(out.len().div_ceil(self.limbs())) > self.count {
+            return Err(self.overrun(source));
+        }
+        source.read_at(self.start + (first * self.limbs() * 8) as u64, bytemuck::cast_slice_mut(out))
+    }
+
     /// As [`PointList::read`], counting only the points whose index in the list is in `members`.
     pub(super) fn read_members(
         &self,

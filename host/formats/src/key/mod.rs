@@ -199,6 +199,16 @@ impl ProvingKey {
         }
     }
 
+    /// Whether it is a parameter file, whose points are big-endian.
+    pub fn is_big_endian(&self) -> bool {
+        self.terms.is_none()
+    }
+
+    /// Fills `out` with points of a query as the file holds them, from point `first` on. Nothing is checked.
+    pub fn read_encoded_points(&self, query: Query, first: usize, out: &mut [u64]) -> Result<()> {
+        self.lists[query as usize].read_encoded(&self.source, first, out)
+    }
+
     /// Checks that every point of every query is in its subgroup, on the current rayon pool. Returns how
     /// many there are.
     pub fn check_points(&self) -> Result<usize> {
