@@ -25,7 +25,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -46,7 +46,17 @@ TARGETS = {
     "window_post_s": 15,
     "winning_post_s": 0.3,
     "snap_s": 18,
+    # Those of deadlines.py.
+    "resident_load_s": 12,
+    "streamed_load_s": 20,
+    "keys_evicted": 0,
+    "winning_post_beside_sectors_s": 3,
+    "winning_post_beside_load_s": 3,
+    "sector_setbacks": 0,
+    "cancel_s": 2,
 }
+# What ends one part, and not the others.
+FAILURES = (OSError, ValueError, KeyError, subprocess.CalledProcessError)
 
 
 class Log:
@@ -65,21 +75,25 @@ class Log:
 
 
 class Service:
-    """A running service, which has loaded its one key."""
+    """A running service, and the job to send it. `query` adds to the job's options."""
 
-    def __init__(self, pid: int, address: str, route: str, body: bytes) -> None:
-        self.pid, self.address, self.route, self.body = pid, address, route, body
+    def __init__(self, pid: int, address: str, route: str, body: bytes, query: str = "") -> None:
+        self.pid, self.address, self.route, self.body, self.query = pid, address, route, body, query
 
     def post(self, path: str, body: bytes = b"") -> Json:
+        return self.call("POST", path, body)
+
+    def call(self, method: str, path: str, body: bytes | None = None) -> Json:
+        request = urllib.request.Request(self.address + path, body, method=method)
         try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.address + path, body) as reply:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
                 answer: Json = json.load(reply)
         except urllib.error.HTTPError as refusal:
             raise ValueError(refusal.read().decode()) from refusal
         return answer
 
     def prove(self) -> Json:
-        job = self.post(f"/v1/filecoin/{self.route}?wait=true", self.body)
+        job = self.post(f"/v1/filecoin/{self.route}?wait=true{self.query}", self.body)
         if job["state"] != "done" or len(job["proof_hex"]) != 2 * 192 * job["progress"]["total"]:
             raise ValueError(f"the job has no whole proof: {job['error']}, after {job['attempts']}")
         if spans(job, "record"):
@@ -186,10 +200,10 @@ class Part:
             self.body = lzma.decompress(args.input.read_bytes()) if args.input.suffix == ".xz" else args.input.read_bytes()
         log.note("input", key=self.key, megabytes=round(len(self.body) / 1e6, 1))
 
-    def start(self, *words: str, options: str = "") -> subprocess.Popen[bytes]:
+    def start(self, *words: str, options: str = "", tables: str = "") -> subprocess.Popen[bytes]:
         config, library = self.folder / "rack.toml", json.dumps(str(self.args.build / self.args.plugin))
         synthesis = f"[synthesis]\ncache = {json.dumps(str(self.cache))}\n"
-        config.write_text(f"{synthesis}[backends.main]\nlibrary = {library}\noptions = {{ {options} }}\n")
+        config.write_text(f"{synthesis}[backends.main]\nlibrary = {library}\noptions = {{ {options} }}\n{tables}")
         command = [str(self.args.build / "proofrack"), "--json", "--allow-test-keys", "--config", str(config), *words]
         environment = {**os.environ, "FIL_PROOFS_PARAMETER_CACHE": str(self.keys)}
         return subprocess.Popen(command, stdout=subprocess.PIPE, env=environment)
@@ -205,20 +219,25 @@ class Part:
         self.log.note("setup", key=self.key, constraints=made["constraints"], seconds=round(made["total_ms"] / 1000), **gib)
 
     @contextmanager
-    def service(self, options: str = "") -> Iterator[Service]:
+    def serve(self, options: str = "", tables: str = "") -> Iterator[Service]:
+        """A service that has loaded no key. `tables` adds to its config."""
         self.setup()
-        with self.start("serve", "--listen", "127.0.0.1:0", options=options) as process:
+        with self.start("serve", "--listen", "127.0.0.1:0", options=options, tables=tables) as process:
             try:
                 assert process.stdout
-                address = json.loads(process.stdout.readline())["listening"]
-                service, start = Service(process.pid, address, self.route, self.body), time.monotonic()
-                [copy] = service.post(f"/v1/keys/{self.key}/preload")["resident"]
-                seconds = round(time.monotonic() - start, 1)
-                self.log.note("load", key=self.key, seconds=seconds, device_gib=round(copy["bytes"] / GIB, 2))
-                yield service
+                yield Service(process.pid, json.loads(process.stdout.readline())["listening"], self.route, self.body)
             finally:
                 process.terminate()
                 process.communicate()
+
+    @contextmanager
+    def service(self, options: str = "") -> Iterator[Service]:
+        with self.serve(options) as service:
+            start = time.monotonic()
+            [copy] = service.post(f"/v1/keys/{self.key}/preload")["resident"]
+            seconds = round(time.monotonic() - start, 1)
+            self.log.note("load", key=self.key, seconds=seconds, device_gib=round(copy["bytes"] / GIB, 2))
+            yield service
 
     def time(self, service: Service, name: str, runs: int) -> None:
         """The figure is the last run's. Each is logged, since the first after a load may be slower."""
@@ -286,19 +305,24 @@ PARTS = {
 }
 
 
-def main() -> int:
+def argument_parser(description: str, parts: Iterable[str]) -> argparse.ArgumentParser:
     def absolute(text: str) -> Path:
         return Path(text).resolve()
 
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("build", type=absolute)
     parser.add_argument("input", type=absolute, nargs="?")
-    parser.add_argument("--only", default=",".join(PARTS))
+    parser.add_argument("--only", default=",".join(parts))
     parser.add_argument("--size", default="32GiB", help="the size of the sectors, as in the names of keys")
     parser.add_argument("--keys", type=absolute, default="/dev/shm/proofrack-test-keys", help="gets a folder for each key")
     parser.add_argument("--cache", type=absolute, default="/var/tmp/proofrack-test-circuits", help="and for each circuit")
-    parser.add_argument("--delete", action="store_true", help="delete a key and its circuit after the last part that needs them")
     parser.add_argument("--plugin", default="libproofrack_cuda.so", help="the plugin's file in BUILD")
+    return parser
+
+
+def main() -> int:
+    parser = argument_parser(__doc__, PARTS)
+    parser.add_argument("--delete", action="store_true", help="delete a key and its circuit after the last part that needs them")
     args, log = parser.parse_args(), Log()
     chosen = [(name, *PARTS[name]) for name in args.only.split(",")]
     for index, (name, kind, measure) in enumerate(chosen):
@@ -308,7 +332,7 @@ def main() -> int:
                 if args.delete and all(later != kind for _, later, _ in chosen[index + 1 :]):
                     cleanup.callback(part.delete)
                 measure(part)
-        except (OSError, ValueError, KeyError, subprocess.CalledProcessError) as error:
+        except FAILURES as error:
             log.passed = False
             log.note(name, passed=False, error=repr(error))
     log.note("end", passed=log.passed)
