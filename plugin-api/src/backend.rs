@@ -59,6 +59,11 @@ pub trait Backend: Sized + Send + Sync + 'static {
         Err(Error::unsupported("preparing a key"))
     }
 
+    /// One line for people on how the open backend works, such as which instructions it chose.
+    fn summary(&self) -> String {
+        String::new()
+    }
+
     /// The device memory that the backend holds, and could still take.
     fn device_memory(&self) -> Result<DeviceMemory> {
         Err(Error::unsupported("an account of device memory"))

@@ -255,6 +255,8 @@ unsafe extern "C" fn find_extension<B: Backend>(name: *const c_char) -> *const E
         ptr::from_ref(const { &extension::Prepare { prepare: prepare::<B> } }).cast()
     } else if name == extension::PREEMPTION && B::EXTRA_CALLS > 0 {
         ptr::from_ref(const { &extension::Preemption { extra_calls: B::EXTRA_CALLS } }).cast()
+    } else if name == extension::SUMMARY {
+        ptr::from_ref(const { &extension::Summary { write: write_summary::<B> } }).cast()
     } else if name == extension::MEMORY {
         ptr::from_ref(const { &extension::Memory { measure: measure_memory::<B> } }).cast()
     } else if name == extension::BATCH {
@@ -335,6 +337,13 @@ unsafe extern "C" fn prepare<B: Backend>(
             (*backend.cast::<B>()).prepare(task, Call::from_abi(&*call))
         })
     }
+}
+
+unsafe extern "C" fn write_summary<B: Backend>(backend: *mut OpenBackend, text: *mut Message) {
+    // SAFETY: the handle is the box from `open`.
+    let summary = catch_unwind(AssertUnwindSafe(|| unsafe { (*backend.cast::<B>()).summary() }));
+    // SAFETY: the host passes room for a message.
+    unsafe { text.write(Message::new(&summary.unwrap_or_default())) }
 }
 
 unsafe extern "C" fn measure_memory<B: Backend>(

@@ -241,3 +241,14 @@ pub struct EncodedPoints {
         message: *mut Message,
     ) -> Status,
 }
+
+/// The name of [`Summary`], which a plugin offers.
+pub const SUMMARY: &CStr = c"proofrack.summary.1";
+
+/// Tells people how an open backend works, such as which instructions it chose.
+#[repr(C)]
+#[derive(StableAbi, Clone, Copy)]
+pub struct Summary {
+    /// Writes one line, or leaves the text empty. It counts as one of the calls that run at once.
+    pub write: unsafe extern "C" fn(backend: *mut OpenBackend, text: *mut Message),
+}
