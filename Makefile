@@ -3,17 +3,19 @@ CARGO ?= cargo
 
 RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
 PLUGINS = cpu cuda
+LIBRARIES = $(PLUGINS:%=proofrack-%-plugin) proofrack-capi
 FEATURES = proofrack/filecoin
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = proofrack-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: build demo test-build test test-full soak lint lint-python kernels nvcc-kernels nvrtc-kernels header install dist
+.PHONY: build demo test-build test test-full soak lint lint-python kernels nvcc-kernels nvrtc-kernels header install install-built dist
 
 build:
-	$(CARGO) build --release --locked -p proofrack --no-default-features --features "$(FEATURES)" $(PLUGINS:%=-p proofrack-%-plugin)
+	$(CARGO) build --release --locked -p proofrack --no-default-features --features "$(FEATURES)" $(LIBRARIES:%=-p %)
 
 # It builds only what it runs. The service, NATS and the Filecoin crates would take minutes more.
 demo: FEATURES = proofrack/minimal-cli
+demo: LIBRARIES = $(PLUGINS:%=proofrack-%-plugin)
 demo: build
 	"$(RELEASE)/proofrack" demo
 
@@ -66,18 +68,29 @@ nvrtc-kernels:
 header:
 	PROOFRACK_WRITE_HEADER=1 $(CARGO) test --locked --workspace --test e2e kit::header
 
+# rapidsnark's names have a folder of their own, so that they stand in for it only where a user asks.
+RAPIDSNARK = lib/proofrack/rapidsnark
+
 # The binary finds its plugins in ../lib/proofrack, so the tree can be moved.
 define install-into
 	install -D -m 755 -t "$(1)/bin" "$(RELEASE)/proofrack"
 	install -D -m 755 -t "$(1)/lib/proofrack" $(PLUGINS:%="$(RELEASE)/libproofrack_%.so")
 	install -D -m 644 -t "$(1)/share/proofrack" config/*
 	install -D -m 644 -t "$(1)/share/doc/proofrack" README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md LICENSE-APACHE LICENSE-MIT
-	install -D -m 644 -t "$(1)/include" plugin-api/include/proofrack.h
+	install -D -m 644 -t "$(1)/include" plugin-api/include/proofrack.h host/capi/include/proofrack_prover.h
+	install -D -m 755 -t "$(1)/lib" "$(RELEASE)/libproofrack_prover.so"
+	install -d "$(1)/$(RAPIDSNARK)"
+	ln -sfn ../../libproofrack_prover.so "$(1)/$(RAPIDSNARK)/librapidsnark.so"
+	for header in prover.h verifier.h; do ln -sfn ../../../include/proofrack_prover.h "$(1)/$(RAPIDSNARK)/$$header"; done
 	install -D -m 644 -t "$(1)/share/proofrack/example-c" $(addprefix backends/example-c/,Makefile README.md *.[ch])
 	cp -R docs "$(1)/share/doc/proofrack"
 endef
 
 install: build
+	$(MAKE) install-built
+
+# Installs what is in RELEASE, and needs no cargo.
+install-built:
 	$(call install-into,$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX)))
 
 dist: build

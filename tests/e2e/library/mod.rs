@@ -1,7 +1,9 @@
-//! The Rust library, as its users call it.
+//! The Rust and C libraries, as their users call them.
 
 mod backends;
 mod batches;
 mod cache;
 mod circuits;
 mod outside;
+mod rapidsnark;
+mod zkeys;
