@@ -1,4 +1,4 @@
-//! Proves bellperson circuits on a GPU, a CPU or a vendor's backend, and verifies every proof that it returns.
+//! Proves bellperson and circom circuits on a GPU, a CPU or a vendor's backend, and verifies every proof that it returns.
 //!
 //! ```
 //! # use bellperson::{Circuit, ConstraintSystem, SynthesisError, groth16};
@@ -32,11 +32,14 @@
 //!
 //! Keep the [`Prover`] and the [`Key`]: the first proof records the circuit and loads the key, and later
 //! ones only compute a witness. Backends run on the program's own threads unless it calls [`enable_workers`].
+//!
+//! For circom's circuits, see [`Zkey`].
 
 mod library;
 
 pub use library::{
-    Error, Job, Key, Proved, Prover, STANDARD_CIRCUITS, builtins, enable_workers, write_r1cs, write_wtns,
+    Error, Job, Key, Proved, Prover, STANDARD_CIRCUITS, Zkey, ZkeyProved, builtins, enable_workers,
+    write_r1cs, write_wtns,
 };
 pub use proofrack_engine::{Attempt, Cause, Change, ChangeKind, ErrorKind, Fault, Priority};
 pub use proofrack_prover::{Once, Provable};

@@ -9,7 +9,7 @@ use proofrack_prover::Circuits;
 use std::fmt;
 use std::time::Instant;
 
-/// How circuits are to be proved. [`Prover::job`] starts one.
+/// How circuits are to be proved. [`Prover::job`] starts one, and so does [`Prover::zkey_job`].
 ///
 /// ```no_run
 /// # use proofrack::{Error, Key, Priority, Provable, Prover};
@@ -23,11 +23,10 @@ use std::time::Instant;
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Clone, Copy)]
 #[must_use = "a job does nothing until it is given circuits"]
-pub struct Job<'a> {
+pub struct Job<'a, K = Key> {
     pub(super) prover: &'a Prover,
-    pub(super) key: &'a Key,
+    pub(super) key: &'a K,
     pub(super) request: Request<'a>,
 }
 
@@ -45,7 +44,7 @@ pub struct Proved {
     pub attempts: Vec<Attempt>,
 }
 
-impl<'a> Job<'a> {
+impl<'a, K> Job<'a, K> {
     /// Sets how urgent it is. The most urgent is the next to get a thread and a backend, and routes can match on it.
     pub fn priority(mut self, priority: Priority) -> Self {
         self.request.priority = priority;
@@ -63,7 +62,9 @@ impl<'a> Job<'a> {
         self.request.deadline = Some(deadline);
         self
     }
+}
 
+impl Job<'_> {
     /// As [`Prover::prove`].
     pub fn prove(self, circuit: impl Provable) -> Result<Proved, Error> {
         let mut outcome = self.prove_batch([circuit]);
@@ -84,7 +85,16 @@ impl<'a> Job<'a> {
     }
 }
 
-impl fmt::Debug for Job<'_> {
+// A derive would ask the key to be `Copy` too.
+impl<K> Copy for Job<'_, K> {}
+
+impl<K> Clone for Job<'_, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K: fmt::Debug> fmt::Debug for Job<'_, K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Job").field("key", self.key).finish_non_exhaustive()
     }

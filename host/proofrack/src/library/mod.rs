@@ -4,11 +4,13 @@ mod error;
 mod export;
 mod job;
 mod prover;
+mod zkey;
 
 pub use error::Error;
 pub use export::{write_r1cs, write_wtns};
 pub use job::{Job, Proved};
 pub use prover::{Key, Prover};
+pub use zkey::{Zkey, ZkeyProved};
 
 use proofrack_cpu_backend::CpuBackend;
 use proofrack_cuda_backend::CudaBackend;

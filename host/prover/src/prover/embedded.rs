@@ -23,6 +23,7 @@ impl Prover {
         let source = Source::new(name.into(), file)?;
         let file = self.synthesis()?.file_pool.install(|| ProvingKey::open(source))?;
         file.check_circuit(None)?;
+        file.verifying_key().forgeable().inspect(|reason| log::warn!("{name}: {reason}"));
         Ok(self.keys.register(Key::new(KeyFiles::default(), file, self.keys.cache.as_deref())?))
     }
 
