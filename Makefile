@@ -1,14 +1,16 @@
 PREFIX ?= /usr/local
 CARGO ?= cargo
+OUT ?= dist
 
 RELEASE = $(or $(CARGO_TARGET_DIR),target)/release
 PLUGINS = cpu cuda
 LIBRARIES = $(PLUGINS:%=proofrack-%-plugin) proofrack-capi
 FEATURES = proofrack/filecoin
+INNER_CRATES = circom circuits conform cpu-backend cuda-backend engine filecoin formats groth16 loader prover service
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = proofrack-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: build demo test-build test test-full soak lint lint-python kernels nvcc-kernels nvrtc-kernels header install install-built dist
+.PHONY: build demo test-build test test-full soak lint lint-python kernels nvcc-kernels nvrtc-kernels header install install-built dist tarball deb crates licences
 
 build:
 	$(CARGO) build --release --locked -p proofrack --no-default-features --features "$(FEATURES)" $(LIBRARIES:%=-p %)
@@ -83,6 +85,11 @@ define install-into
 	ln -sfn ../../libproofrack_prover.so "$(1)/$(RAPIDSNARK)/librapidsnark.so"
 	for header in prover.h verifier.h; do ln -sfn ../../../include/proofrack_prover.h "$(1)/$(RAPIDSNARK)/$$header"; done
 	install -D -m 644 -t "$(1)/share/proofrack/example-c" $(addprefix backends/example-c/,Makefile README.md *.[ch])
+	install -d $(addprefix "$(1)"/share/,man/man1 bash-completion/completions zsh/site-functions fish/vendor_completions.d)
+	"$(RELEASE)/proofrack" manual "$(1)/share/man/man1"
+	"$(RELEASE)/proofrack" completions bash > "$(1)/share/bash-completion/completions/proofrack"
+	"$(RELEASE)/proofrack" completions zsh > "$(1)/share/zsh/site-functions/_proofrack"
+	"$(RELEASE)/proofrack" completions fish > "$(1)/share/fish/vendor_completions.d/proofrack.fish"
 	cp -R docs "$(1)/share/doc/proofrack"
 endef
 
@@ -93,8 +100,27 @@ install: build
 install-built:
 	$(call install-into,$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX)))
 
+# A release has machine code for the cards that people own, or does not build. `make dist PROOFRACK_CUDA_ARCHS=` asks for less.
+dist: export PROOFRACK_CUDA_ARCHS ?= 80,86,89,90,120
 dist: build
-	rm -rf dist/$(DIST)
-	$(call install-into,dist/$(DIST))
-	tar -C dist --owner=0 --group=0 --sort=name -czf dist/$(DIST).tar.gz $(DIST)
-	rm -rf dist/$(DIST)
+	$(MAKE) tarball deb
+
+# These two pack what is in RELEASE.
+tarball:
+	rm -rf "$(OUT)/$(DIST)"
+	$(call install-into,$(OUT)/$(DIST))
+	tar -C "$(OUT)" --owner=0 --group=0 --sort=name -czf "$(OUT)/$(DIST).tar.gz" $(DIST)
+	rm -rf "$(OUT)/$(DIST)"
+
+deb:
+	rm -rf "$(OUT)/deb"
+	$(call install-into,$(OUT)/deb/usr)
+	packaging/deb/build "$(OUT)/deb" $(VERSION) "$(OUT)"
+	rm -rf "$(OUT)/deb"
+
+# Packs the crates that can be published, and builds each from its package alone.
+crates:
+	$(CARGO) package --locked -p proofrack-plugin-api -p proofrack-kit -p proofrack $(INNER_CRATES:%=-p proofrack-%)
+
+licences:
+	$(CARGO) deny --locked check bans licenses sources

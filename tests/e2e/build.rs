@@ -49,6 +49,7 @@ fn main() {
     let no_skip = is_set("PROOFRACK_TEST_NO_SKIP");
     set_cfg("has_chromium", no_skip || has_program("chromium"));
     set_cfg("has_grpcurl", no_skip || has_program("grpcurl"));
+    set_cfg("has_dpkg", no_skip || has_program("dpkg-deb"));
     set_cfg("has_nats", no_skip || has_program("nats-server"));
     set_cfg("has_openssl", no_skip || has_program("openssl"));
     set_cfg("has_snarkjs", no_skip || has_program("node") && has_npm_packages());

@@ -79,6 +79,9 @@ pub enum Command {
     #[cfg(feature = "cli")]
     #[command(flatten)]
     Conform(crate::conform::Command),
+    #[cfg(feature = "cli")]
+    #[command(flatten)]
+    Manual(crate::manual::Command),
     #[cfg(not(feature = "cli"))]
     #[command(external_subcommand)]
     Other(Vec<String>),

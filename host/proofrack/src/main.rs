@@ -9,6 +9,8 @@ mod conform;
 mod demo;
 mod exit;
 mod filecoin;
+#[cfg(feature = "cli")]
+mod manual;
 mod one_off;
 mod outputs;
 mod phases;
@@ -73,7 +75,8 @@ impl<'a> Context<'a> {
             Command::Service(service::Command::Serve(_)) => self.service.service.threads.is_none(),
             #[cfg(feature = "cli")]
             Command::Service(service::Command::Status(_) | service::Command::Reload(_))
-            | Command::Conform(_) => false,
+            | Command::Conform(_)
+            | Command::Manual(_) => false,
             _ => true,
         }
     }
@@ -131,6 +134,8 @@ fn run(context: &Context) -> Result<Outcome> {
         Command::Filecoin(command) => filecoin::command::run(command, context),
         #[cfg(feature = "cli")]
         Command::Conform(command) => conform::run(command, context),
+        #[cfg(feature = "cli")]
+        Command::Manual(command) => manual::run(command),
         #[cfg(not(feature = "cli"))]
         Command::Other(words) => Err(proofrack_engine::Error::bad_input(format_args!(
             "this is the demo's small build, which has no command {:?}: `make build` makes the whole one",

@@ -5,5 +5,6 @@ mod batches;
 mod cache;
 mod circuits;
 mod outside;
+mod packages;
 mod rapidsnark;
 mod zkeys;
