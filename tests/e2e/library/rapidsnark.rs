@@ -72,7 +72,7 @@ fn a_keys_bytes_follow_its_route_and_a_crash_in_a_worker_costs_a_fallback() {
     let config = [
         format!("worker = {:?}\n", PREFIX.join("bin/proofrack")),
         honest("unrouted"),
-        faulty("crashing", "abort", ""),
+        faulty("crashing", "segfault", ""),
         honest("spare"),
         format!("[keys.app]\nkey = '{ZKEY}'\n[[routes]]\nkeys = ['app']\nbackends = ['crashing', 'spare']"),
     ];
