@@ -1,6 +1,6 @@
 //! circom's circuits, from Rust.
 
-use crate::support::{Workdir, ZKEY, faulty, honest, in_own_process, section};
+use crate::support::{Workdir, ZKEY, faulty, fixtures, honest, in_own_process, section};
 use proofrack::{Cause, ErrorKind, Prover, ZkeyProved};
 use proofrack_groth16::CurveKind;
 use rayon::prelude::*;
@@ -63,6 +63,24 @@ fn a_job_falls_back_takes_options_and_names_what_is_wrong() {
         (error.kind(), error.constraint(), error.index()),
         (ErrorKind::UnsatisfiedWitness, Some(1), None)
     );
+}
+
+#[test]
+#[cfg_attr(not(has_fixtures), ignore = "it needs PROOFRACK_FIXTURES")]
+fn an_input_is_proved_with_the_circuits_wasm() {
+    let (dir, file) = (Workdir::empty(), |name| fixtures().join("apps/semaphore-20").join(name));
+    let read = |name| std::fs::read_to_string(file(name)).unwrap();
+    dir.write("verification_key.json", read("verification_key.json"));
+    let prover = prover(&dir, &(honest("cpu") + "[synthesis]\ncache = 'cache'"));
+    let key = prover.open_zkey_for_inputs(file("circuit.zkey"), file("circuit.wasm")).unwrap();
+    let proved = prover.prove_input(&read("input.json"), &key).unwrap();
+    assert_verifies(&dir, &proved);
+    assert_eq!(proved.public_inputs, serde_json::from_str::<Vec<String>>(&read("public.json")).unwrap());
+
+    let error = prover.prove_input(r#"{"misspelt": 1}"#, &key).unwrap_err();
+    assert!(error.kind() == ErrorKind::BadInput && error.to_string().contains("misspelt"), "{error}");
+    let plain = prover.open_zkey(file("circuit.zkey")).unwrap();
+    assert_eq!(prover.prove_input(&read("input.json"), &plain).unwrap_err().kind(), ErrorKind::BadInput);
 }
 
 #[test]

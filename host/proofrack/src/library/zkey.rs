@@ -5,7 +5,7 @@ use proofrack_engine::Request;
 use proofrack_formats::{
     self as formats, ProofJson, Sealed, VerifyingKeyJson, WitnessShape, public_inputs_json,
 };
-use proofrack_prover::ReadyWitness;
+use proofrack_prover::{CircomInput, KeyFiles, ReadyWitness};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -42,10 +42,30 @@ pub struct ZkeyProved {
 }
 
 impl Prover {
-    /// Opens a zkey, or the key of that name in the config. Only its header is read now.
+    /// Opens a zkey, or the key of that name in the config. Only its header is read now, and the `witness` of its entry.
     pub fn open_zkey(&self, name_or_path: impl AsRef<Path>) -> Result<Zkey, Error> {
         let files = self.inner.config().key_files(name_or_path.as_ref());
-        files.and_then(|files| self.inner.open_resident_key(files)).map(Zkey).map_err(Error::of)
+        let key = files.and_then(|files| self.inner.open_resident_key(files)).map_err(Error::of)?;
+        // Witnesses need no calculator, so a failure here is left for `prove_input` to meet again.
+        let _ = self.inner.load_calculator(&key);
+        Ok(Zkey(key))
+    }
+
+    /// As [`Prover::open_zkey`], with what computes its witnesses: circom's `.wasm`, or a graph. It needs the feature
+    /// `circom`.
+    pub fn open_zkey_for_inputs(
+        &self,
+        name_or_path: impl AsRef<Path>,
+        calculator: impl AsRef<Path>,
+    ) -> Result<Zkey, Error> {
+        let open = || {
+            let files = self.inner.config().key_files(name_or_path.as_ref())?;
+            let key = self
+                .inner
+                .open_resident_key(KeyFiles { witness: Some(calculator.as_ref().into()), ..files })?;
+            self.inner.load_calculator(&key).map(|()| Zkey(key))
+        };
+        open().map_err(Error::of)
     }
 
     /// Copies a zkey that is in memory. The bytes may be dropped afterwards.
@@ -62,6 +82,12 @@ impl Prover {
         self.zkey_job(key).prove_witness(witness)
     }
 
+    /// As [`Prover::prove_witness`], for the JSON of a circuit's input. The key needs a calculator, from
+    /// [`Prover::open_zkey_for_inputs`] or from its entry in the config.
+    pub fn prove_input(&self, json: &str, key: &Zkey) -> Result<ZkeyProved, Error> {
+        self.zkey_job(key).prove_input(json)
+    }
+
     /// Starts a job that can have a priority, a backend or a deadline.
     pub fn zkey_job<'a>(&'a self, key: &'a Zkey) -> Job<'a, Zkey> {
         Job { prover: self, key, request: Request::default() }
@@ -69,6 +95,15 @@ impl Prover {
 }
 
 impl Job<'_, Zkey> {
+    /// As [`Prover::prove_input`].
+    pub fn prove_input(self, json: &str) -> Result<ZkeyProved, Error> {
+        let input = CircomInput::new(Arc::clone(&self.key.0), "the input", json.as_bytes());
+        input
+            .and_then(|input| self.prover.inner.prove_one(input, self.request))
+            .map(ZkeyProved::of)
+            .map_err(Error::of)
+    }
+
     /// As [`Prover::prove_witness`].
     pub fn prove_witness(self, witness: &[u8]) -> Result<ZkeyProved, Error> {
         let (prover, key) = (&self.prover.inner, &self.key.0);

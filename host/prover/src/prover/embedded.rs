@@ -17,6 +17,11 @@ impl Prover {
         self.synthesis()?.file_pool.install(|| self.open_key(files, None))
     }
 
+    /// Loads the calculator of a key that no other thread has yet, and so cannot be waiting for.
+    pub fn load_calculator(&self, key: &Key) -> Result<()> {
+        self.synthesis()?.file_pool.install(|| key.calculator().map(drop))
+    }
+
     /// Opens a zkey that is in memory. Errors call it `name`.
     pub fn key_of_zkey(&self, name: &str, zkey: &Sealed) -> Result<Arc<Key>> {
         let file = zkey.share().try_clone().map_err(|cause| formats::Error::io(name, "", &cause))?;
