@@ -55,12 +55,12 @@ kernels: nvcc-kernels nvrtc-kernels
 NVCC_CHECK = $(or $(NVCC),nvcc) -std=c++17 -Werror all-warnings -fatbin -o /dev/null
 kernel_word = $(word $(1),$(subst -, ,$*))
 
-nvcc-kernels: $(foreach curve,bls12_381 bn254,$(foreach part,g2 g1 scalar,kernel-$(curve)-$(part)))
+nvcc-kernels: $(foreach curve,bls12_381 bn254,$(foreach part,g2 g1 scalar prepare,kernel-$(curve)-$(part)))
 	$(NVCC_CHECK) -gencode=arch=compute_90,code=sm_90 cuda/bench/arithmetic.cu
 
 kernel-%:
 	$(NVCC_CHECK) -arch=compute_80 -code=sm_80,sm_90 -DCURVE=$(call kernel_word,1) -DGROUP=$(call kernel_word,2) \
-		cuda/$(if $(filter %-scalar,$*),scalar,group).cu
+		cuda/$(patsubst g%,group,$(call kernel_word,2)).cu
 
 # CUDA_HOME names the toolkit, if NVRTC is not on the loader's path. An empty NVCC builds as a machine without nvcc does.
 nvrtc-kernels:

@@ -1,4 +1,4 @@
-// The curves that the kernels can be built for. Each is a namespace with the fields Base and Scalar.
+// The curves that the kernels can be built for. Each is a namespace with the fields Base and Scalar, and an Endomorphism.
 #pragma once
 #include "curve/bls12_381.cuh"
 #include "curve/bn254.cuh"

@@ -22,6 +22,8 @@ KERNEL(SCALAR(forward_tensor_pass), TENSOR_NTT_THREADS, 2, TensorNttArgs<Scalar>
 KERNEL(SCALAR(inverse_tensor_pass), TENSOR_NTT_THREADS, 2, TensorNttArgs<Scalar>, tensor_ntt_pass<true>)
 KERNEL(SCALAR(multiply_pointwise), 128, 8, PointwiseArgs<Scalar>, multiply_pointwise)
 KERNEL(SCALAR(combine), 128, 8, PointwiseArgs<Scalar>, combine)
+KERNEL(SCALAR(reorder), 128, 8, PointwiseArgs<Scalar>, reorder)
+KERNEL(SCALAR(list_nonzero), 128, 8, NonzeroArgs, list_nonzero)
 KERNEL(SCALAR(list_members), 128, 8, ListArgs, list_members)
 KERNEL(SCALAR(count_bins), TILE_THREADS, 3, BinArgs, (sort_into_bins<Scalar, false>))
 KERNEL(SCALAR(fill_bins), TILE_THREADS, 2, BinArgs, (sort_into_bins<Scalar, true>))

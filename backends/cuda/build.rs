@@ -13,7 +13,8 @@ use std::{env, fs, thread};
 const KERNELS: &str = "kernels";
 const DEFAULT_ARCHS: &str = "80,90";
 const CURVES: [&str; 2] = ["bls12_381", "bn254"];
-const PARTS: [(&str, &str); 3] = [("scalar", "scalar.cu"), ("g1", "group.cu"), ("g2", "group.cu")];
+const PARTS: [(&str, &str); 4] =
+    [("scalar", "scalar.cu"), ("g1", "group.cu"), ("g2", "group.cu"), ("prepare", "prepare.cu")];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=NVCC");

@@ -1,4 +1,4 @@
-// The fields of BLS12-381.
+// The fields of BLS12-381, and its endomorphism.
 #pragma once
 #include "../field/integer.cuh"
 
@@ -36,6 +36,29 @@ struct Scalar {
     static CONSTEXPR Integer<LIMBS> one() {
         return {{0xfffffffe, 0x00000001, 0x00034802, 0x5884b7fa,
                  0xecbc4ff5, 0x998c4fef, 0xacc5056f, 0x1824b159}};
+    }
+};
+
+// On G1, (x, y) → (βx, −y) multiplies by a sixth root of unity ρ, and a + bρ ≡ 0 modulo r = a² + ab + b².
+struct Endomorphism {
+    // In Montgomery form.
+    static CONSTEXPR Integer<12> beta() {
+        return {{0x798a64e8, 0x30f1361b, 0x7ece5a2a, 0xf3b8ddab, 0xc61577f7, 0x16a8ca3a,
+                 0x74fd029b, 0xc26a2ff8, 0x60701c6e, 0x3636b766, 0x241b6160, 0x051ba4ab}};
+    }
+
+    static CONSTEXPR Integer<8> a() { return {{1}}; }
+    static CONSTEXPR Integer<8> b() { return {{0xffffffff, 0x00000000, 0x0001a402, 0xac45a401}}; }
+
+    // These two are times 2^352, rounded down.
+    static CONSTEXPR Integer<8> a_plus_b_over_r() {
+        return {{0xda5e4f8d, 0x268bf7a3, 0x389f49a7, 0xf6cfee30,
+                 0x63f6e522, 0xe01faadd, 0x7c6becf1, 0x00000001}};
+    }
+
+    static CONSTEXPR Integer<8> b_over_r() {
+        return {{0xa1a872d6, 0x27adc027, 0x034eb4b9, 0xf6cfee2e,
+                 0x63f6e522, 0xe01faadd, 0x7c6becf1, 0x00000001}};
     }
 };
 

@@ -1,4 +1,4 @@
-// The fields of BN254.
+// The fields of BN254, and its endomorphism.
 #pragma once
 #include "../field/integer.cuh"
 
@@ -36,6 +36,29 @@ struct Scalar {
     static CONSTEXPR Integer<LIMBS> one() {
         return {{0x4ffffffb, 0xac96341c, 0x9f60cd29, 0x36fc7695,
                  0x7879462e, 0x666ea36f, 0x9a07df2f, 0x0e0a77c1}};
+    }
+};
+
+// On G1, (x, y) → (βx, −y) multiplies by a sixth root of unity ρ, and a + bρ ≡ 0 modulo r = a² + ab + b².
+struct Endomorphism {
+    // In Montgomery form.
+    static CONSTEXPR Integer<8> beta() {
+        return {{0x13e80b9c, 0x3350c88e, 0xdb5e56b9, 0x7dce557c,
+                 0xb615564a, 0x6001b4b8, 0x020217e0, 0x2682e617}};
+    }
+
+    static CONSTEXPR Integer<8> a() { return {{0x7d4f1128, 0x8211bbeb, 0xeeb859fc, 0x6f4d8248}}; }
+    static CONSTEXPR Integer<8> b() { return {{0x94d213e3, 0x89d32568}}; }
+
+    // These two are times 2^352, rounded down.
+    static CONSTEXPR Integer<8> a_plus_b_over_r() {
+        return {{0x163b4843, 0xd5e495cc, 0x149d540f, 0x00ff6565,
+                 0x5398fd03, 0xa773d2d2, 0x4ccef014, 0x00000002}};
+    }
+
+    static CONSTEXPR Integer<8> b_over_r() {
+        return {{0x8fa7d32d, 0x773a6ef2, 0x6eb9c714, 0xc7e0b3d7,
+                 0xd91d232e, 0x00000002, 0x00000000, 0x00000000}};
     }
 };
 

@@ -74,3 +74,9 @@ template <class P> using LaneMath = Products<LaneReducer<P>>;
 template <class P> using CompactMath = OutOfLine<LaneMath<P>>;
 
 template <class P> DEVICE Fp<P> operator*(const Fp<P> &a, const Fp<P> &b) { return LaneMath<P>().mul(a, b); }
+
+// a·k/2^32, for a k below 2^31.
+template <class P> DEVICE Fp<P> times_word(const Fp<P> &a, u32 k) {
+    const auto add_row = [&](ProductRows<P::LIMBS> &rows, CarryChain odd, int) { rows.add_row(odd, 0, a.value, k); };
+    return Fp<P>::from_below_2p(LaneReducer<P>::template divided_sum<1>(add_row));
+}

@@ -65,6 +65,8 @@ template <class P> struct Fp {
     DEVICE Fp operator-() const { return zero() - *this; }
     DEVICE Fp twice() const { return *this + *this; }
 
+    DEVICE Fp half() const { return {value.plus_if(value[0] & 1, P::modulus()) >> 1}; }
+
     // The negative of a canonical element, at less cost.
     DEVICE Fp negated() const { return P::LAZY ? Fp{P::modulus() - value} : -*this; }
 

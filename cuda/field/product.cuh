@@ -20,6 +20,11 @@ template <class Reducer> struct Products : Reducer {
         return reduce(wide_products<FEW_SPARE_BITS>(a.value, b.value, Fp<P>::bound() - c.value, d.value)).below_2p();
     }
 
+    // a·b + c², with one reduction.
+    DEVICE Fp<P> mul_add_square(const Fp<P> &a, const Fp<P> &b, const Fp<P> &c) const {
+        return reduce(wide_product_and_square<FEW_SPARE_BITS>(a.value, b.value, c.value)).below_2p();
+    }
+
     // The product with the conjugate. It is 0 only for 0.
     DEVICE Fp<P> norm(const Fp2<P> &a) const { return reduce(wide_squares<FEW_SPARE_BITS>(a.c0.value, a.c1.value)).below_2p(); }
 
@@ -53,6 +58,10 @@ template <class Math> struct OutOfLine {
     template <class P> DEVICE Fp<P> square(const Fp<P> &a) const { return call_square(math, a); }
     template <class P> DEVICE Fp<P> norm(const Fp2<P> &a) const { return math.norm(a); }
 
+    template <class P> DEVICE Fp<P> mul_add_square(const Fp<P> &a, const Fp<P> &b, const Fp<P> &c) const {
+        return call_mul_add_square(math, a, b, c);
+    }
+
     template <class P> DEVICE Fp2<P> square(const Fp2<P> &a) const {
         return {mul(a.c0.plus_for_product(a.c1), a.c0 - a.c1), mul(a.c0.plus_for_product(a.c0), a.c1)};
     }
@@ -66,6 +75,7 @@ template <class Math> struct OutOfLine {
 private:
     template <class F> static DEVICE_CALL F call_mul(Math math, F a, F b) { return math.mul(a, b); }
     template <class F> static DEVICE_CALL F call_square(Math math, F a) { return math.square(a); }
+    template <class F> static DEVICE_CALL F call_mul_add_square(Math math, F a, F b, F c) { return math.mul_add_square(a, b, c); }
     template <class F> static DEVICE_CALL F call_mul_sub_mul(Math math, F a, F b, F c, F d) {
         return math.mul_sub_mul(a, b, c, d);
     }

@@ -97,6 +97,19 @@ DEVICE Integer<2 * N> wide_products(const Integer<N> &a, const Integer<N> &b, co
     return sum.total();
 }
 
+// a·b + x², with free bits as for `wide_products`.
+template <bool FEW_SPARE_BITS, int N>
+DEVICE Integer<2 * N> wide_product_and_square(const Integer<N> &a, const Integer<N> &b, const Integer<N> &x) {
+    ProductDiagonals<N> sum;
+    UNROLL for (int step = 0; step < N; step++) {
+        const int d = sum.start(step);
+        sum.add(d, a, b, false);
+        if (d > 0) sum.add(d, b, a, false);
+        sum.add_square(d, x, FEW_SPARE_BITS);
+    }
+    return sum.total();
+}
+
 // a², for an a whose top bit is free.
 template <int N> DEVICE Integer<2 * N> wide_square(const Integer<N> &a) {
     ProductDiagonals<N> sum;

@@ -34,6 +34,8 @@ struct BinArgs {
     u32 bin_bits, bins;
     // The scalars of one block. Their digits fit a tile.
     u32 tile_scalars;
+    // If not null, only the scalars with these indices are sorted.
+    const u32 *listed, *listed_count;
 };
 
 // Visits the digits of a scalar that are not 0.
@@ -68,10 +70,13 @@ template <class P, class Visit> DEVICE void for_each_digit(const BinArgs &args, 
 
 // The first sort. One block for each tile of scalars.
 template <class P, bool PLACE> DEVICE void sort_into_bins(const BinArgs &args) {
-    const u32 first = blockIdx.x * args.tile_scalars, count = min_of(args.tile_scalars, args.scalar_count - first);
+    const u32 first = blockIdx.x * args.tile_scalars, total = args.listed ? *args.listed_count : args.scalar_count;
+    if (first >= total) return;
+    const u32 count = min_of(args.tile_scalars, total - first);
     const SortKeys keys{args.counters, args.bin_bits, 0, args.bins};
     const auto each = [&](auto visit) {
-        for (u32 i = threadIdx.x; i < count; i += TILE_THREADS) for_each_digit<P>(args, first + i, visit);
+        for (u32 i = threadIdx.x; i < count; i += TILE_THREADS)
+            for_each_digit<P>(args, args.listed ? args.listed[first + i] : first + i, visit);
     };
     if constexpr (PLACE) place_tile(keys, each, [&](u32 place, const Digit &digit) { args.digits[place] = digit; });
     else count_tile(keys, each);
@@ -122,6 +127,29 @@ DEVICE void sort_ones(const OnesArgs &args) {
     u32 place = reserve_range(args.counters, __popcll(ones));
     if (!args.entries) return;
     for (; ones != 0; ones &= ones - 1) args.entries[place++] = args.members.rank(64 * word + __ffsll(ones) - 1);
+}
+
+struct NonzeroArgs {
+    const Integer<8> *scalars;
+    // The list, and its length, which starts as 0.
+    u32 *listed, *listed_count;
+    u32 scalar_count;
+};
+
+constexpr u32 NONZERO_ITEMS = 8;
+
+// Lists the scalars that are not 0, so that the first sort gets full tiles. One thread for each NONZERO_ITEMS scalars.
+DEVICE void list_nonzero(const NonzeroArgs &args) {
+    const u32 first = thread_index() / WARP * WARP * NONZERO_ITEMS + lane_index();
+    u32 masks[NONZERO_ITEMS], count = 0;
+    bool is_kept[NONZERO_ITEMS];
+    UNROLL for (u32 i = 0; i < NONZERO_ITEMS; i++)
+        is_kept[i] = !Integer<8>(args.scalars[min_of(first + WARP * i, args.scalar_count - 1)]).is_zero() &
+                     (first + WARP * i < args.scalar_count);
+    UNROLL for (u32 i = 0; i < NONZERO_ITEMS; i++) count += __popc(masks[i] = __ballot_sync(ALL_LANES, is_kept[i]));
+    u32 place = __shfl_sync(ALL_LANES, lane_index() == 0 ? atomicAdd(args.listed_count, count) : 0, 0);
+    UNROLL for (u32 i = 0; i < NONZERO_ITEMS; place += __popc(masks[i++]))
+        if (is_kept[i]) args.listed[place + __popc(masks[i] & ((1u << lane_index()) - 1))] = first + WARP * i;
 }
 
 struct ListArgs {

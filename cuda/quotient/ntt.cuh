@@ -26,6 +26,12 @@ template <class P> struct NttArgs {
     // With a short table, of 2^short_bits: the twiddles at each multiple of that length.
     u32 short_bits;
     const FixedFactor<P> *strides;
+    // Where the pass reads, which may be `data`.
+    const Fp<P> *source;
+    // A transform's last pass may do more before it writes. An inverse one may multiply coefficient k by k/2^32.
+    // A forward one may turn each value v into v·factor/R, or into v·factor/R + addend. These take a single vector.
+    u32 times_index;
+    const Fp<P> *factors, *addends;
 };
 
 // Shared memory for one tile, with the halves of each element apart, so that neighbouring lanes
@@ -78,7 +84,10 @@ template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<
     const u32 tile_bits = min_of(NTT_TILE_BITS, args.log_domain), column_bits = tile_bits - args.stages;
     const u32 stride_bits = args.log_domain - args.first_stage - args.stages, spare_bits = stride_bits - column_bits;
     const u32 group = blockIdx.x >> spare_bits, block = group & ((1u << args.first_stage) - 1);
-    Fp<P> *data = args.data + (u64(group) << (args.stages + stride_bits)) + ((blockIdx.x & ((1u << spare_bits) - 1)) << column_bits);
+    const u64 start = (u64(group) << (args.stages + stride_bits)) + ((blockIdx.x & ((1u << spare_bits) - 1)) << column_bits);
+    const Fp<P> *source = args.source + start;
+    Fp<P> *data = args.data + start;
+    const bool does_more = INVERSE ? args.times_index != 0 : args.factors != nullptr;
     const auto index = [&](u32 slot) { return (slot >> column_bits << stride_bits) + (slot & ((1u << column_bits) - 1)); };
 
     const u32 steps = args.stages - args.skipped;
@@ -89,13 +98,20 @@ template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<
         NO_UNROLL for (u32 pair = threadIdx.x; pair < 1u << (tile_bits - 1); pair += NTT_THREADS) {
             const u32 slot = 2 * pair - (pair & (gap - 1));
             Fp<P> low, high;
-            if (step == 0) low = data[index(slot)], high = data[index(slot + gap)];
+            if (step == 0) low = source[index(slot)], high = source[index(slot + gap)];
             else low = tile.get(slot), high = tile.get(slot + gap);
             butterfly<INVERSE, SHORT>(low, high, args, first_twiddle + (pair >> gap_bits));
-            if (step + 1 == steps) data[index(slot)] = low, data[index(slot + gap)] = high;
+            if (step + 1 == steps && !does_more) data[index(slot)] = low, data[index(slot + gap)] = high;
             else tile.put(slot, low), tile.put(slot + gap, high);
         }
         __syncthreads();
+    }
+    if (!does_more) return;
+    NO_UNROLL for (u32 slot = threadIdx.x; slot < 1u << tile_bits; slot += NTT_THREADS) {
+        const u32 i = start + index(slot);
+        Fp<P> value = INVERSE ? times_word(tile.get(slot), i) : tile.get(slot) * args.factors[i];
+        if (!INVERSE && args.addends) value = value + args.addends[i];
+        args.data[i] = value;
     }
 }
 

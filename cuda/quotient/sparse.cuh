@@ -18,6 +18,8 @@ template <class P> struct SparseArgs {
     u64 first_term;
     // It writes `outputs` values, of which those past its `rows` are 0.
     u32 first_row, rows, outputs, long_row_count, log_domain;
+    // The terms of lower wires are left out.
+    u32 first_wire;
 };
 
 // The sum of the terms first, first + step, … below `end`.
@@ -25,6 +27,7 @@ template <class P> DEVICE Fp<P> sum_terms(const SparseArgs<P> &args, u64 first, 
     Fp<P> sum = Fp<P>::zero();
     for (u64 term = first; term < end; term += step) {
         const u32 wire = args.wires[term], coefficient = args.coefficients[term];
+        if (wire < args.first_wire) continue;
         if (args.witness.is_one(wire)) sum = sum + args.plain[coefficient];
         else if (args.witness.wide.contains(wire))
             sum = sum + args.montgomery[coefficient] * Fp<P>{args.witness.values[args.witness.wide.rank(wire)]};

@@ -12,12 +12,14 @@ constexpr u32 ROUND_STAGES = 3, ROUND_ROWS = 1 << ROUND_STAGES, TENSOR_NTT_THREA
 template <class P> struct TensorNttArgs {
     // As in `NttArgs`.
     Fp<P> *data;
-    // Matrix k is twiddle k, except that matrix 0 is −1.
+    // Matrix k + 1 is twiddle k, except that twiddle 0 is there as −1 for the inverse transform, and as 1 in matrix 0.
     const ConstantMatrix *matrices;
     u32 log_domain;
     // The pass covers six stages from `first_stage` on, and leaves out the first `skipped` of them, at most three.
     u32 first_stage, skipped;
     u32 on_coset;
+    // As in `NttArgs`.
+    u32 times_index;
 };
 
 // Three stages on the eight rows of one block of the first of them, whose twiddle is number `first_twiddle`.
@@ -28,7 +30,7 @@ DEVICE void ntt_round(Redundant (&rows)[ROUND_ROWS], const ConstantMatrix *matri
         if (stage < skipped) continue;
         UNROLL for (u32 block = 0; block < 1u << stage; block++) {
             const u32 k = (first_twiddle << stage) + block;
-            const ConstantMultiplier twiddle(matrices[INVERSE ? mirrored(k) : k]);
+            const ConstantMultiplier twiddle(matrices[INVERSE ? mirrored(k) + 1 : k + (k != 0)]);
             UNROLL for (u32 i = 2 * gap * block; i < 2 * gap * block + gap; i++) {
                 const Redundant low = rows[i], high = INVERSE ? rows[i + gap] : twiddle.times(rows[i + gap]);
                 rows[i] = low + high;
@@ -64,7 +66,9 @@ template <bool INVERSE, class P> DEVICE void tensor_ntt_pass(const TensorNttArgs
     __syncwarp();
     UNROLL for (u32 i = 0; i < ROUND_ROWS; i += WARP / WARP_ELEMENTS) {
         const u32 own = row(INVERSE, i + lane_index() / WARP_ELEMENTS), column = lane_index() % WARP_ELEMENTS;
-        data[(own << stride_bits) + column] = tile[own].template reduced<P>(column);
+        Fp<P> value = tile[own].template reduced<P>(column), *place = data + (own << stride_bits) + column;
+        if (INVERSE && args.times_index) value = times_word(value, place - args.data);
+        *place = value;
     }
 }
 
@@ -81,6 +85,6 @@ template <class P> DEVICE void make_twiddle_matrices(const MatrixArgs<P> &args) 
     constexpr u32 WORDS = ConstantMatrix::WEIGHTS / 4;
     const u32 k = thread_index() / WORDS, word = thread_index() % WORDS;
     if (k >= args.count) return;
-    const FixedFactor<P> constant = k == 0 ? FixedFactor<P>::of(-Fp<P>::one()) : args.twiddles[k];
+    const FixedFactor<P> constant = k == 1 ? FixedFactor<P>::of(-Fp<P>::one()) : args.twiddles[k - (k != 0)];
     args.matrices[k].fill(word / 3, word % 3, args.weights + 4 * word, constant);
 }

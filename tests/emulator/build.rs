@@ -5,7 +5,8 @@ use std::process::Command;
 use std::{env, thread};
 
 const CURVES: [&str; 2] = ["bls12_381", "bn254"];
-const PARTS: [(&str, &str); 3] = [("scalar", "scalar.cu"), ("g1", "group.cu"), ("g2", "group.cu")];
+const PARTS: [(&str, &str); 4] =
+    [("scalar", "scalar.cu"), ("g1", "group.cu"), ("g2", "group.cu"), ("prepare", "prepare.cu")];
 
 fn compiler() -> Command {
     let mut command = Command::new(env::var_os("CXX").unwrap_or("c++".into()));

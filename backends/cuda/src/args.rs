@@ -34,6 +34,7 @@ pub struct SparseArgs {
     pub outputs: u32,
     pub long_row_count: u32,
     pub log_domain: u32,
+    pub first_wire: u32,
 }
 
 #[repr(C)]
@@ -47,6 +48,10 @@ pub struct NttArgs {
     pub on_coset: u32,
     pub short_bits: u32,
     pub strides: Address,
+    pub source: Address,
+    pub times_index: u32,
+    pub factors: Address,
+    pub addends: Address,
 }
 
 #[repr(C)]
@@ -57,6 +62,7 @@ pub struct TensorNttArgs {
     pub first_stage: u32,
     pub skipped: u32,
     pub on_coset: u32,
+    pub times_index: u32,
 }
 
 #[repr(C)]
@@ -107,6 +113,16 @@ pub struct BinArgs {
     pub bin_bits: u32,
     pub bins: u32,
     pub tile_scalars: u32,
+    pub listed: Address,
+    pub listed_count: Address,
+}
+
+#[repr(C)]
+pub struct NonzeroArgs {
+    pub scalars: Address,
+    pub listed: Address,
+    pub listed_count: Address,
+    pub scalar_count: u32,
 }
 
 #[repr(C)]

@@ -22,10 +22,11 @@ pub struct TranslationUnit {
     fatbin: &'static [u8],
 }
 
-/// The scalar field, G1 and G2, for every curve.
+/// The scalar field, G1, G2 and preparing a key, for every curve.
 pub const UNITS: &[TranslationUnit] = include!(concat!(env!("OUT_DIR"), "/units.rs"));
 
-fn load_unit(context: &Arc<Context>, name: &str) -> Result<Arc<Module>> {
+/// Loads one of [`UNITS`].
+pub fn load_unit(context: &Arc<Context>, name: &str) -> Result<Arc<Module>> {
     let unit = UNITS.iter().find(|unit| unit.name == name).expect("the build script lists every curve");
     if !unit.fatbin.is_empty() {
         // SAFETY: this is nvcc's output.
@@ -65,6 +66,7 @@ macro_rules! kernels {
         }
     };
 }
+pub(crate) use kernels;
 
 kernels! {
     /// The kernels of `scalar.cu`.
@@ -80,6 +82,8 @@ kernels! {
         inverse_tensor_pass: TensorNttArgs,
         multiply_pointwise: PointwiseArgs,
         combine: PointwiseArgs,
+        reorder: PointwiseArgs,
+        list_nonzero: NonzeroArgs,
         list_members: ListArgs,
         count_bins: BinArgs,
         fill_bins: BinArgs = |_, _| SharedMemory::Block(TILE_BUFFER_BYTES),

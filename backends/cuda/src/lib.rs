@@ -19,6 +19,7 @@ mod nvrtc;
 mod options;
 mod point_reader;
 mod pool;
+mod prepare;
 mod priorities;
 mod quotient;
 mod timeline;
@@ -32,11 +33,12 @@ use kernels::{KernelCurve, Kernels};
 use key::DeviceKey;
 use options::Options;
 use parking_lot::Mutex;
+use prepare::PrepareKernels;
 use priorities::{PRIORITIES, priority_of};
 use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
 use proofrack_plugin_api::{
-    Backend, Call, Description, Device, DeviceMemory, Error, FixedBase, Key, LazyPool, Proof, Result,
-    Settings, Witness, abi, crate_version,
+    Backend, Call, Description, Device, DeviceMemory, Error, FixedBase, Key, LazyPool, Preparation, Proof,
+    Result, Settings, Witness, abi, crate_version, extension,
 };
 use std::sync::Arc;
 use whole::PROOFS_IN_FLIGHT;
@@ -69,16 +71,17 @@ enum AnyKey {
     Bn254(DeviceKey<Bn254>),
 }
 
+fn curve_index(curve: abi::CurveId) -> Result<usize> {
+    CURVES.iter().position(|known| known.id == curve).ok_or_else(|| Error::unsupported("this curve"))
+}
+
 impl CudaBackend {
     fn threads(&self, call: Call<'_>) -> &LazyPool {
         &self.threads[priority_of(call)]
     }
 
     fn kernels(&self, curve: abi::CurveId) -> Result<Arc<Kernels>> {
-        let index = CURVES
-            .iter()
-            .position(|known| known.id == curve)
-            .ok_or_else(|| Error::unsupported("this curve"))?;
+        let index = curve_index(curve)?;
         let mut loaded = self.kernels[index].lock();
         if let Some(kernels) = &*loaded {
             return Ok(Arc::clone(kernels));
@@ -98,13 +101,14 @@ impl Backend for CudaBackend {
             | abi::CAPABILITY_DEVICE_CHOICE
             | abi::CAPABILITY_THREAD_BUDGET,
         curves: Bls12::ID | Bn254::ID,
-        quotient_forms: abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE,
+        quotient_forms: abi::QUOTIENT_MONOMIAL | abi::QUOTIENT_COSET_LAGRANGE | extension::QUOTIENT_PREPARED,
         // Beyond this, a, b and c alone take 48 GiB.
         max_log_domain: 28,
         concurrency: PROOFS_IN_FLIGHT,
     };
 
     const HAS_FIXED_BASE: bool = true;
+    const HAS_PREPARE: bool = true;
 
     const EXTRA_CALLS: u32 = (PRIORITIES as u32 - 1) * PROOFS_IN_FLIGHT;
 
@@ -175,5 +179,17 @@ impl Backend for CudaBackend {
             (_, true) => fixed_base::multiply::<<Bls12 as Curve>::G2>,
         };
         self.threads(call).install(|| multiply(&loading, task, call))
+    }
+
+    fn prepare(&self, task: Preparation<'_>, call: Call<'_>) -> Result<()> {
+        let curve = task.key().curve();
+        let kernels = self.kernels(curve)?;
+        let own_kernels = PrepareKernels::load(&self.gpu.context, &CURVES[curve_index(curve)?])?;
+        let loading = LoadContext::new(&self.gpu, &kernels)?;
+        let prepare = match curve {
+            Bn254::ID => prepare::prepare::<<Bn254 as Curve>::Scalar>,
+            _ => prepare::prepare::<<Bls12 as Curve>::Scalar>,
+        };
+        self.threads(call).install(|| prepare(&loading, &own_kernels, &self.options, task, call))
     }
 }

@@ -6,6 +6,7 @@ use super::prefetch::Prefetcher;
 use super::workspace::Workspace;
 use crate::gpu::LoadContext;
 use crate::key_chunk::{ChunkLoader, KeyChunk};
+use crate::msm::used_points;
 use crate::point_reader::PointReader;
 use crate::priorities::RunningCalls;
 use crate::quotient::Matrices;
@@ -93,7 +94,7 @@ impl<C: Curve> ChunkedKey<C> {
                 }
             }
         }
-        let h_chunks = ranges(key.query_len(Query::H), plan.chunk)
+        let h_chunks = ranges(used_points(key, Query::H), plan.chunk)
             .map(|indices| Ok(HChunk { points: load(Query::H, indices.clone())?, indices }))
             .collect::<Result<_>>()?;
         loading.stream.finish()?;

@@ -2,9 +2,9 @@
 
 use crate::gpu::SCALAR_BYTES;
 use crate::kernels::Kernels;
-use crate::msm::{MsmLayout, MsmShape};
+use crate::msm::{MsmLayout, MsmShape, used_points};
 use crate::options::Options;
-use crate::quotient::{Matrices, Quotient, TwiddleTable, block_bytes};
+use crate::quotient::{Domain, Matrices, Quotient, TwiddleTable, block_bytes};
 use crate::wires::{DeviceWitness, WireSet};
 use proofrack_plugin_api::curve::Curve;
 use proofrack_plugin_api::{Error, Key, Query, Result};
@@ -73,7 +73,7 @@ struct ChunkSize {
 
 /// The sizes of a key, from which it plans the key's chunks.
 pub struct ChunkPlanner {
-    log_domain: u32,
+    domain: Domain,
     wires: usize,
     /// Of the whole queries.
     shapes: PerQuery<MsmShape>,
@@ -106,7 +106,7 @@ impl ChunkPlanner {
     /// Measures a key, on the current rayon pool.
     pub fn new<C: Curve>(kernels: &Kernels, key: Key<'_>, options: &Options) -> Self {
         let fullest = |query, chunk: usize| match query {
-            Query::H => chunk.min(key.query_len(query)),
+            Query::H => chunk.min(used_points(key, query)),
             _ => {
                 let count = |words: &[u64]| words.iter().map(|word| word.count_ones() as usize).sum();
                 key.query_wires(query).words().par_chunks(chunk / 64).map(count).max().unwrap_or(0)
@@ -115,10 +115,10 @@ impl ChunkPlanner {
         let sizes: Vec<_> = options.chunk.map_or_else(|| chunk_sizes().collect(), |chunk| vec![chunk]);
         let rows = key.matrices().into_par_iter().flat_map(|matrix| matrix.row_offsets.par_windows(2));
         Self {
-            log_domain: key.log_domain(),
+            domain: Domain::of(key),
             wires: key.wires(),
             shapes: PerQuery::from_fn(|query| {
-                MsmShape::of::<C>(kernels, &[query], key.query_len(query), options)
+                MsmShape::of::<C>(kernels, key, &[query], used_points(key, query), options)
             }),
             sizes: sizes
                 .into_iter()
@@ -148,9 +148,9 @@ impl ChunkPlanner {
         let ChunkSize { chunk, max_points } = size;
         let layout = |query| MsmShape { points: max_points[query], ..self.shapes[query] }.layout(1).ok_or(());
         let layouts = PerQuery::try_from_fn(layout).ok()?;
-        let vector = SCALAR_BYTES << self.log_domain;
+        let vector = SCALAR_BYTES << self.domain.log_size;
         let scratch = layouts.iter().map(MsmLayout::scratch_bytes).max()?;
-        let arena_bytes = Quotient::vector_bytes(self.log_domain)
+        let arena_bytes = Quotient::vector_bytes(self.domain.log_size)
             .max(2 * vector + DeviceWitness::bytes(self.wires, false) + WITNESS_PADDING)
             .max(vector + DeviceWitness::bytes(chunk.min(self.wires), true) + WITNESS_PADDING + scratch);
         let largest_points =
@@ -164,7 +164,7 @@ impl ChunkPlanner {
             as u64;
         let fixed_bytes = |twiddles: TwiddleTable| {
             let small = self.dictionary_bytes + 3 * WireSet::bytes(self.wires) + ALIGNMENT * 4;
-            (arena_bytes + twiddles.bytes(self.log_domain, self.shapes.h.scalar_bits) + small) as u64
+            (arena_bytes + twiddles.bytes(self.domain, self.shapes.h.scalar_bits) + small) as u64
         };
         let resident = |twiddles| ChunkPlan {
             chunk,
@@ -197,7 +197,7 @@ impl ChunkPlanner {
         let h = plan.layouts.h;
         let chunks = |items: usize| items.div_ceil(plan.chunk) as f64;
         let quotient =
-            chunks(1 << self.log_domain) * (h.shape.proof_ns(h.full, h.shape.points) + MSM_OVERHEAD_NS);
+            chunks(1 << self.domain.log_size) * (h.shape.proof_ns(h.full, h.shape.points) + MSM_OVERHEAD_NS);
         quotient + 3.0 * chunks(self.wires) * MSM_OVERHEAD_NS + plan.streamed_bytes as f64 * LINK_NS_PER_BYTE
     }
 }
@@ -224,7 +224,7 @@ mod tests {
             ..g1(33_112_282)
         };
         ChunkPlanner {
-            log_domain: 27,
+            domain: Domain { log_size: 27, has_coset: true },
             wires: 130_170_221,
             shapes: PerQuery { b, a: g1(129_753_620), l: g1(130_169_893), h: g1((1 << 27) - 1) },
             sizes: chunk_sizes()

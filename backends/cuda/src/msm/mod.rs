@@ -20,8 +20,18 @@ pub(crate) use {costs::Costs, plan::tests::shape as h100_shape};
 use crate::driver::Buffer;
 use crate::gpu::LoadContext;
 use crate::wires::WireSet;
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Bitmap, Call, Key, Query, Result};
 use segments::Segments;
+
+/// The points of a query that proofs use, which are its first ones. A prepared H has a point for each row of the domain,
+/// and the scalars past the circuit's last row are always 0.
+pub fn used_points(key: Key<'_>, query: Query) -> usize {
+    match query {
+        Query::H if key.quotient_form() == QUOTIENT_PREPARED => key.matrices()[0].rows(),
+        _ => key.query_len(query),
+    }
+}
 
 /// Which MSM to load, and how.
 #[derive(Clone, Copy)]

@@ -6,10 +6,13 @@ use crate::kernels::{GroupKernels, Kernels};
 use crate::options::{MAX_COPIES, MAX_WINDOW_BITS, Options, Overrides};
 use ff::PrimeField;
 use proofrack_plugin_api::curve::{Curve, Point};
-use proofrack_plugin_api::{Error, Query, Result};
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
+use proofrack_plugin_api::{Error, Key, Query, Result};
 
 /// A key does not tell how many wires will be wide. This share makes H's table, which always pays, grow first.
 const EXPECTED_WIDE_SHARE: f64 = 0.5;
+/// The share of a prepared key's rows whose scalar is not 0. It is 0.6 to 0.85 in real circuits.
+const EXPECTED_NONZERO_SHARE: f64 = 0.75;
 /// The proofs that an open-ended key is taken to serve.
 const MANY_PROOFS: u64 = 10_000;
 /// A larger table must save this share of its MSM's time, or the memory is better left to other keys.
@@ -33,6 +36,8 @@ pub struct MsmShape {
     pub scalar_bits: u32,
     /// The share of scalars that is expected to be neither 0 nor 1.
     pub wide_share: f64,
+    /// Whether it is H with many scalars that are 0. Only the device learns how many.
+    pub has_zeros: bool,
     /// How many threads of `accumulate` the device runs at once.
     pub wave_threads: usize,
     /// How many threads of `accumulate_affine` it runs at once.
@@ -42,9 +47,16 @@ pub struct MsmShape {
 
 impl MsmShape {
     /// The shape of an MSM over some queries of a key, with that many points in each.
-    pub fn of<C: Curve>(kernels: &Kernels, queries: &[Query], points: usize, options: &Options) -> Self {
+    pub fn of<C: Curve>(
+        kernels: &Kernels,
+        key: Key<'_>,
+        queries: &[Query],
+        points: usize,
+        options: &Options,
+    ) -> Self {
         let in_g2 = queries == [Query::BG2];
         let is_dense = queries == [Query::H];
+        let has_zeros = is_dense && key.quotient_form() == QUOTIENT_PREPARED;
         let GroupKernels { accumulate, accumulate_affine, .. } = kernels.group(in_g2);
         Self {
             points,
@@ -53,7 +65,12 @@ impl MsmShape {
             in_g2,
             costs: Costs::of(C::ID, in_g2),
             scalar_bits: C::Scalar::NUM_BITS,
-            wide_share: if is_dense { 1.0 } else { EXPECTED_WIDE_SHARE },
+            wide_share: match (is_dense, has_zeros) {
+                (true, true) => EXPECTED_NONZERO_SHARE,
+                (true, false) => 1.0,
+                (false, _) => EXPECTED_WIDE_SHARE,
+            },
+            has_zeros,
             wave_threads: accumulate.wave_threads,
             affine_wave_threads: accumulate_affine.wave_threads,
             overrides: if is_dense { options.quotient } else { options.witness },
@@ -242,6 +259,7 @@ pub(crate) mod tests {
             costs: Costs::of(proofrack_plugin_api::abi::CURVE_BLS12_381, false),
             scalar_bits: 255,
             wide_share: 1.0,
+            has_zeros: false,
             wave_threads: 132 * 384,
             affine_wave_threads: 132 * 384,
             overrides: Overrides::default(),

@@ -2,11 +2,12 @@
 
 use super::{MsmLayout, Segments, Windows};
 use crate::args::{
-    BinArgs, BucketArgs, Buckets, OnesArgs, RankedSet, ScanArgs, TransposeArgs, TransposedEntries,
+    BinArgs, BucketArgs, Buckets, NonzeroArgs, OnesArgs, RankedSet, ScanArgs, TransposeArgs,
+    TransposedEntries,
 };
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{Allocate, SCALAR_BYTES};
-use crate::kernels::ScalarKernels;
+use crate::kernels::{ScalarKernels, WARP};
 use crate::wires::DeviceWitness;
 use proofrack_plugin_api::Result;
 use std::ops::Range;
@@ -17,7 +18,10 @@ const SCAN_ITEMS: usize = 8;
 const TILE_DIGITS: usize = 8192;
 /// As in `msm/tile.cuh`.
 const TILE_KEYS: usize = 4096;
-/// The counters start with `SortedDigits::zeroed_word` and the bins' counters, so that one call clears them all.
+/// As in `msm/sort.cuh`.
+const NONZERO_ITEMS: usize = 8;
+/// The counters start with `SortedDigits::zeroed_word`, the count of scalars that are not 0, and the bins' counters,
+/// so that one call clears them all.
 const WORDS_BEFORE_BUCKETS: usize = 32 + TILE_KEYS;
 
 /// The scalars of one proof.
@@ -79,6 +83,7 @@ pub(super) struct Sorter {
     tile_totals: Buffer,
     /// Once the digits are sorted, it takes the transposed entries.
     digits: Buffer,
+    /// Until it is filled, it may list the scalars that are not 0.
     entries: Buffer,
 }
 
@@ -123,6 +128,8 @@ impl Sorter {
         let counters = zeroed_word.plus(4 * WORDS_BEFORE_BUCKETS);
         let digits = self.digits.address();
         let entries = self.entries.address();
+        let listed = if layout.shape.has_zeros { entries } else { Address::default() };
+        let listed_count = zeroed_word.plus(4);
         let into_bins = BinArgs {
             counters: zeroed_word.plus(4 * (WORDS_BEFORE_BUCKETS - TILE_KEYS)),
             digits,
@@ -135,6 +142,8 @@ impl Sorter {
             bin_bits,
             bins: bins as u32,
             tile_scalars: tile_scalars as u32,
+            listed,
+            listed_count,
         };
         let digit_count = self.bin_offsets.range(4 * bins, 4);
         let into_buckets = BucketArgs { counters, entries, digits, digit_count, bin_bits };
@@ -144,6 +153,10 @@ impl Sorter {
         stream.clear(&self.counters, WORDS_BEFORE_BUCKETS + buckets)?;
         // SAFETY: the layout chose windows whose buckets and entries fit the scratch memory.
         unsafe {
+            if layout.shape.has_zeros {
+                let args = NonzeroArgs { scalars: values, listed, listed_count, scalar_count: count as u32 };
+                kernels.list_nonzero.launch(stream, WARP * count.div_ceil(WARP * NONZERO_ITEMS), args)?;
+            }
             if digit_limit > 0 {
                 kernels.count_bins.launch(stream, bin_threads, into_bins)?;
                 self.scan(kernels, stream, into_bins.counters, &self.bin_offsets, bins)?;
@@ -155,7 +168,9 @@ impl Sorter {
             kernels.fill_buckets.launch(stream, bucket_threads, into_buckets)?;
             sort_ones(kernels, stream, scalars, members, counters, entries)?;
         }
-        let segments = layout.segments((digit_limit + scalars.one_count().min(points)).min(layout.entries));
+        let share = if layout.shape.has_zeros { layout.shape.wide_share } else { 1.0 };
+        let expected = (digit_limit as f64 * share) as usize + scalars.one_count().min(points);
+        let segments = layout.segments(expected.min(layout.entries));
         let buckets = Buckets {
             offsets: self.offsets.address(),
             count: buckets as u32,

@@ -1,6 +1,6 @@
 //! Brings a query's points to the device, and precomputes their multiples.
 
-use super::plan::MsmLayout;
+use super::{MsmLayout, used_points};
 use crate::args::{DoubleArgs, ScatterArgs};
 use crate::driver::Buffer;
 use crate::gpu::LoadContext;
@@ -24,7 +24,7 @@ pub fn load(
     let table = loading.allocate(copies * copy_bytes)?;
     let reader = PointReader::new(loading, key, call)?;
     match members.filter(|_| key.query_len(query) < points) {
-        None => reader.read(query, 0..key.query_len(query), &table)?,
+        None => reader.read(query, 0..used_points(key, query), &table)?,
         Some(members) => {
             loading.stream.clear(&table, copy_bytes / 4)?;
             read_scattered(loading, key, query, members, &table, &reader)?;

@@ -7,6 +7,7 @@ use crate::kernels::{ScalarKernels, WARP};
 use crate::key_chunk::{ChunkLoader, KeyChunk};
 use crate::wires::DeviceWitness;
 use proofrack_plugin_api::curve::ScalarField;
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Key, Matrix, Result};
 use rayon::prelude::*;
 use std::ops::Range;
@@ -20,6 +21,8 @@ pub struct Matrices {
     plain: Buffer,
     montgomery: Buffer,
     log_domain: u32,
+    /// Whether A's terms of wire 0 are left out, as a prepared key needs.
+    a_lacks_constants: bool,
 }
 
 /// Some rows of one matrix.
@@ -70,6 +73,7 @@ impl Matrices {
             plain,
             montgomery: loader.loading.upload(&dictionary)?,
             log_domain: key.log_domain(),
+            a_lacks_constants: key.quotient_form() == QUOTIENT_PREPARED,
         })
     }
 
@@ -103,6 +107,7 @@ impl Matrices {
             outputs: block.outputs as u32,
             long_row_count: block.long_rows as u32,
             log_domain: self.log_domain,
+            first_wire: u32::from(self.a_lacks_constants && block.matrix == 0),
         };
         // SAFETY: the ABI keeps the matrix's indices in range, and the rest is the caller's promise.
         unsafe { kernels.sparse_product.launch(stream, WARP * block.long_rows + block.outputs, args) }

@@ -1,19 +1,19 @@
-//! From a witness to the scalars of H: the sparse products, and six transforms.
+//! From a witness to the scalars of H: the sparse products, and six transforms, or four for a prepared key.
 
 mod matrices;
 mod ntt;
 mod passes;
 
 pub use matrices::{Matrices, block_bytes};
-pub use ntt::TwiddleTable;
+pub use ntt::{Domain, Ntt, Transform, TwiddleTable};
 
 use crate::args::PointwiseArgs;
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{LoadContext, SCALAR_BYTES, montgomery_factor};
 use crate::kernels::ScalarKernels;
-use ntt::{Ntt, Transform};
 use proofrack_plugin_api::curve::ScalarField;
-use proofrack_plugin_api::{Error, Key, Result, abi};
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
+use proofrack_plugin_api::{Key, Result, abi};
 
 /// A key's transforms and working vectors.
 pub struct Quotient {
@@ -22,7 +22,7 @@ pub struct Quotient {
     /// a, b and c, one after the other.
     vectors: Buffer,
     log_domain: u32,
-    monomial: bool,
+    form: abi::QuotientForm,
 }
 
 impl Quotient {
@@ -38,20 +38,13 @@ impl Quotient {
         memory: &Buffer,
         twiddles: TwiddleTable,
     ) -> Result<Self> {
-        let shift = F::from_scalar(&key.coset_shift())?;
-        let log_domain = key.log_domain();
-        if shift.square() != F::from_scalar(&key.root_of_unity())? {
-            return Err(Error::unsupported(
-                "the coset's shift is not a square root of the domain's generator",
-            ));
-        }
-        let monomial = key.quotient_form() == abi::QUOTIENT_MONOMIAL;
+        let (log_domain, form) = (key.log_domain(), key.quotient_form());
         Ok(Self {
-            ntt: Ntt::new(loading, shift, log_domain, twiddles)?,
-            weights: loading.upload(&weights::<F>(log_domain, monomial).map(|w| w.to_scalar().limbs))?,
+            ntt: Ntt::new::<F>(loading, key, Domain::of(key), twiddles)?,
+            weights: loading.upload(&weights::<F>(log_domain, form).map(|w| w.to_scalar().limbs))?,
             vectors: memory.part(0, Self::vector_bytes(log_domain)),
             log_domain,
-            monomial,
+            form,
         })
     }
 
@@ -67,27 +60,45 @@ impl Quotient {
     /// Queues computing the scalars of H from a and b, and returns where those will be: in place of a.
     /// The memory of c is not used before this, and that of b and c not after it.
     ///
-    /// Write a·b = low + xⁿ·h. Then c is low + h, and as gⁿ = −1, interpolating a·b on the coset gives
-    /// low − h. So a monomial H needs no transform of c to the coset.
-    ///
     /// # Safety
     /// Whatever uses the vectors must always get the same stream.
     pub unsafe fn divide(&self, kernels: &ScalarKernels, stream: &Stream) -> Result<Address> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.form {
+                QUOTIENT_PREPARED => self.differentiate(kernels, stream),
+                _ => self.divide_on_coset(kernels, stream),
+            }
+        }
+    }
+
+    /// The scalars are θa∘b + a∘θb, where θf = x·f′(x).
+    unsafe fn differentiate(&self, kernels: &ScalarKernels, stream: &Stream) -> Result<Address> {
         let [a, b, c] = [0, 1, 2].map(|index| self.vector(index));
+        let null = Address::default();
+        // SAFETY: every address is a whole vector, and `reorder` does not write to its input.
+        unsafe {
+            self.ntt.run(kernels, stream, Transform::Differentiate { from: a }, c, 1)?;
+            self.ntt.run(kernels, stream, Transform::Evaluate { factors: b, addends: null }, c, 1)?;
+            self.ntt.run(kernels, stream, Transform::Differentiate { from: b }, b, 1)?;
+            self.ntt.run(kernels, stream, Transform::Evaluate { factors: a, addends: c }, b, 1)?;
+            kernels.reorder.launch(stream, 1 << self.log_domain, self.pointwise(b, null, a)).map(|()| a)
+        }
+    }
+
+    /// Write a·b = low + xⁿ·h. Then c is low + h, and as gⁿ = −1, interpolating a·b on the coset gives
+    /// low − h. So a monomial H needs no transform of c to the coset.
+    unsafe fn divide_on_coset(&self, kernels: &ScalarKernels, stream: &Stream) -> Result<Address> {
+        let [a, b, c] = [0, 1, 2].map(|index| self.vector(index));
+        let monomial = self.form == abi::QUOTIENT_MONOMIAL;
         let domain = 1 << self.log_domain;
         // SAFETY: every address is a whole vector, and `combine` writes to neither of its inputs.
         unsafe {
             kernels.multiply_pointwise.launch(stream, domain, self.pointwise(a, b, c))?;
             self.ntt.run(kernels, stream, Transform::Interpolate, a, 3)?;
-            self.ntt.run(
-                kernels,
-                stream,
-                Transform::EvaluateOnCoset,
-                a,
-                if self.monomial { 2 } else { 3 },
-            )?;
+            self.ntt.run(kernels, stream, Transform::EvaluateOnCoset, a, if monomial { 2 } else { 3 })?;
             kernels.multiply_pointwise.launch(stream, domain, self.pointwise(a, b, b))?;
-            if self.monomial {
+            if monomial {
                 self.ntt.run(kernels, stream, Transform::InterpolateOnCoset, b, 1)?;
             }
             kernels.combine.launch(stream, domain, self.pointwise(b, c, a)).map(|()| a)
@@ -101,19 +112,20 @@ impl Quotient {
             out,
             weights: self.weights.address(),
             log_domain: self.log_domain,
-            reversed: u32::from(!self.monomial),
+            reversed: u32::from(self.form != abi::QUOTIENT_MONOMIAL),
         }
     }
 }
 
 /// The weights of a·b and of c in `combine`. They undo the factor n of each inverse transform, and the
-/// factor 1/R of both the pointwise product and `combine` itself.
-fn weights<F: ScalarField>(log_domain: u32, monomial: bool) -> [F; 2] {
+/// factor 1/R of both the pointwise product and `combine` itself. That of `reorder` also undoes the 1/2^32 of
+/// [`Transform::Differentiate`].
+fn weights<F: ScalarField>(log_domain: u32, form: abi::QuotientForm) -> [F; 2] {
     let over_n = F::TWO_INV.pow_vartime([u64::from(log_domain)]);
     let of_c = montgomery_factor::<F>().square() * over_n;
-    if monomial {
-        [over_n.square(), F::ONE].map(|scale| -scale * of_c * F::TWO_INV)
-    } else {
-        [of_c * over_n, of_c]
+    match form {
+        abi::QUOTIENT_MONOMIAL => [over_n.square(), F::ONE].map(|scale| -scale * of_c * F::TWO_INV),
+        QUOTIENT_PREPARED => [of_c * F::from(1 << 32), F::ZERO],
+        _ => [of_c * over_n, of_c],
     }
 }

@@ -5,8 +5,9 @@ use crate::args::{MatrixArgs, NttArgs, TensorNttArgs, TwiddleArgs};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{LoadContext, SCALAR_BYTES, montgomery_factor};
 use crate::kernels::ScalarKernels;
-use proofrack_plugin_api::Result;
 use proofrack_plugin_api::curve::ScalarField;
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
+use proofrack_plugin_api::{Error, Key, Result};
 
 /// The bytes of an element in the redundant form of `quotient/redundant.cuh`, each of which has a weight.
 const WEIGHTS: usize = 48;
@@ -15,17 +16,28 @@ const MATRIX_BYTES: usize = WEIGHTS * SCALAR_BYTES;
 /// log₂ of the full table's length over a short one's. That many stages then take one more product for each butterfly.
 const SHORT_TABLE_SHIFT: u32 = 5;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Transform {
+/// Coefficients are in natural order and values in bit-reversed order. Interpolating multiplies by n.
+#[derive(Clone, Copy)]
+pub enum Transform {
     Interpolate,
     EvaluateOnCoset,
     InterpolateOnCoset,
+    /// Interpolates the one vector at `from`, and multiplies coefficient k by k/2^32.
+    Differentiate {
+        from: Address,
+    },
+    /// Evaluates one vector on the domain. Unless they are null, it then multiplies the values by `factors`/R, and
+    /// adds `addends`.
+    Evaluate {
+        factors: Address,
+        addends: Address,
+    },
 }
 
 /// How many twiddles are kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TwiddleTable {
-    /// One for each point of the domain, and those of the first stages also as matrices, for the tensor cores.
+    /// All of them, and those of the first stages also as matrices, for the tensor cores.
     Whole,
     /// Fewer, and a small second table. Each twiddle is the product of one from each.
     Short,
@@ -33,22 +45,44 @@ pub enum TwiddleTable {
 
 impl TwiddleTable {
     /// log₂ of the table's length.
-    fn bits(self, log_domain: u32) -> u32 {
-        if self == Self::Short { log_domain.saturating_sub(SHORT_TABLE_SHIFT) } else { log_domain }
+    fn bits(self, domain: Domain) -> u32 {
+        domain.twiddle_bits().saturating_sub(if self == Self::Short { SHORT_TABLE_SHIFT } else { 0 })
     }
 
-    /// How many twiddles are also kept as matrices: those of the first stages, on the domain and on its coset.
-    fn matrices(self, log_domain: u32) -> usize {
-        match tensor_stages(log_domain) {
-            stages @ 1.. if self == Self::Whole => 2 << stages,
+    /// How many twiddles are also kept as matrices: those of the first stages, and −1.
+    fn matrices(self, domain: Domain) -> usize {
+        match tensor_stages(domain.log_size) {
+            stages @ 1.. if self == Self::Whole => {
+                (1 << Domain { log_size: stages, ..domain }.twiddle_bits()) + 1
+            }
             _ => 0,
         }
     }
 
     /// Their memory, in a field of that many bits.
-    pub fn bytes(self, log_domain: u32, scalar_bits: u32) -> usize {
-        let factors = (1 << self.bits(log_domain)) + (1 << (log_domain - self.bits(log_domain)));
-        factors * factor_bytes(scalar_bits) + self.matrices(log_domain) * MATRIX_BYTES
+    pub fn bytes(self, domain: Domain, scalar_bits: u32) -> usize {
+        let factors = (1 << self.bits(domain)) + (1 << (domain.twiddle_bits() - self.bits(domain)));
+        factors * factor_bytes(scalar_bits) + self.matrices(domain) * MATRIX_BYTES
+    }
+}
+
+/// The points that transforms run on.
+#[derive(Clone, Copy)]
+pub struct Domain {
+    pub log_size: u32,
+    /// Whether they also run on its coset, which takes as many twiddles again.
+    pub has_coset: bool,
+}
+
+impl Domain {
+    /// That of a key's proofs.
+    pub fn of(key: Key<'_>) -> Self {
+        Self { log_size: key.log_domain(), has_coset: key.quotient_form() != QUOTIENT_PREPARED }
+    }
+
+    /// log₂ of the number of twiddles.
+    fn twiddle_bits(self) -> u32 {
+        self.log_size - u32::from(!self.has_coset)
     }
 }
 
@@ -58,44 +92,54 @@ fn factor_bytes(scalar_bits: u32) -> usize {
 }
 
 /// Transforms on one domain and its coset.
-pub(super) struct Ntt {
+pub struct Ntt {
     kind: TwiddleTable,
     twiddles: Buffer,
     strides: Buffer,
     matrices: Buffer,
     passes: Vec<Pass>,
-    log_domain: u32,
+    domain: Domain,
 }
 
 impl Ntt {
-    pub(super) fn new<F: ScalarField>(
+    /// Makes the twiddles of a key's domain.
+    pub fn new<F: ScalarField>(
         loading: &LoadContext<'_>,
-        shift: F,
-        log_domain: u32,
+        key: Key<'_>,
+        domain: Domain,
         kind: TwiddleTable,
     ) -> Result<Self> {
-        let squares =
-            std::iter::successors(Some(shift), |power| Some(power.square())).take(log_domain as usize);
+        let (shift, root) = (F::from_scalar(&key.coset_shift())?, F::from_scalar(&key.root_of_unity())?);
+        if domain.has_coset && shift.square() != root {
+            return Err(Error::unsupported(
+                "the coset's shift is not a square root of the domain's generator",
+            ));
+        }
+        // The first half of the twiddles are the even powers of the shift.
+        let base = if domain.has_coset { shift } else { root };
+        let squares = std::iter::successors(Some(base), |power| Some(power.square()))
+            .take(domain.twiddle_bits() as usize);
         let squares: Vec<_> =
             squares.map(|power| (power * montgomery_factor::<F>()).to_scalar().limbs).collect();
         // An index's bits are reversed, so its low ones choose among the last squares.
-        let (for_strides, for_table) = squares.split_at((log_domain - kind.bits(log_domain)) as usize);
+        let (for_strides, for_table) = squares.split_at((domain.twiddle_bits() - kind.bits(domain)) as usize);
         let twiddles = products::<F>(loading, for_table)?;
         Ok(Self {
             kind,
-            matrices: twiddle_matrices::<F>(loading, &twiddles, kind.matrices(log_domain))?,
-            passes: passes(log_domain, kind == TwiddleTable::Whole),
+            matrices: twiddle_matrices::<F>(loading, &twiddles, kind.matrices(domain))?,
+            passes: passes(domain.log_size, kind == TwiddleTable::Whole),
             twiddles,
             strides: products::<F>(loading, for_strides)?,
-            log_domain,
+            domain,
         })
     }
 
     /// Queues a transform of `count` vectors.
     ///
     /// # Safety
-    /// They must lie one after the other at `data`, with no user on another stream.
-    pub(super) unsafe fn run(
+    /// They must lie one after the other at `data`, with no user on another stream. A transform on the coset
+    /// needs a domain that has one.
+    pub unsafe fn run(
         &self,
         kernels: &ScalarKernels,
         stream: &Stream,
@@ -103,9 +147,9 @@ impl Ntt {
         data: Address,
         count: usize,
     ) -> Result<()> {
-        let forward = transform == Transform::EvaluateOnCoset;
-        let log_domain = self.log_domain;
-        let on_coset = u32::from(transform != Transform::Interpolate);
+        let forward = matches!(transform, Transform::EvaluateOnCoset | Transform::Evaluate { .. });
+        let log_domain = self.domain.log_size;
+        let on_coset = matches!(transform, Transform::EvaluateOnCoset | Transform::InterpolateOnCoset).into();
         let tiles = count << log_domain.saturating_sub(TILE_BITS);
         let tensor_kernel = if forward { &kernels.forward_tensor_pass } else { &kernels.inverse_tensor_pass };
         let kernel = match (self.kind, forward) {
@@ -114,7 +158,18 @@ impl Ntt {
             (TwiddleTable::Short, true) => &kernels.forward_pass_short,
             (TwiddleTable::Short, false) => &kernels.inverse_pass_short,
         };
+        // Only the integer pipe has the pass of the last stages, which alone reads `from`, `factors` and `addends`.
         let run = |&Pass { on_tensor_cores, first_stage, stages, skipped }| {
+            let has_last_stage = first_stage + stages == log_domain;
+            let has_first_stage = first_stage + skipped == 0;
+            let times_index =
+                (has_first_stage && matches!(transform, Transform::Differentiate { .. })).into();
+            let null = Address::default();
+            let (source, factors, addends) = match transform {
+                Transform::Differentiate { from } if has_last_stage => (from, null, null),
+                Transform::Evaluate { factors, addends } if has_last_stage => (data, factors, addends),
+                _ => (data, null, null),
+            };
             if on_tensor_cores {
                 let args = TensorNttArgs {
                     data,
@@ -123,6 +178,7 @@ impl Ntt {
                     first_stage,
                     skipped,
                     on_coset,
+                    times_index,
                 };
                 // SAFETY: the tiles cover `count` vectors, and there is a matrix for each twiddle of these stages.
                 return unsafe { tensor_kernel.launch(stream, tiles * tensor_kernel.block_threads, args) };
@@ -135,8 +191,12 @@ impl Ntt {
                 stages,
                 skipped,
                 on_coset,
-                short_bits: self.kind.bits(log_domain),
+                short_bits: self.kind.bits(self.domain),
                 strides: self.strides.address(),
+                source,
+                times_index,
+                factors,
+                addends,
             };
             // SAFETY: the tiles cover `count` vectors, and the tables give a twiddle for each point.
             unsafe { kernel.launch(stream, tiles * kernel.block_threads, args) }
@@ -146,7 +206,7 @@ impl Ntt {
     }
 }
 
-/// The first `count` twiddles as matrices, for the tensor cores.
+/// The first twiddles and −1, as `count` matrices, for the tensor cores.
 fn twiddle_matrices<F: ScalarField>(
     loading: &LoadContext<'_>,
     twiddles: &Buffer,

@@ -5,7 +5,7 @@ use super::buffers::ProofBuffers;
 use super::plan::PerMsm;
 use crate::gpu::LoadContext;
 use crate::key_chunk::ChunkLoader;
-use crate::msm::{Msm, MsmPlan};
+use crate::msm::{Msm, MsmPlan, used_points};
 use crate::options::Options;
 use crate::pool::Pool;
 use crate::quotient::{Matrices, Quotient, TwiddleTable};
@@ -18,7 +18,7 @@ pub struct WholeKey<C: Curve> {
     pub(super) beta: C::G2,
     pub(super) matrices: Matrices,
     pub(super) quotient: Quotient,
-    /// The number of points in H.
+    /// The points of H that proofs use.
     pub(super) h_len: usize,
     pub(super) msms: PerMsm<Msm>,
     pub(super) buffers: Pool<ProofBuffers>,
@@ -55,7 +55,7 @@ impl<C: Curve> WholeKey<C> {
             beta: Point::from_limbs(key.beta_g2()),
             matrices,
             quotient,
-            h_len: key.query_len(Query::H),
+            h_len: used_points(key, Query::H),
             msms,
             buffers,
             head_start: options.head_start.or(options.serial.then_some(0)),

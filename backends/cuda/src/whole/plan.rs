@@ -2,9 +2,9 @@
 
 use super::PROOFS_IN_FLIGHT;
 use crate::kernels::Kernels;
-use crate::msm::{MsmPlan, MsmShape, plan};
+use crate::msm::{MsmPlan, MsmShape, plan, used_points};
 use crate::options::Options;
-use crate::quotient::{Matrices, Quotient, TwiddleTable};
+use crate::quotient::{Domain, Matrices, Quotient, TwiddleTable};
 use crate::wires::{DeviceWitness, WireSet};
 use ff::PrimeField;
 use proofrack_plugin_api::curve::{Curve, Point};
@@ -65,9 +65,9 @@ impl WholePlanner {
 
         let msm = |queries, points| UnplannedMsm {
             queries,
-            shape: MsmShape::of::<C>(kernels, queries, points, options),
+            shape: MsmShape::of::<C>(kernels, key, queries, points, options),
         };
-        let alone = |queries: &'static [Query]| msm(queries, key.query_len(queries[0]));
+        let alone = |queries: &'static [Query]| msm(queries, used_points(key, queries[0]));
         let msms = PerMsm {
             b: alone(&[Query::BG2]),
             h: alone(&[Query::H]),
@@ -77,7 +77,7 @@ impl WholePlanner {
 
         let wire_sets = msms.iter().count() * WireSet::bytes(key.wires());
         let circuit = Matrices::bytes(key) + Matrices::dictionary_bytes(key) + wire_sets;
-        let twiddles = TwiddleTable::Whole.bytes(key.log_domain(), C::Scalar::NUM_BITS);
+        let twiddles = TwiddleTable::Whole.bytes(Domain::of(key), C::Scalar::NUM_BITS);
         let quotient = Quotient::vector_bytes(key.log_domain()) + twiddles;
         // Padding A or L takes a temporary copy of its points, and a list of its wires.
         let temporary = key.wires() * (8 * C::G1::LIMBS + 5);

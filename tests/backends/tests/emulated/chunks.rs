@@ -7,7 +7,7 @@ use proofrack_conform::oracle::{mixed_values, random_row};
 use proofrack_conform::{Case, Scope, Status, TestedBackend};
 use proofrack_emulator::{Emulator, Schedule};
 use proofrack_loader::{Backend, Call, LoadedKey, Plugin, Settings};
-use proofrack_plugin_api::{Proof, Result, abi};
+use proofrack_plugin_api::{Proof, Result, abi, extension};
 
 const STREAMED: [(&str, &str); 2] = [("chunk", "64"), ("resident", "0")];
 
@@ -68,9 +68,11 @@ impl Setup {
 
 #[test]
 fn a_streamed_batch_is_right_however_late_the_device_runs_its_work() {
-    for (schedule, form) in
-        [(Schedule::Late, abi::QUOTIENT_MONOMIAL), (Schedule::CopiesFirst, abi::QUOTIENT_COSET_LAGRANGE)]
-    {
+    for (schedule, form) in [
+        (Schedule::Late, abi::QUOTIENT_MONOMIAL),
+        (Schedule::CopiesFirst, abi::QUOTIENT_COSET_LAGRANGE),
+        (Schedule::Late, extension::QUOTIENT_PREPARED),
+    ] {
         let setup = Setup::new(140, 100, form);
         setup.emulator.set_schedule(schedule);
         let key = setup.load(&setup.open(&STREAMED)).unwrap();

@@ -2,6 +2,7 @@
 
 mod chunks;
 mod driver;
+mod prepare;
 
 use parking_lot::{Mutex, MutexGuard};
 use proofrack_emulator::{Emulator, Schedule};
