@@ -3,7 +3,8 @@
 use super::inputs::object_digest;
 use super::key_list::NamedKey;
 use super::members::Member;
-use super::node::{BackendShare, Membership, Node};
+use super::node::{Membership, Node};
+use super::pull::BackendShare;
 use super::record::{QueueMessage, Record, VERSION_1};
 use super::secret::least_input_size;
 use super::tries::{Claim, Outcome};

@@ -11,6 +11,7 @@
 mod api;
 mod client;
 mod config;
+mod configure;
 mod connect;
 mod consumers;
 mod delivery;
@@ -21,10 +22,14 @@ mod key_list;
 mod lanes;
 mod members;
 mod node;
+mod pull;
 mod record;
 mod secret;
 mod secret_file;
 mod settings;
+mod snapshot;
+mod status;
+mod stream_plan;
 mod streams;
 mod tries;
 

@@ -1,22 +1,21 @@
 //! A blocking client of a farm.
 
+mod wait;
+
 use super::api::{self, Refusal};
 use super::connect::{Connector, request_timeout};
-use super::fingerprint::StoredFingerprint;
 use super::idempotency::NamedRequest;
 use super::members::Member;
 use super::record::{QueueMessage, Record, VERSION, VERSION_1};
 use super::secret_file::SecretFile;
 use super::settings::lease_of;
-use super::streams::{Bucket, Farm, Lane, Names};
+use super::snapshot::Snapshot;
+use super::streams::{Bucket, Farm, Names};
 use super::{FarmChange, FarmSettings, NatsError, RETRY_EVERY, nats_failed, retry, retry_unless_refused};
-use crate::{JobReport, NatsConfig, Result, ServiceError, ServiceErrorKind, Submission, is_id, new_id};
+use crate::{JobReport, NatsConfig, Result, ServiceError, ServiceErrorKind, Submission, new_id};
 use async_nats::{HeaderMap, Subscriber, header::NATS_MESSAGE_ID};
-use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use proofrack_engine::Error;
-use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use serde_json::Value;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
@@ -33,9 +32,6 @@ const RECORD_POLL: Duration = Duration::from_secs(1);
 /// How long a client that sends many jobs goes by one list of the nodes.
 const SNAPSHOT_LIFETIME: Duration = Duration::from_secs(1);
 
-/// An error names no more of the nodes' keys than this.
-const MOST_KEYS_LISTED: usize = 20;
-
 /// One connection to a farm, for any number of calls.
 pub struct FarmClient {
     farm: Farm,
@@ -44,64 +40,6 @@ pub struct FarmClient {
     was_slow_to_connect: bool,
     snapshot: Mutex<Option<Arc<Snapshot>>>,
     runtime: Runtime,
-}
-
-/// What a client must know of a farm before it sends a job.
-struct Snapshot {
-    nodes: Vec<Member>,
-    fingerprint: Option<StoredFingerprint>,
-    taken: Instant,
-}
-
-impl Snapshot {
-    /// The digest of the key that a job means, if a node has that key and a route for the job.
-    fn find_key(&self, submission: &Submission, digest: Option<[u8; 32]>) -> Result<String> {
-        let digest = self.choose_key(&submission.key, digest.map(hex::encode))?;
-        if self.nodes.iter().any(|node| node.has_route(&digest, submission)) {
-            return Ok(digest);
-        }
-        let backend = submission.backend.as_ref().map(|name| format!(", and a backend named {name:?}"));
-        Err(ServiceError::no_backend(format!(
-            "no node with the key {} has a route at {} priority{}",
-            submission.key,
-            crate::json_name(submission.priority),
-            backend.unwrap_or_default()
-        )))
-    }
-
-    /// Without a digest, it is the one that the nodes give the name, if they agree on one.
-    fn choose_key(&self, name: &str, digest: Option<String>) -> Result<String> {
-        let keys = || self.nodes.iter().flat_map(|node| node.keys.iter());
-        let fitting: BTreeSet<_> = match &digest {
-            Some(digest) => keys().filter(|key| key.digest == *digest).map(|key| &key.digest).collect(),
-            None => keys().filter(|key| key.name == name).map(|key| &key.digest).collect(),
-        };
-        let list = |only_this_name: bool| {
-            let keys = keys().filter(|key| !only_this_name || key.name == name);
-            let all = BTreeSet::from_iter(keys.map(|key| format!("{} ({:.12})", key.name, key.digest)));
-            let listed = Vec::from_iter(all.iter().take(MOST_KEYS_LISTED).map(String::as_str)).join(", ");
-            match all.len() {
-                0 => "none".into(),
-                1..=MOST_KEYS_LISTED => listed,
-                count => format!("{listed} and {} more, which `status` lists", count - MOST_KEYS_LISTED),
-            }
-        };
-        match (Vec::from_iter(fitting).as_slice(), digest) {
-            ([only], _) => Ok((*only).clone()),
-            ([], Some(digest)) => Err(ServiceError::no_backend(format!(
-                "no node has the key {name} ({digest:.12}); they have: {}",
-                list(false)
-            ))),
-            ([], None) => Err(ServiceError::no_backend(format!(
-                "no node has a key named {name:?}; they have: {}",
-                list(false)
-            ))),
-            _ => Err(ServiceError::bad_input(format_args!(
-                "the nodes have different keys named {name:?}: {}; give --config with the one that you mean",
-                list(true)
-            ))),
-        }
-    }
 }
 
 impl FarmClient {
@@ -269,125 +207,13 @@ impl FarmClient {
         Ok(())
     }
 
-    /// Waits for a job's end. This needs no secret.
-    pub fn fetch(&self, id: &str) -> Result<JobReport> {
-        if !is_id(id) {
-            return Err(ServiceError::bad_input(format_args!(
-                "{id:?} is not a job's id, which has 32 hexadecimal digits"
-            )));
-        }
-        self.runtime.block_on(async {
-            let endings = self.subscribe_to_end(id).await?;
-            self.wait(self.look_up(id).await?, endings).await
-        })
-    }
-
-    async fn subscribe_to_end(&self, id: &str) -> Result<Subscriber> {
-        let subject = self.farm.names.ended_subject(id);
-        self.farm.client.subscribe(subject).await.map_err(|cause| nats_failed(cause.into()))
-    }
-
-    async fn look_up(&self, id: &str) -> Result<Record> {
-        let unreachable =
-            |error| nats_failed(format!("{error}; the job may still end: fetch {id} later").into());
-        let record = retry(RETRY_FOR, || self.farm.record(id)).await.map_err(unreachable)?;
-        record.ok_or_else(|| {
-            ServiceError::new(ServiceErrorKind::NotFound, "there is no such job, or it has expired")
-        })
-    }
-
-    async fn wait(&self, mut record: Record, mut endings: Subscriber) -> Result<JobReport> {
-        let (farm, id) = (&self.farm, record.report.id.clone());
-        let mut last_seen_a_node = Instant::now();
-        while !record.has_ended() {
-            let pause = record.ms_left().map_or(RECORD_POLL, |ms| crate::millis(ms).min(RECORD_POLL));
-            if let Ok(Some(message)) = tokio::time::timeout(pause, endings.next()).await {
-                record = Record::decode(&message.payload).map_err(nats_failed)?;
-                continue;
-            }
-            record = self.look_up(&id).await?;
-            if record.ms_left() == Some(0) {
-                let fail = |record: &mut Record| record.report.fail(Error::deadline_passed().into());
-                record = retry(RETRY_FOR, || farm.change(&record, fail)).await.map_err(nats_failed)?;
-                retry(RETRY_FOR, || farm.close(&record)).await.map_err(nats_failed)?;
-            }
-            match self.why_stuck(&record).await {
-                None => last_seen_a_node = Instant::now(),
-                Some((problem, limit)) if last_seen_a_node.elapsed() > limit => {
-                    return Err(ServiceError::no_backend(format!(
-                        "{problem}; it stays queued: fetch {id} later"
-                    )));
-                }
-                Some(_) => {}
-            }
-        }
-        Ok(record.report)
-    }
-
-    /// Why no live node can prove a job, and how long to wait for one that can.
-    async fn why_stuck(&self, record: &Record) -> Option<(String, Duration)> {
-        if record.has_ended() {
-            return None;
-        }
-        let mut nodes = self.farm.members().await.ok()?;
-        nodes.retain(|node| node.reads(record.version) && node.has_key(&record.key_digest));
-        if nodes.is_empty() {
-            return Some(("no node has the job's key now".into(), TIME_TO_REJOIN + self.farm.lease));
-        }
-        let problem =
-            || format!("every node with the job's key has handed it back: {}", record.describe_tries());
-        nodes
-            .iter()
-            .all(|node| record.troubled_nodes.contains(node.name()))
-            .then(|| (problem(), TIME_TO_REJOIN))
-    }
-
     /// The nodes, and the jobs in each lane that has any.
     pub fn status(&self) -> Result<Value> {
-        let read = || async { Ok((self.farm.members().await?, self.lane_depths().await?)) };
-        let (nodes, depths) =
-            self.runtime.block_on(retry_unless_refused(RETRY_FOR, read)).map_err(nats_failed)?;
-        let keys = nodes.iter().flat_map(|node| node.keys.iter());
-        let names: BTreeMap<_, _> = keys.map(|key| (&key.digest, &key.name)).collect();
-        let (mut lanes, mut queued, mut running) = (Vec::new(), 0, 0);
-        for (name, depth) in depths.iter().filter(|(_, depth)| depth.queued + depth.running > 0) {
-            let Some(lane) = Lane::parse(name) else { continue };
-            (queued, running) = (queued + depth.queued, running + depth.running);
-            lanes.push(json!({
-                "key": names.get(&lane.digest),
-                "digest": lane.digest,
-                "priority": lane.priority,
-                "format": lane.version,
-                "queued": depth.queued,
-                "running": depth.running,
-            }));
-        }
-        let nodes = Vec::from_iter(nodes.iter().map(Member::to_json));
-        Ok(json!({ "nodes": nodes, "queue": { "queued": queued, "running": running, "lanes": lanes } }))
-    }
-
-    /// By the lanes' names.
-    async fn lane_depths(&self) -> Result<BTreeMap<String, LaneDepth>, NatsError> {
-        // A lane has no consumer until a node first pulls from it, and until then all that it holds is queued.
-        let occupied = self.farm.occupied_lanes().await?.into_iter();
-        let mut depths = BTreeMap::from_iter(
-            occupied.map(|(lane, queued)| (lane.name(), LaneDepth { queued, running: 0 })),
-        );
-        let queue = self.farm.context.get_stream_no_info(self.farm.names.queue_stream()).await?;
-        for consumer in queue.consumers().try_collect::<Vec<_>>().await? {
-            let depth = LaneDepth { queued: consumer.num_pending, running: consumer.num_ack_pending as u64 };
-            depths.insert(consumer.name, depth);
-        }
-        Ok(depths)
+        self.runtime.block_on(retry_unless_refused(RETRY_FOR, || self.farm.status())).map_err(nats_failed)
     }
 
     /// Changes the farm for all of its nodes, and returns its settings. An empty change only reads them.
     pub fn configure(&self, change: &FarmChange) -> Result<FarmSettings> {
         self.runtime.block_on(self.farm.configure(change, &self.config))
     }
-}
-
-struct LaneDepth {
-    queued: u64,
-    running: u64,
 }
