@@ -99,7 +99,7 @@ fn a_job_ends_with_its_call_and_a_queued_one_only_when_it_is_cancelled(post: Pos
     let mut serve = command("serve --listen 127.0.0.1:0 --cuzk 127.0.0.1:0 --config c.toml");
     let mut service = TestService::spawn(other, serve.env("FAULTY_CANCELLABLE", "1"));
     let (grpc, request) = (Grpc::of(&service), json!({ "submit": job(post) }));
-    let newest = || service.get("/v1/jobs")["jobs"][0].take();
+    let newest = || service.get("/v1/jobs")["jobs"][0].clone();
     let is_idle = || service.get("/v1/jobs")["queue"]["bytes"] == 0 && service.worker("gpu")["running"] == 0;
 
     let mut call = grpc.start("", "Prove", &request);
