@@ -125,12 +125,28 @@ static void another_key_at_the_same_address_or_path_is_another_key(File zkey) {
         Result from_bytes = EMPTY, from_file = EMPTY;
         memcpy(place, keys[i % 2].bytes, zkey.size);
         write_file("changing.zkey", place, zkey.size);
+        /* Only a file that has been left alone for a while is known by its inode. */
+        if (i == 2) sleep(3);
         CHECK(groth16_prover(place, zkey.size, witness.bytes, witness.size, INTO(from_bytes)) == PROVER_OK);
         CHECK(groth16_prover_zkey_file("changing.zkey", witness.bytes, witness.size, INTO(from_file)) == PROVER_OK);
         CHECK(verify(&from_bytes, verifying[i % 2]) == VERIFIER_VALID_PROOF);
         CHECK(verify(&from_file, verifying[i % 2]) == VERIFIER_VALID_PROOF);
         CHECK(verify(&from_file, verifying[1 - i % 2]) == VERIFIER_INVALID_PROOF);
     }
+}
+
+/* Bytes after a zkey's last section are ignored, and make it another key. */
+static void a_handle_outlasts_the_keys_that_push_its_own_out(File zkey) {
+    void *first, *later;
+    char *longer = memcpy(calloc(zkey.size + 16, 1), zkey.bytes, zkey.size);
+    CHECK(groth16_prover_create(&first, zkey.bytes, zkey.size, NULL, 0) == PROVER_OK);
+    for (Size more = 1; more <= 16; more++) {
+        CHECK(groth16_prover_create(&later, longer, zkey.size + more, NULL, 0) == PROVER_OK);
+        groth16_prover_destroy(later);
+    }
+    prove_with_handle(first);
+    prove_with_new_handle(NULL);
+    groth16_prover_destroy(first);
 }
 
 static void bad_arguments_get_a_code_and_a_reason(File zkey) {
@@ -173,6 +189,7 @@ int main(int count, char **arguments) {
     handles_work_on_any_thread();
     a_short_buffer_is_left_alone_and_the_sizes_that_come_back_are_enough(zkey);
     another_key_at_the_same_address_or_path_is_another_key(zkey);
+    a_handle_outlasts_the_keys_that_push_its_own_out(zkey);
     bad_arguments_get_a_code_and_a_reason(zkey);
     a_forked_child_gets_an_error_and_does_not_hang(zkey);
     return 0;

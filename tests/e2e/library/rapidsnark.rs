@@ -43,12 +43,13 @@ fn the_command_accepts_a_c_programs_proof_on_either_curve() {
 }
 
 #[test]
-fn it_keeps_rapidsnarks_contract_and_opens_each_key_once() {
+fn it_keeps_rapidsnarks_contract_and_opens_no_recent_key_again() {
     let dir = Workdir::with_small_zkey();
     dir.run("setup --r1cs circuit.r1cs --key other.zkey").exits(0);
     dir.run("zkey export verificationkey other.zkey other.json").exits(0);
     let log = client(&dir, "contract", "").exits(0).stderr;
-    assert_eq!(log.matches("proofrack: opened ").count(), 2, "{log}");
+    // Two keys, 16 that push those out, and the first one again.
+    assert_eq!(log.matches("proofrack: opened ").count(), 2 + 16 + 1, "{log}");
 }
 
 #[test]
