@@ -64,6 +64,9 @@ impl Signature {
         let archive = |what, advice| Self { is_protected, ..Self::foreign(what, advice) };
         Some(match start {
             _ if start.starts_with(b"wtns.graph") => Self::foreign("a witness graph", COMPUTE_WITNESS),
+            _ if start.starts_with(b"wtns.cvm") || start.starts_with(b"wtns.vm") => {
+                Self::foreign("bytecode for circom-witnesscalc's virtual machine", COMPUTE_WITNESS)
+            }
             _ if start.starts_with(b"wtns") => Self::readable("a witness (.wtns)"),
             _ if start.starts_with(b"r1cs") => Self::readable("a circuit (.r1cs)"),
             _ if start.starts_with(b"zkey") => Self::readable("a snarkjs key (.zkey)"),

@@ -134,12 +134,13 @@ fn a_circuit_with_no_constraints_gets_a_key_that_binds_its_public_input() {
 fn a_file_that_is_not_read_is_named_with_what_to_do_in_every_place() {
     let dir = Workdir::with_small_zkey();
     dir.run("groth16 prove").exits(0);
-    let files: [(&[u8], _, _); 12] = [
+    let files: [(&[u8], _, _); 13] = [
         (b"\x1f\x8b\x08\0", "a gzip file", "gunzip"),
         (b"PK\x03\x04", "a zip archive", "unzip"),
         (b"zkyb\x01\0\0\0", "one chunk of a key", "the whole .zkey"),
         (b"ptau\x01\0\0\0", "a powers-of-tau file", "snarkjs groth16 setup"),
         (b"\0asm\x01\0\0\0", "a witness generator (.wasm)", "groth16 fullprove"),
+        (b"wtns.cvm.001", "bytecode for circom-witnesscalc's virtual machine", "groth16 fullprove"),
         (b"wtns.graph.001", "a witness graph", "groth16 fullprove"),
         (b"// A circuit\npragma circom 2.1.0;", "circom source", "circom --r1cs"),
         (b"1,1,0,main.c\n2,2,0,main.a\n", "circom's list of signals", "the .r1cs"),
