@@ -5,13 +5,15 @@ use crate::blame::Evidence;
 use crate::job::Job;
 use crate::prepared::may_be_the_forms_fault;
 use crate::timeline::Timeline;
-use crate::{Cause, Error, Event, Fault, Key, Proved, Result};
+use crate::worker::WantedKey;
+use crate::{Cause, Error, Event, Fault, Key, Priority, Proved, Result};
 use proofrack_groth16::curve::PointError;
 use proofrack_groth16::{Proof, ProofError};
-use proofrack_plugin_api::{Scalar, now_ns};
+use proofrack_plugin_api::Scalar;
 use rayon::ThreadPool;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 /// How often a job goes to a backend whose worker dies under it, or does not restart. The limit is there
 /// because the job may be what kills it. Waiting out a backoff that other jobs caused is no try.
@@ -101,7 +103,7 @@ impl<'a> FallbackPlan<'a> {
 
     /// Returns the first proof that verifies, with its backend's name, and whether that had the prepared key.
     fn prove(&mut self, public_inputs: &[Scalar], pool: &ThreadPool) -> Result<(&'a str, Proof, bool)> {
-        let (job, arrival_ns) = (self.job, now_ns());
+        let (job, arrival) = (self.job, Some(Instant::now()));
         while let Some(step) = self.steps.pop_front() {
             let backend = step.backend;
             if let Some(end) = step.is_retry.then(|| backend.backoff_end()).flatten() {
@@ -114,15 +116,18 @@ impl<'a> FallbackPlan<'a> {
             let may_blame_file = prepared.is_some() && !step.is_candidate;
             let permit = PermitRequest {
                 priority: job.request.priority,
-                arrival_ns,
-                key: Some(*job.key.id),
+                arrival,
+                key: Some(WantedKey::of(job.key)),
                 worker: None,
-                // After a death, a job has the worker to itself. If it was the cause, it now kills no other
-                // job, and if another was, that one cannot kill it again.
+                // After a death, a job starts only on an idle worker, and only more urgent jobs join it. If it was the
+                // cause, it now kills no others, and if another was, that one cannot kill it again.
                 exclusive: step.worker_died,
                 may_fall_back: !step.is_retry && !self.steps.is_empty(),
             };
-            let blinder = || job.key.on_its_pool(|| job.key.verifier().blinder(public_inputs));
+            let blinder = || job.key.verifier().blinder(public_inputs);
+            // The key's pool may be reading another key's circuit.
+            let is_hurried = job.request.priority > Priority::Normal;
+            let blinder = || if is_hurried { pool.install(blinder) } else { job.key.on_its_pool(blinder) };
             let (unblinded, blinder, worker) = match backend.prove(job, permit, &mut self.timeline, blinder) {
                 Ok(answer) => answer,
                 Err(fault) => {

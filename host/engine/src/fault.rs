@@ -62,11 +62,24 @@ pub struct Fault {
     /// Whether it was the host, and not the backend, that ran out of something.
     #[serde(skip)]
     pub(crate) host_is_full: bool,
+    /// Whether nothing failed, and the job is only to queue again.
+    #[serde(skip)]
+    pub(crate) gave_way: bool,
 }
 
 impl Fault {
     pub(crate) fn new(cause: Cause, message: impl ToString) -> Self {
-        Self { cause, message: message.to_string(), host_is_full: false }
+        Self { cause, message: message.to_string(), host_is_full: false, gave_way: false }
+    }
+
+    /// Sends a job back to its place in the queue, since another job needs the worker's room for keys.
+    pub(crate) fn giving_way() -> Self {
+        Self { gave_way: true, ..Self::new(Cause::Failed, "it gave way to another job's key") }
+    }
+
+    /// The job was cancelled, or its deadline passed.
+    pub(crate) fn given_up() -> Self {
+        Self::new(Cause::Failed, "the job was given up")
     }
 
     /// A system call that failed while the host was starting a backend.

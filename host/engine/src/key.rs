@@ -54,44 +54,48 @@ impl OpenKey {
     }
 
     /// As [`OpenKey::read`], on a pool that its jobs then use in place of the current one, while that pool lives.
-    pub fn read_on(&self, pool: &Arc<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
+    pub fn read_on(&self, pool: &Arc<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Arc<Key>> {
         pool.install(|| self.read_for(Arc::downgrade(pool), expected_proofs))
     }
 
     /// Reads the circuit, on the current rayon pool. `expected_proofs` tells backends whether
     /// precomputation will pay; `None` is an open-ended number.
-    pub fn read(&self, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
+    pub fn read(&self, expected_proofs: Option<NonZero<u64>>) -> Result<Arc<Key>> {
         self.read_for(Weak::new(), expected_proofs)
     }
 
-    fn read_for(&self, pool: Weak<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Key> {
+    fn read_for(&self, pool: Weak<ThreadPool>, expected_proofs: Option<NonZero<u64>>) -> Result<Arc<Key>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let read_at = revisions(&self.file, self.r1cs.as_deref());
         let circuit = Arc::new(self.file.read_circuit(self.r1cs.as_deref())?);
         let verifier = Arc::new(Verifier::new(self.file.verifying_key()));
-        let form = |prepared_file, prepared_form| Key {
-            id: Arc::new(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
-            read_at,
-            was_overwritten: AtomicBool::new(false),
-            circuit: Arc::clone(&circuit),
-            verifier: Arc::clone(&verifier),
-            shape: self.shape.clone(),
-            file: Arc::clone(&self.file),
-            r1cs: self.r1cs.clone(),
-            expected_proofs,
-            pool: pool.clone(),
-            subgroups: OnceLock::new(),
-            prepared_file,
-            prepared_form: Mutex::new(prepared_form),
+        let form = |prepared_file, prepared_form| {
+            Arc::new_cyclic(|this| Key {
+                id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+                this: Weak::clone(this),
+                read_at,
+                was_overwritten: AtomicBool::new(false),
+                circuit: Arc::clone(&circuit),
+                verifier: Arc::clone(&verifier),
+                shape: self.shape.clone(),
+                file: Arc::clone(&self.file),
+                r1cs: self.r1cs.clone(),
+                expected_proofs,
+                pool: pool.clone(),
+                subgroups: OnceLock::new(),
+                prepared_file,
+                prepared_form: Mutex::new(prepared_form),
+            })
         };
-        Ok(form(None, self.prepared.clone().map(|file| Arc::new(form(Some(file), None)))))
+        Ok(form(None, self.prepared.clone().map(|file| form(Some(file), None))))
     }
 }
 
 /// A key that jobs can use. Once it is dropped, a worker frees its copy before it loads another key.
 pub struct Key {
-    /// Each worker's record of its keys holds this weakly, to see when the key is gone.
-    pub(crate) id: Arc<u64>,
+    pub(crate) id: u64,
+    /// Each worker's record of its keys holds this, to see when the key is gone, and to load it again.
+    pub(crate) this: Weak<Key>,
     pub(crate) file: Arc<ProvingKey>,
     pub(crate) r1cs: Option<Arc<R1cs>>,
     pub(crate) circuit: Arc<Circuit>,
@@ -143,6 +147,11 @@ impl Key {
     /// All wires.
     pub fn wires(&self) -> usize {
         self.circuit.sizes().wires
+    }
+
+    /// Its size with no precomputation: H, and a point for each wire in A, L and B, whose points are twice as large.
+    pub(crate) fn point_bytes(&self) -> u64 {
+        ((1 << self.log_domain()) + 4 * self.wires() as u64) * 8 * self.shape.curve.g1_limbs() as u64
     }
 
     /// Whether its files have been written to since it was read. Workers may then hold some of each version.

@@ -35,10 +35,12 @@ enum Format {
     Zkey,
 }
 
+type TrialJob = (Arc<Key>, Witness);
+
 /// The tiny jobs that one reload tries its new workers on.
 pub(crate) struct Trial {
     /// One for each of `KINDS`, made when a plugin first needs it.
-    jobs: [OnceCell<Result<(Key, Witness), Fault>>; KINDS.len()],
+    jobs: [OnceCell<Result<TrialJob, Fault>>; KINDS.len()],
     pool: Arc<ThreadPool>,
 }
 
@@ -64,10 +66,11 @@ impl Trial {
 
     fn prove(&self, call: &WorkerCall, key: &Key, witness: &Witness) -> Result<(), Fault> {
         let job = Job { key, witness, request: Request::default() };
-        let inputs = job.public_inputs();
+        let (inputs, timeline) = (job.public_inputs(), &mut Timeline::default());
         let blinder = || key.verifier().blinder(&inputs);
         let (unblinded, blinder) = call
-            .prove(job, Eviction::Forbidden, &mut Timeline::default(), blinder)
+            .lease(job, Eviction::Forbidden, timeline)
+            .and_then(|lease| call.prove(job, lease, timeline, blinder))
             .map_err(|fault| Fault::new(fault.cause, format_args!("its trial proof failed: {fault}")))?;
         match blinder(&unblinded, &self.pool) {
             Ok(_) => call.slot.evict(key),
@@ -81,11 +84,11 @@ impl Trial {
 }
 
 #[cfg(test)]
-pub(crate) fn tiny_key() -> Key {
+pub(crate) fn tiny_key() -> Arc<Key> {
     make_job(CurveKind::Bls12_381, Format::Parameters).unwrap().0
 }
 
-fn make_job(curve: CurveKind, format: Format) -> Result<(Key, Witness), Box<dyn Error>> {
+fn make_job(curve: CurveKind, format: Format) -> Result<TrialJob, Box<dyn Error>> {
     let workload = WORKLOAD.parse::<Workload>()?.on(curve);
     let memory = || memfd_create("proofrack-trial", MemfdFlags::CLOEXEC).map(File::from);
     let (key, r1cs) = (memory()?, memory()?);

@@ -69,7 +69,7 @@ impl Matrices {
             (None, Some(pool)) => self.open.read_on(pool, key.expected_proofs)?,
             (None, None) => self.open.read(key.expected_proofs)?,
         };
-        Ok(Arc::clone(self.loaded.lock().insert(Arc::new(loaded))))
+        Ok(Arc::clone(self.loaded.lock().insert(loaded)))
     }
 
     pub(crate) fn unload(&self) -> Option<Arc<engine::Key>> {

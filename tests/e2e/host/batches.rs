@@ -7,7 +7,7 @@ use proofrack_formats::Witness;
 use proofrack_groth16::CurveKind;
 use std::time::Duration;
 
-/// The jobs that queue up, in this submission, behind one that is held at the gate. Each has its own witness.
+/// The jobs that queue up, in this submission, behind an urgent one that is held at the gate. Each has its own witness.
 fn queued_behind_one(options: &str, priorities: &[Priority]) -> Vec<Proved> {
     let dir = Workdir::new();
     let main = faulty(
@@ -26,7 +26,7 @@ fn queued_behind_one(options: &str, priorities: &[Priority]) -> Vec<Proved> {
     };
     std::thread::scope(|scope| {
         let mut jobs = Vec::new();
-        for (waiting, &priority) in [Priority::Normal].iter().chain(priorities).enumerate() {
+        for (waiting, &priority) in [Priority::Urgent].iter().chain(priorities).enumerate() {
             jobs.push(scope.spawn(move || prove(waiting, priority)));
             eventually(|| engine.status()[0].waiting == waiting && engine.status()[0].workers[0].running > 0);
         }
@@ -97,6 +97,35 @@ fn a_shared_call_is_stopped_once_all_of_its_jobs_are_given_up() {
             [leader, member]
                 .into_iter()
                 .all(|job| job.join().unwrap().unwrap_err().kind == ErrorKind::Cancelled)
+        );
+    });
+}
+
+#[test]
+fn a_batch_is_told_to_skip_a_job_that_is_given_up_and_the_others_keep_their_proofs() {
+    let dir = Workdir::new();
+    let options = format!(
+        "options.path = {:?}\noptions.batch = 2\noptions.in_batch = 'wait-for-skip'",
+        dir.path("gate")
+    );
+    let (engine, key, witness) = (dir.engine(&faulty("main", "gate", &options)), dir.key(), dir.witness());
+    engine.preload(&key, Request::default()).unwrap();
+    let cancel = Cancellation::default();
+    let prove = |cancellation| engine.prove(&key, &witness, Request { cancellation, ..Request::default() });
+    let is_waiting = |jobs| engine.status()[0].waiting == jobs && engine.status()[0].workers[0].running > 0;
+    std::thread::scope(|scope| {
+        let [_, leader, member] =
+            [(0, None), (1, None), (2, Some(&cancel))].map(|(waiting, cancellation)| {
+                let job = scope.spawn(move || prove(cancellation));
+                eventually(|| is_waiting(waiting));
+                job
+            });
+        dir.write("gate", "");
+        eventually(|| is_waiting(0));
+        cancel.cancel();
+        let (proved, error) = (leader.join().unwrap().unwrap(), member.join().unwrap().unwrap_err());
+        assert!(
+            proved.attempts.is_empty() && error.kind == ErrorKind::Cancelled && error.attempts.is_empty()
         );
     });
 }

@@ -90,8 +90,9 @@ fn the_key_that_was_used_longest_ago_makes_room_and_one_without_an_owner_goes_fi
     for limit in ["options.room = 2", "options.room = 9\nkey_memory = '2 MiB'", "key_memory = '70 KiB'"] {
         let dir = Workdir::new();
         let (engine, witness) = (dir.engine(&faulty("small", "", limit)), dir.witness());
-        let loads =
-            |key: &_| phases(&engine.prove(key, &witness, Request::default()).unwrap()).contains(&"load key");
+        let loads = |key: &std::sync::Arc<_>| {
+            phases(&engine.prove(key, &witness, Request::default()).unwrap()).contains(&"load key")
+        };
         let [a, b, c] = [(); 3].map(|()| dir.key());
         assert_eq!([&a, &b, &a, &c, &a, &b].map(loads), [true, true, false, true, false, true], "{limit}");
         drop(b);

@@ -5,6 +5,7 @@ mod batches;
 mod bench;
 mod command;
 mod cuda_fallback;
+mod deadlines;
 mod engine;
 mod faults;
 mod fixtures;

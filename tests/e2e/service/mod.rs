@@ -9,4 +9,5 @@ mod operating;
 mod page;
 mod safety;
 mod scheduling;
+mod shared_card;
 mod swap;

@@ -5,6 +5,9 @@ use serde_json::Value;
 use std::path::Path;
 use std::process::Command;
 
+/// The checks of extensions that only the CUDA plugin uses. The tests of backends hold it to them.
+const CUDA_ONLY: [&str; 2] = ["encoded-points", "preemption"];
+
 pub fn conform(library: &Path, arguments: &str) -> Command {
     let mut command = proofrack("conform");
     command.arg(library).args(arguments.split_whitespace()).env_remove("CUDA_VISIBLE_DEVICES");
@@ -22,7 +25,9 @@ pub fn cases<'a>(report: &'a Value, status: &str) -> Vec<&'a str> {
 pub fn assert_certified(command: &mut Command, skipped: &[&str]) -> Value {
     let report = execute_json(0, command);
     let check = |name: &str| name.rsplit('/').next().unwrap().to_owned();
-    assert_eq!(cases(&report, "skipped").into_iter().map(check).collect::<Vec<_>>(), skipped);
+    let found =
+        cases(&report, "skipped").into_iter().map(check).filter(|name| !CUDA_ONLY.contains(&name.as_str()));
+    assert_eq!(found.collect::<Vec<_>>(), skipped);
     assert!(report["cases"].as_array().unwrap().iter().all(|case| case["refusals"] == serde_json::json!([])));
     assert!(report["passed"] == true && cases(&report, "passed").len() > 20, "{report}");
     report

@@ -113,7 +113,7 @@ impl Workdir {
     }
 
     /// A new copy of `k.params`, for an engine.
-    pub fn key(&self) -> Key {
+    pub fn key(&self) -> Arc<Key> {
         let open = |name| Source::open(&self.path(name)).unwrap();
         let (file, r1cs) = (ProvingKey::open(open("k.params")).unwrap(), R1cs::open(open("c.r1cs")).unwrap());
         OpenKey::new(None, Arc::new(file), Some(Arc::new(r1cs))).unwrap().read(None).unwrap()

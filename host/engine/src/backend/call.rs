@@ -1,13 +1,12 @@
 //! A call on a worker, for a job that has waited its turn: where the queue meets the worker's transport.
 
 use super::WorkerSupervisor;
-use super::batch::BatchMember;
 use super::queue::Permit;
 use super::timeout::KeySize;
 use crate::job::Job;
 use crate::timeline::Timeline;
-use crate::worker::{Eviction, FixedBaseMemory, Slot, Worker};
-use crate::{Cause, Event, Fault, Key, Priority};
+use crate::worker::{Eviction, FixedBaseMemory, KeyLease, Slot, Worker};
+use crate::{Cause, Event, Fault, Key, Request};
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{FixedBase, Proof as Unblinded};
 use std::os::fd::AsFd;
@@ -31,41 +30,56 @@ impl WorkerCall {
     }
 
     /// Loads the best form of a key that the plugin takes, unless the worker has it, and returns its bytes.
-    pub(super) fn preload(&self, key: &Key, priority: Priority, eviction: Eviction) -> Result<u64, Fault> {
+    pub(super) fn preload(&self, key: &Key, request: Request<'_>, eviction: Eviction) -> Result<u64, Fault> {
         let (backend, takes_prepared) =
             (&self.supervisor().version.entry.name, self.slot.takes_prepared_keys());
-        key.load_best_form(backend, takes_prepared, |form| self.slot.preload(form, priority, eviction))
+        key.load_best_form(backend, takes_prepared, |form| self.slot.preload(form, request, eviction))
     }
 
-    /// Has the plugin prove a job, after loading its key if need be, and runs `meanwhile` while it proves.
-    /// Where the plugin takes batches, jobs that wait with the same key join the call.
-    pub(crate) fn prove<T>(
+    /// Loads a job's key if need be. If the key was evicted after the queue gave the permit, the job gives way, since
+    /// the queue decides whose turn it is to load one.
+    pub(crate) fn lease(
         &self,
         job: Job<'_>,
         eviction: Eviction,
+        timeline: &mut Timeline,
+    ) -> Result<KeyLease<'_>, Fault> {
+        match self.permit.found_its_key() {
+            true => self.slot.lease_if_loaded(job.key, job.request.priority).ok_or_else(Fault::giving_way),
+            false => self.slot.lease(job.key, job.request, eviction, timeline),
+        }
+    }
+
+    /// Has the plugin prove a job, and runs `meanwhile` while it does. Where the plugin takes batches, jobs that wait
+    /// with the same key join the call.
+    pub(crate) fn prove<T>(
+        &self,
+        job: Job<'_>,
+        lease: KeyLease<'_>,
         timeline: &mut Timeline,
         meanwhile: impl FnOnce() -> T,
     ) -> Result<(Unblinded, T), Fault> {
         let Job { key, witness, request } = job;
         let version = &self.supervisor().version;
-        let backend = version.entry.name.as_str();
-        let on_progress = |percent| request.emit(Event::LoadingKey(backend, percent));
-        let lease = self.slot.lease(key, request.priority, eviction, timeline, &on_progress)?;
-        request.check().map_err(|reason| Fault::new(Cause::Failed, reason))?;
-        request.emit(Event::Proving(backend));
+        request.check().map_err(|_| Fault::given_up())?;
+        request.emit(Event::Proving(&version.entry.name));
 
-        let members = self.permit.take_batch(lease.batch_size - 1);
+        let members = self.permit.begin_proof(lease.batch_size - 1);
         let others = members.iter().map(|member| (member.witness.sizes, member.witness.memory.as_fd()));
         let witnesses = [(witness.sizes(), witness.memory().as_fd())].into_iter().chain(others).collect();
-        let is_cancelled = |member: &BatchMember| member.cancellation.is_cancelled();
-        let all_gave_up = || request.check().is_err() && members.iter().all(is_cancelled);
-        let should_stop = request.can_end_early().then_some(&all_gave_up as &dyn Fn() -> bool);
+        let is_given_up = |index: usize| match index.checked_sub(1) {
+            None => request.check().is_err(),
+            Some(member) => members[member].cancellation.is_cancelled(),
+        };
+        let all_gave_up = || (0..=members.len()).all(is_given_up);
+        let can_end_early = request.can_end_early() || !members.is_empty();
+        let is_given_up = can_end_early.then_some(&is_given_up as &dyn Fn(usize) -> bool);
         let (size, start) = (KeySize::of(key), Instant::now());
         let timeout = version.entry.prove_timeout.unwrap_or_else(|| version.recent_times.timeout(size));
         let count = 1 + members.len() as u32;
         let timeout = timeout.saturating_mul(count);
         timeline.time("prove", |timeline| {
-            let outcome = self.slot.prove(key, request.priority, timeout, witnesses, should_stop, meanwhile);
+            let outcome = self.slot.prove(key, request.priority, timeout, witnesses, is_given_up, meanwhile);
             match &outcome {
                 Ok(_) => version.recent_times.note(size, start.elapsed() / count),
                 Err(fault) if fault.cause == Cause::Timeout && !all_gave_up() => {
@@ -76,10 +90,10 @@ impl WorkerCall {
             let (mut proofs, spans, done_meanwhile) = outcome
                 .inspect_err(|fault| members.iter().for_each(|member| member.deliver(Err(fault.clone()))))?;
             for (member, proof) in members.iter().zip(proofs.drain(1..)) {
-                member.deliver(Ok((proof, spans.clone())));
+                member.deliver(proof.map(|proof| (proof, spans.clone())).ok_or_else(Fault::given_up));
             }
             timeline.extend(spans);
-            Ok((proofs.remove(0), done_meanwhile))
+            Ok((proofs.remove(0).ok_or_else(Fault::given_up)?, done_meanwhile))
         })
     }
 }

@@ -7,6 +7,7 @@ mod backoff;
 mod batch;
 mod call;
 mod queue;
+mod room;
 mod supervisor;
 mod swap;
 mod timeout;
@@ -22,7 +23,7 @@ pub(crate) use version::BackendVersion;
 use crate::job::Job;
 use crate::library::PluginCode;
 use crate::timeline::Timeline;
-use crate::worker::Eviction;
+use crate::worker::{Eviction, WantedKey};
 use crate::{
     BackendLoad, BackendReport, BackendStatus, Cause, Event, Fault, Key, Preparation, Priority, Request,
     State, Usage,
@@ -30,7 +31,7 @@ use crate::{
 use batch::BatchCandidate;
 use proofrack_formats::Witness;
 use proofrack_groth16::CurveKind;
-use proofrack_plugin_api::{Proof as Unblinded, now_ns};
+use proofrack_plugin_api::Proof as Unblinded;
 use queue::{Dequeued, JobQueue};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -98,7 +99,7 @@ impl Backend {
     /// A call for work that is no job, on the worker of that index or on any.
     fn maintenance_call(&self, worker: Option<usize>) -> Result<WorkerCall, Fault> {
         self.call(
-            PermitRequest { worker, arrival_ns: now_ns(), ..PermitRequest::default() },
+            PermitRequest { worker, arrival: Some(Instant::now()), ..PermitRequest::default() },
             Request::default(),
         )
     }
@@ -116,9 +117,11 @@ impl Backend {
         timeline: &mut Timeline,
         meanwhile: impl FnOnce() -> T,
     ) -> Result<(Unblinded, T, Arc<WorkerSupervisor>), Fault> {
-        job.request.emit(Event::Waiting(self.name()));
-        let call =
-            match timeline.time("wait for worker", |_| self.wait(needs, Some(job.witness), job.request))? {
+        loop {
+            job.request.emit(Event::Waiting(self.name()));
+            let call = match timeline
+                .time("wait for worker", |_| self.wait(needs, Some(job.witness), job.request))?
+            {
                 Dequeued::Own(call) => call,
                 Dequeued::InBatch(result) => {
                     job.request.emit(Event::Proving(self.name()));
@@ -127,15 +130,17 @@ impl Backend {
                     return Ok((unblinded?, done_meanwhile, result.worker));
                 }
             };
-        match call.prove(job, Eviction::Allowed, timeline, meanwhile) {
-            Ok((unblinded, done_meanwhile)) => Ok((unblinded, done_meanwhile, Arc::clone(call.supervisor()))),
-            Err(fault) => {
+            let outcome = match call.lease(job, Eviction::Allowed, timeline) {
+                Err(fault) if fault.gave_way => continue,
+                lease => lease.and_then(|lease| call.prove(job, lease, timeline, meanwhile)),
+            };
+            let (unblinded, done_meanwhile) = outcome.inspect_err(|fault| {
                 // A death fails every job on the worker, and counts once towards its backoff.
                 if job.request.check().is_ok() && (!fault.cause.ends_worker() || call.slot.claim_death()) {
-                    call.supervisor().failed(&fault);
+                    call.supervisor().failed(fault);
                 }
-                Err(fault)
-            }
+            })?;
+            return Ok((unblinded, done_meanwhile, Arc::clone(call.supervisor())));
         }
     }
 
@@ -166,19 +171,16 @@ impl Backend {
         self.maintenance_call(None).map(drop)
     }
 
-    /// Does something on each worker that works, and fails only when it fails on all.
-    fn on_each_worker<T>(&self, task: impl Fn(WorkerCall) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
-        let outcomes = (0..self.queue.workers().len()).map(|index| task(self.maintenance_call(Some(index))?));
-        let (done, failed): (Vec<_>, Vec<_>) = outcomes.partition(Result::is_ok);
+    /// Does something for the index of each worker that works, and fails only when it fails for all.
+    fn on_each_worker<T>(&self, task: impl Fn(usize) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
+        let (done, failed): (Vec<_>, Vec<_>) =
+            (0..self.queue.workers().len()).map(task).partition(Result::is_ok);
         if done.is_empty() { failed } else { done }.into_iter().collect()
     }
 
     pub(crate) fn usage(&self) -> Result<Usage, Fault> {
-        Ok(self
-            .on_each_worker(|call| call.slot.usage())?
-            .into_iter()
-            .reduce(Usage::plus)
-            .expect("one answered"))
+        let each = self.on_each_worker(|index| self.maintenance_call(Some(index))?.slot.usage())?;
+        Ok(each.into_iter().reduce(Usage::plus).expect("one answered"))
     }
 
     pub(crate) fn multiplier(&self, curve: CurveKind) -> Result<Multiplier, Fault> {
@@ -186,16 +188,31 @@ impl Backend {
     }
 
     pub(crate) fn preload(&self, key: &Key, job: Request<'_>) -> Result<(), Fault> {
-        self.on_each_worker(|call| call.preload(key, job.priority, Eviction::Allowed)).map(drop)
+        self.on_each_worker(|index| self.load_key(key, Some(index), job)).map(drop)
     }
 
     /// Loads a key on the worker that a job would get.
     pub(crate) fn prefetch_key(&self, key: &Key, job: Request<'_>) -> Result<(), Fault> {
-        let priority = job.priority;
-        let id = self.prepared_form(key).map_or(*key.id, |form| *form.id);
-        let needs =
-            PermitRequest { key: Some(id), priority, arrival_ns: now_ns(), ..PermitRequest::default() };
-        self.call(needs, job)?.preload(key, priority, Eviction::Allowed).map(drop)
+        self.load_key(key, None, job)
+    }
+
+    /// It queues like a job, for the worker of that index or for any.
+    fn load_key(&self, key: &Key, worker: Option<usize>, job: Request<'_>) -> Result<(), Fault> {
+        let (wanted, priority) =
+            (WantedKey::of(self.prepared_form(key).as_deref().unwrap_or(key)), job.priority);
+        let needs = PermitRequest {
+            key: Some(wanted),
+            worker,
+            priority,
+            arrival: Some(Instant::now()),
+            ..PermitRequest::default()
+        };
+        loop {
+            match self.call(needs, job)?.preload(key, job, Eviction::Allowed) {
+                Err(fault) if fault.gave_way => {}
+                outcome => return outcome.map(drop),
+            }
+        }
     }
 
     /// A key's prepared form, unless a running worker has shown that the plugin does not take it.
@@ -213,7 +230,7 @@ impl Backend {
         key.prepared().inspect(|form| self.evict(form));
         for (index, worker) in self.queue.workers().iter().enumerate() {
             // A worker that is dead has no key, and one that is backing off drops it once its owner has.
-            if worker.holds(*key.id) && worker.live_worker().is_some() {
+            if worker.holds(key.id) && worker.live_worker().is_some() {
                 let needs = PermitRequest {
                     worker: Some(index),
                     priority: Priority::High,

@@ -1,14 +1,17 @@
-//! The queue for a backend's workers: the most urgent job first, and then the oldest.
+//! The queue for a backend's workers: the most urgent job first, and then the oldest, as far as keys' turns allow.
 //!
 //! It has no dispatcher thread. Whoever returns a permit hands it to the next waiter, so a job that finds a
 //! worker free never sleeps, and one that waits is woken once.
 
 use super::WorkerSupervisor;
 use super::batch::{BatchCandidate, BatchMember, BatchResult};
+use super::room::{Grant, Obstacle, Room};
+use crate::worker::WantedKey;
 use crate::{Cause, Fault, Priority, Request};
 use parking_lot::Mutex;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::Thread;
@@ -18,22 +21,16 @@ use std::time::Instant;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct PermitRequest {
     pub(crate) priority: Priority,
-    /// When its job came to the engine, so that it keeps its age when it falls back.
-    pub(crate) arrival_ns: u64,
+    /// When its job came to the engine, so that it keeps its age when it falls back. With none, it is the oldest.
+    pub(crate) arrival: Option<Instant>,
     /// A worker that holds this key is preferred.
-    pub(crate) key: Option<u64>,
+    pub(crate) key: Option<WantedKey>,
     /// The index of the only worker that will do.
     pub(crate) worker: Option<usize>,
-    /// Whether nothing else may run on the worker meanwhile.
+    /// Whether the worker must be idle, and take only more urgent calls meanwhile.
     pub(crate) exclusive: bool,
     /// Whether it should go to another backend rather than wait for a swap.
     pub(crate) may_fall_back: bool,
-}
-
-/// Some of the calls that a worker takes at once.
-struct Grant {
-    worker: Arc<WorkerSupervisor>,
-    calls: u32,
 }
 
 /// How a wait ends: with a call of the waiter's own, or with a place in another job's batch.
@@ -43,6 +40,9 @@ pub(super) enum Dequeued<T> {
 }
 
 type Answer = Result<Dequeued<Grant>, Fault>;
+
+/// A place in the queue: by priority, then by arrival, then by a number to break a tie.
+type Rank = (Reverse<Priority>, Option<Instant>, u64);
 
 struct Waiter {
     request: PermitRequest,
@@ -61,12 +61,15 @@ impl Waiter {
 #[derive(Default)]
 struct State {
     workers: Vec<Arc<WorkerSupervisor>>,
-    /// By priority, then by arrival, then by `waits` to break a tie.
-    waiting: BTreeMap<(Reverse<Priority>, u64, u64), Waiter>,
-    waits: u64,
+    waiting: BTreeMap<Rank, Waiter>,
+    grants: Vec<Grant>,
+    /// The last number that a waiter or a grant got.
+    last_number: u64,
     paused: bool,
     /// When a worker's backoff next ends. No permit is returned then, so the waiters wake to dispatch.
     backoff_end: Option<Instant>,
+    /// When an idle key's turn next ends, and the waiter that wakes to dispatch then.
+    turn_end: Option<(Instant, Rank)>,
 }
 
 /// Clones are the same queue.
@@ -77,7 +80,6 @@ pub(super) struct JobQueue(Arc<Mutex<State>>);
 pub(super) struct Permit {
     queue: JobQueue,
     grant: Grant,
-    request: PermitRequest,
 }
 
 impl Permit {
@@ -85,35 +87,23 @@ impl Permit {
         &self.grant.worker
     }
 
-    /// Takes jobs of the same key and priority out of the queue, oldest first, and leaves other workers their
-    /// share. It takes none while a more urgent job waits.
-    pub(super) fn take_batch(&self, most: usize) -> Vec<BatchMember> {
-        if most == 0 || self.request.exclusive {
+    /// Whether the worker held the key when the permit was given.
+    pub(super) fn found_its_key(&self) -> bool {
+        self.grant.request.key.is_some() && !self.grant.must_load
+    }
+
+    /// Call it once the key is leased. It takes up to `most` jobs into a batch, and lets in those who waited for the load.
+    pub(super) fn begin_proof(&self, most: usize) -> Vec<BatchMember> {
+        if most == 0 && !self.grant.must_load {
             return Vec::new();
         }
         let mut state = self.queue.0.lock();
-        // After a swap, those who wait are for the new version.
-        let is_retired = state.paused || !state.workers.iter().any(|it| Arc::ptr_eq(it, self.worker()));
-        let first = state.waiting.first_key_value().map(|(_, waiter)| waiter.request.priority);
-        if is_retired || first > Some(self.request.priority) {
-            return Vec::new();
-        }
-        let fits = |waiter: &Waiter| {
-            let PermitRequest { key, priority, exclusive, .. } = waiter.request;
-            waiter.candidate.is_some()
-                && !exclusive
-                && (key, priority) == (self.request.key, self.request.priority)
-        };
-        let mut ranks: Vec<_> =
-            state.waiting.iter().filter(|(_, it)| fits(it)).map(|(rank, _)| *rank).collect();
-        ranks.truncate(most.min(ranks.len() / state.workers.len()));
-        let take = |rank| {
-            let mut waiter = state.waiting.remove(rank)?;
-            let (member, result) = waiter.candidate.take()?.join(self.worker());
-            waiter.wake(Ok(Dequeued::InBatch(result)));
-            Some(member)
-        };
-        let members = ranks.iter().filter_map(take).collect();
+        state
+            .grants
+            .iter_mut()
+            .filter(|it| it.number == self.grant.number)
+            .for_each(|it| it.must_load = false);
+        let members = state.take_batch(&self.grant, most);
         state.dispatch();
         members
     }
@@ -122,6 +112,7 @@ impl Permit {
 impl Drop for Permit {
     fn drop(&mut self) {
         let mut state = self.queue.0.lock();
+        state.grants.retain(|grant| grant.number != self.grant.number);
         self.grant.worker.calls_granted.fetch_sub(self.grant.calls, Relaxed);
         state.dispatch();
     }
@@ -153,8 +144,7 @@ impl JobQueue {
     ) -> Result<Dequeued<Permit>, Fault> {
         let answer = Arc::<Mutex<Option<Answer>>>::default();
         let mut state = self.0.lock();
-        state.waits += 1;
-        let rank = (Reverse(request.priority), request.arrival_ns, state.waits);
+        let rank = (Reverse(request.priority), request.arrival, state.next_number());
         state.waiting.insert(
             rank,
             Waiter { request, candidate, thread: std::thread::current(), answer: answer.clone() },
@@ -165,27 +155,25 @@ impl JobQueue {
             state.dispatch();
             given_up.map_err(|reason| Fault::new(Cause::Failed, reason))?;
             if state.waiting.contains_key(&rank) {
-                let until = state.backoff_end;
+                let turn_end = state.turn_end.filter(|(_, waker)| *waker == rank).map(|(end, _)| end);
+                let until = state.backoff_end.into_iter().chain(turn_end).min();
                 parking_lot::MutexGuard::unlocked(&mut state, || job.park(until));
             }
         }
         let answer = answer.lock().take().expect("a waiter leaves the queue with an answer");
         Ok(match answer? {
-            Dequeued::Own(grant) => Dequeued::Own(Permit { queue: self.clone(), grant, request }),
+            Dequeued::Own(grant) => Dequeued::Own(Permit { queue: self.clone(), grant }),
             Dequeued::InBatch(result) => Dequeued::InBatch(result),
         })
     }
 
     /// A permit for a worker that has nothing else to do, without waiting.
     pub(super) fn take_idle(&self, index: usize) -> Option<Permit> {
-        let state = self.0.lock();
+        let mut state = self.0.lock();
         let worker = Arc::clone(state.workers.get(index).filter(|it| !state.paused && it.is_idle())?);
-        worker.calls_granted.fetch_add(1, Relaxed);
-        Some(Permit {
-            queue: self.clone(),
-            grant: Grant { worker, calls: 1 },
-            request: PermitRequest::default(),
-        })
+        let grant =
+            Grant { number: 0, worker, request: PermitRequest::default(), calls: 1, must_load: false };
+        Some(Permit { queue: self.clone(), grant: state.record(grant) })
     }
 
     /// Call it when a worker may have room that no returned permit has made.
@@ -211,64 +199,117 @@ impl JobQueue {
 }
 
 impl State {
+    fn next_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+
+    fn record(&mut self, grant: Grant) -> Grant {
+        let grant = Grant { number: self.next_number(), ..grant };
+        grant.worker.calls_granted.fetch_add(grant.calls, Relaxed);
+        self.grants.push(grant.clone());
+        grant
+    }
+
+    /// Takes jobs of the leader's key and priority out of the queue, oldest first, and leaves other workers their
+    /// share. It takes none while a more urgent job waits.
+    fn take_batch(&mut self, leader: &Grant, most: usize) -> Vec<BatchMember> {
+        // After a swap, those who wait are for the new version.
+        let is_retired = self.paused || !self.workers.iter().any(|it| Arc::ptr_eq(it, &leader.worker));
+        let first = self.waiting.first_key_value().map(|(_, waiter)| waiter.request.priority);
+        if leader.request.exclusive || is_retired || first > Some(leader.request.priority) {
+            return Vec::new();
+        }
+        let fits = |waiter: &Waiter| {
+            let PermitRequest { key, priority, exclusive, .. } = waiter.request;
+            waiter.candidate.is_some()
+                && !exclusive
+                && (key, priority) == (leader.request.key, leader.request.priority)
+        };
+        let mut ranks: Vec<_> =
+            self.waiting.iter().filter(|(_, it)| fits(it)).map(|(rank, _)| *rank).collect();
+        ranks.truncate(most.min(ranks.len() / self.workers.len()));
+        let take = |rank| {
+            let mut waiter = self.waiting.remove(rank)?;
+            let (member, result) = waiter.candidate.take()?.join(&leader.worker);
+            waiter.wake(Ok(Dequeued::InBatch(result)));
+            Some(member)
+        };
+        ranks.iter().filter_map(take).collect()
+    }
+
     /// Answers the waiters in order, as far as there is room.
     fn dispatch(&mut self) {
         // Read first, so that a backoff which ends during this call still wakes the waiters.
         let backoff_end = self.workers.iter().filter_map(|worker| Some(worker.backoff()?.1)).min();
-        let mut answered = Vec::new();
-        for (rank, waiter) in &self.waiting {
-            match self.grant(waiter.request) {
-                Some(answer) => {
-                    waiter.wake(answer.map(Dequeued::Own));
-                    answered.push(*rank);
+        let (mut after, mut turn_end, mut passed_over) = (Unbounded, None, HashSet::new());
+        while let Some((&rank, &Waiter { request, .. })) = self.waiting.range((after, Unbounded)).next() {
+            after = Excluded(rank);
+            if passed_over.contains(&(request.key, request.worker)) {
+                continue;
+            }
+            match self.answer(request) {
+                Ok(answer) => {
+                    let answer = answer.map(|grant| Dequeued::Own(self.record(grant)));
+                    self.waiting.remove(&rank).expect("it has just been found").wake(answer);
                 }
                 // Those behind may be able to fall back, or to use another worker.
-                None if self.paused || waiter.request.worker.is_some() => {}
-                None => break,
+                Err(Obstacle::Full) if self.paused || request.worker.is_some() => {}
+                Err(Obstacle::Full) => break,
+                // They may have a key that is loaded.
+                Err(obstacle) => {
+                    passed_over.insert((request.key, request.worker));
+                    if let Obstacle::IdleKey(end) = obstacle {
+                        turn_end = turn_end.into_iter().chain([(end, rank)]).min();
+                    }
+                }
             }
         }
-        answered.iter().for_each(|rank| drop(self.waiting.remove(rank)));
         if std::mem::replace(&mut self.backoff_end, backoff_end) != backoff_end {
             self.waiting.values().for_each(|waiter| waiter.thread.unpark());
         }
+        if std::mem::replace(&mut self.turn_end, turn_end) != turn_end {
+            turn_end.inspect(|(_, waker)| self.waiting[waker].thread.unpark());
+        }
     }
 
-    /// `None` means that the request must wait.
-    fn grant(&self, request: PermitRequest) -> Option<Result<Grant, Fault>> {
+    /// The workers that will do for a request. A swap may have left fewer than it knew of.
+    fn workers_for(&self, request: PermitRequest) -> &[Arc<WorkerSupervisor>] {
+        request.worker.map_or(&self.workers[..], |index| &self.workers[index % self.workers.len()..][..1])
+    }
+
+    /// The outer error means that the request must wait.
+    fn answer(&self, request: PermitRequest) -> Result<Result<Grant, Fault>, Obstacle> {
         if self.paused {
             let message = "it is being swapped, and its device has no room for both versions";
-            return request.may_fall_back.then(|| Err(Fault::new(Cause::Resting, message)));
+            return request
+                .may_fall_back
+                .then(|| Err(Fault::new(Cause::Resting, message)))
+                .ok_or(Obstacle::Full);
         }
-        // A swap may have left fewer workers.
-        let workers = request
-            .worker
-            .map_or(&self.workers[..], |index| &self.workers[index % self.workers.len()..][..1]);
-        let (mut usable, mut backoffs) = (Vec::new(), Vec::new());
-        for worker in workers {
+        let (mut grants, mut obstacles, mut backoffs) = (Vec::new(), Vec::new(), Vec::new());
+        for worker in self.workers_for(request) {
+            let may_take =
+                |other: &PermitRequest| self.workers_for(*other).iter().any(|it| Arc::ptr_eq(it, worker));
+            let waiting = self.waiting.values().map(|waiter| waiter.request).filter(may_take);
             match worker.backoff() {
                 Some((fault, _)) => backoffs.push(fault),
-                None => usable.push(worker),
+                None => match Room::new(worker, &self.grants).grant(request, waiting) {
+                    Ok(grant) => grants.push(grant),
+                    Err(obstacle) => obstacles.push(obstacle),
+                },
             }
         }
-        if usable.is_empty() {
-            // A job comes back to a worker that is resting, and not to one that has never started.
-            return backoffs.into_iter().max_by_key(|fault| fault.cause == Cause::Resting).map(Err);
+        let best = grants.into_iter().min_by_key(|it| (it.must_load, it.worker.calls_granted.load(Relaxed)));
+        match (best, obstacles.into_iter().min()) {
+            (Some(grant), _) => Ok(Ok(grant)),
+            (None, Some(obstacle)) => Err(obstacle),
+            (None, None) => {
+                // A job comes back to a worker that is resting, and not to one that has never started.
+                let fault = backoffs.into_iter().max_by_key(|fault| fault.cause == Cause::Resting);
+                Ok(Err(fault.expect("a backend has a worker")))
+            }
         }
-        let calls = |worker: &WorkerSupervisor| {
-            // A batch takes the whole worker: a job that got a second call would miss the next batch.
-            let takes_all = request.exclusive || request.key.is_some_and(|key| worker.takes_batches(key));
-            if takes_all { worker.capacity() } else { 1 }
-        };
-        let lacks_key = |worker: &WorkerSupervisor| {
-            workers.len() > 1 && !request.key.is_some_and(|key| worker.holds(key))
-        };
-        let (worker, calls) = usable
-            .into_iter()
-            .map(|worker| (worker, calls(worker)))
-            .filter(|(worker, calls)| worker.calls_granted.load(Relaxed) + calls <= worker.capacity())
-            .min_by_key(|(worker, _)| (lacks_key(worker), worker.calls_granted.load(Relaxed)))?;
-        worker.calls_granted.fetch_add(calls, Relaxed);
-        Some(Ok(Grant { worker: Arc::clone(worker), calls }))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::backoff::Backoff;
 use super::version::{BackendVersion, WorkerResources};
-use crate::worker::Worker;
+use crate::worker::{Claim, WantedKey, Worker};
 use crate::{Cause, Fault, State, WorkerStatus};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -14,8 +14,9 @@ pub(crate) struct WorkerSupervisor {
     pub(super) resources: WorkerResources,
     /// The calls that permits have been given for. It changes only under the lock of the backend's queue.
     pub(super) calls_granted: AtomicU32,
-    /// The calls that the plugin takes at once: 1 until it has said.
+    /// As [`Worker::concurrency`] and [`Worker::slots`]: 1 until the plugin has said.
     capacity: AtomicU32,
+    slots: AtomicU32,
     starts: AtomicU32,
     /// Held during a start, which may be long, so that `worker` is only ever locked for a moment.
     starting: Mutex<()>,
@@ -30,6 +31,7 @@ impl WorkerSupervisor {
             resources,
             calls_granted: AtomicU32::new(0),
             capacity: AtomicU32::new(1),
+            slots: AtomicU32::new(1),
             starts: AtomicU32::new(0),
             starting: Mutex::default(),
             worker: Mutex::default(),
@@ -39,6 +41,10 @@ impl WorkerSupervisor {
 
     pub(super) fn capacity(&self) -> u32 {
         self.capacity.load(Relaxed)
+    }
+
+    pub(super) fn slots(&self) -> u32 {
+        self.slots.load(Relaxed)
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -51,6 +57,10 @@ impl WorkerSupervisor {
 
     pub(super) fn takes_batches(&self, key: u64) -> bool {
         self.worker.lock().as_ref().is_some_and(|worker| worker.keys.takes_batches(key))
+    }
+
+    pub(super) fn claim_against(&self, wanted: WantedKey) -> Option<Claim> {
+        self.worker.lock().as_ref()?.claim_against(wanted)
     }
 
     pub(super) fn live_worker(&self) -> Option<Arc<Worker>> {
@@ -80,6 +90,7 @@ impl WorkerSupervisor {
         match self.version.start(&self.resources).map(Arc::new) {
             Ok(worker) => {
                 self.capacity.store(worker.concurrency(), Relaxed);
+                self.slots.store(worker.slots(), Relaxed);
                 self.starts.fetch_add(1, Relaxed);
                 self.backoff.lock().started();
                 *self.worker.lock() = Some(Arc::clone(&worker));

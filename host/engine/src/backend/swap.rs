@@ -4,7 +4,7 @@ use super::{Backend, BackendVersion, WorkerCall, WorkerSupervisor};
 use crate::config::DeviceChoice;
 use crate::trial::Trial;
 use crate::worker::Eviction;
-use crate::{Cause, Fault, Key, Priority};
+use crate::{Cause, Fault, Key, Request};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,7 +45,7 @@ impl<'a> LoadedKeys<'a> {
         if free < self.device_bytes {
             return Err(no_room("its device has no room for a second copy of the keys"));
         }
-        let loaded = self.keys.iter().map(|key| call.preload(key, Priority::Normal, eviction));
+        let loaded = self.keys.iter().map(|key| call.preload(key, Request::default(), eviction));
         // A plugin may answer a crowded device with smaller tables, and would stay slower for good.
         if loaded.sum::<Result<u64, _>>()? < self.device_bytes / 10 * 9 && free / 2 < self.device_bytes {
             return Err(no_room("a second copy of the keys fits only in a smaller form"));

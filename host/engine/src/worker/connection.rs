@@ -34,6 +34,10 @@ impl ReplyDeadline {
     pub(super) fn new(task: &'static str, timeout: Duration) -> Self {
         Self { at: Instant::now().checked_add(timeout), timeout, task }
     }
+
+    pub(super) fn has_passed(&self) -> bool {
+        self.at.is_some_and(|at| at <= Instant::now())
+    }
 }
 
 /// A worker that ends when this is dropped.

@@ -1,16 +1,16 @@
 //! Loads keys into a worker, and evicts others to make room.
 
-use super::Slot;
 use super::channel::MAX_DESCRIPTORS;
+use super::key_budget::KeyBudget;
+use super::load_lock::LoadTicket;
 use super::protocol::{Reply, SlotRequest};
-use super::residency::KeyLease;
+use super::residency::{Claim, KeyLease, LoadReport, WantedKey};
 use super::worker_key::describe_key;
+use super::{CANCELLATION_POLL, Slot, Worker};
 use crate::timeline::Timeline;
-use crate::{Cause, Fault, Key, Priority};
+use crate::{Cause, Event, Fault, Key, Priority, Request};
 use std::sync::atomic::Ordering::Relaxed;
-
-/// A tenth of a device stays free for what plugins and drivers take while they prove.
-const TENTHS_FOR_KEYS: u64 = 9;
+use std::time::Instant;
 
 /// Whether a load may evict other keys when the device is full.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,88 +19,93 @@ pub(crate) enum Eviction {
     Forbidden,
 }
 
-/// H, and a point for each wire in A, L and B, whose points are twice as large.
-fn point_bytes(key: &Key) -> u64 {
-    ((1 << key.log_domain()) + 4 * key.wires() as u64) * 8 * key.shape().curve.g1_limbs() as u64
+/// One job's load of a key, while it has the worker's lock on loads.
+struct Load<'a> {
+    slot: &'a Slot,
+    ticket: LoadTicket<'a>,
+    request: Request<'a>,
+    eviction: Eviction,
+}
+
+impl Worker {
+    fn budget(&self, eviction: Eviction) -> KeyBudget {
+        match (self.entry.key_memory, self.device_memory()) {
+            (Some(bytes), _) => KeyBudget::exactly(bytes),
+            (None, Some(device)) if eviction == Eviction::Allowed => {
+                KeyBudget::of_device(device, self.keys.loaded_bytes())
+            }
+            (None, _) => KeyBudget::UNLIMITED,
+        }
+    }
+
+    /// The key that loading another is expected to evict.
+    pub(crate) fn claim_against(&self, wanted: WantedKey) -> Option<Claim> {
+        self.keys.claim_against(wanted, self.budget(Eviction::Allowed))
+    }
 }
 
 impl Slot {
     /// Loads a key unless the worker has it, and returns its bytes.
-    pub(crate) fn preload(&self, key: &Key, priority: Priority, eviction: Eviction) -> Result<u64, Fault> {
-        self.lease(key, priority, eviction, &mut Timeline::default(), &drop).map(|lease| lease.bytes)
+    pub(crate) fn preload(&self, key: &Key, request: Request<'_>, eviction: Eviction) -> Result<u64, Fault> {
+        let request = Request { on_event: None, ..request };
+        self.lease(key, request, eviction, &mut Timeline::default()).map(|lease| lease.bytes)
     }
 
     pub(crate) fn evict(&self, key: &Key) -> Result<(), Fault> {
-        let _loading = self.worker.loading.lock();
-        self.evict_by_id(*key.id)
+        loop {
+            let ticket = self.lock_to_drop_keys();
+            match self.worker.keys.evict(key.id, None, || give_way_if_due(&ticket)) {
+                Err(fault) if fault.gave_way => {}
+                was_loaded => return self.drop_keys(was_loaded?.then_some(key.id)),
+            }
+        }
     }
 
     pub(crate) fn drop_abandoned_keys(&self) -> Result<(), Fault> {
-        let _loading = self.worker.loading.lock();
+        let _ticket = self.lock_to_drop_keys();
         self.drop_keys(self.worker.keys.take_abandoned())
     }
 
-    /// Loads a key unless the worker has it, and keeps it loaded while the lease lives.
+    fn lock_to_drop_keys(&self) -> LoadTicket<'_> {
+        let ticket = self.worker.loading.ticket(Priority::Normal, None);
+        while !ticket.try_lock_for(CANCELLATION_POLL) {}
+        ticket
+    }
+
+    /// Keeps a key loaded while the lease lives, if the worker has it.
+    pub(crate) fn lease_if_loaded(&self, key: &Key, priority: Priority) -> Option<KeyLease<'_>> {
+        self.worker.keys.lease(key.id, priority)
+    }
+
+    /// Loads a key unless the worker has it, and keeps it loaded while the lease lives. It gives way as soon as a more
+    /// urgent job needs another key loaded.
     pub(crate) fn lease(
         &self,
         key: &Key,
-        priority: Priority,
+        request: Request<'_>,
         eviction: Eviction,
         timeline: &mut Timeline,
-        on_progress: &dyn Fn(u8),
     ) -> Result<KeyLease<'_>, Fault> {
-        let keys = &self.worker.keys;
-        if let Some(lease) = keys.lease(key) {
-            return Ok(lease);
-        }
-        // One load at a time: jobs that arrive together load a key once, and its memory can be measured.
-        let _loading = self.worker.loading.lock();
-        if let Some(lease) = keys.lease(key) {
-            return Ok(lease);
-        }
-        timeline.time("load key", |timeline| {
-            self.drop_keys(keys.take_abandoned())?;
-            let may_evict = eviction == Eviction::Allowed && !keys.is_too_large(key);
-            if may_evict {
-                self.trim(key, keys.earlier_bytes(key).unwrap_or_else(|| point_bytes(key)), eviction)?;
+        let (ticket, mut has_lock) = (self.worker.loading.ticket(request.priority, Some(key.id)), false);
+        loop {
+            match self.lease_if_loaded(key, request.priority) {
+                Some(lease) => return Ok(lease),
+                None if has_lock => break,
+                None => request.check().map_err(|_| Fault::given_up())?,
             }
-            let (bytes, batch_size) = loop {
-                self.worker.is_loading.store(true, Relaxed);
-                let outcome = self.load(key, priority, timeline, on_progress);
-                self.worker.is_loading.store(false, Relaxed);
-                match outcome {
-                    Err(fault) if fault.cause == Cause::OutOfMemory && may_evict => {
-                        match keys.next_to_evict(key) {
-                            Some(other) => self.evict_by_id(other)?,
-                            None => {
-                                keys.too_large(key);
-                                return Err(fault);
-                            }
-                        }
-                    }
-                    outcome => break outcome?,
-                }
-            };
-            let lease = keys.loaded(key, bytes, batch_size);
-            self.trim(key, 0, eviction).map(|()| lease)
-        })
-    }
-
-    /// Evicts other keys until `more` bytes are within the budget.
-    fn trim(&self, spared: &Key, more: u64, eviction: Eviction) -> Result<(), Fault> {
-        let (keys, device) =
-            (&self.worker.keys, self.worker.device_memory().filter(|_| eviction == Eviction::Allowed));
-        let on_device = device.map(|device| keys.loaded_bytes().saturating_add(device.free_bytes));
-        let budget = self.worker.entry.key_memory.or(on_device.map(|bytes| bytes / 10 * TENTHS_FOR_KEYS));
-        while budget.is_some_and(|budget| keys.loaded_bytes().saturating_add(more) > budget) {
-            let Some(other) = keys.next_to_evict(spared) else { break };
-            self.evict_by_id(other)?;
+            has_lock = ticket.try_lock_for(CANCELLATION_POLL);
         }
-        Ok(())
-    }
-
-    fn evict_by_id(&self, key: u64) -> Result<(), Fault> {
-        self.drop_keys(self.worker.keys.evict(key).then_some(key))
+        let load = Load { slot: self, ticket, request, eviction };
+        timeline.time("load key", |timeline| {
+            self.drop_keys(self.worker.keys.take_abandoned())?;
+            load.make_room_and_load(key, timeline)?;
+            let lease = self.lease_if_loaded(key, request.priority).expect("only the lock's holder evicts");
+            let wanted = WantedKey::of(key);
+            match load.trim(wanted, 0).and_then(|()| load.restore_small_keys(wanted)) {
+                Err(fault) if fault.cause.ends_worker() => Err(fault),
+                _ => Ok(lease),
+            }
+        })
     }
 
     fn drop_keys(&self, keys: impl IntoIterator<Item = u64>) -> Result<(), Fault> {
@@ -112,33 +117,125 @@ impl Slot {
         }
         Ok(())
     }
+}
 
-    /// Returns the key's bytes, and how many witnesses the plugin takes in one call with it.
-    fn load(
+fn give_way_if_due(ticket: &LoadTicket<'_>) -> Result<(), Fault> {
+    if ticket.must_give_way() { Err(Fault::giving_way()) } else { Ok(()) }
+}
+
+impl Load<'_> {
+    fn budget(&self) -> KeyBudget {
+        self.slot.worker.budget(self.eviction)
+    }
+
+    fn make_room_and_load(&self, key: &Key, timeline: &mut Timeline) -> Result<(), Fault> {
+        let (worker, wanted) = (&self.slot.worker, WantedKey::of(key));
+        let may_evict = self.eviction == Eviction::Allowed && !worker.keys.is_too_large(key.id);
+        if may_evict {
+            self.trim(wanted, worker.keys.expected_bytes(wanted))?;
+        }
+        let on_progress = |percent| self.request.emit(Event::LoadingKey(&worker.entry.name, percent));
+        loop {
+            match self.load(key, timeline, &on_progress) {
+                Err(fault) if fault.cause == Cause::OutOfMemory && may_evict => {
+                    match worker.keys.next_to_evict(wanted, self.budget()) {
+                        Some(other) => self.evict(other, wanted)?,
+                        None => {
+                            worker.keys.too_large(key);
+                            return Err(fault);
+                        }
+                    }
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Evicts other keys until `more` bytes are within the budget.
+    fn trim(&self, wanted: WantedKey, more: u64) -> Result<(), Fault> {
+        let (keys, budget) = (&self.slot.worker.keys, self.budget());
+        while !keys.fit(budget, more) {
+            let Some(other) = keys.next_to_evict(wanted, budget) else { break };
+            self.evict(other, wanted)?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the key's proofs, unless this job is given up or must give way.
+    fn evict(&self, key: u64, wanted: WantedKey) -> Result<(), Fault> {
+        let check = || {
+            self.request.check().map_err(|_| Fault::given_up()).and_then(|()| give_way_if_due(&self.ticket))
+        };
+        let was_loaded = self.slot.worker.keys.evict(key, Some(wanted.id), check)?;
+        self.slot.drop_keys(was_loaded.then_some(key))
+    }
+
+    /// A small key that had the device to itself may have been too large for its precomputation alone, and now fit.
+    fn restore_small_keys(&self, large: WantedKey) -> Result<(), Fault> {
+        let keys = &self.slot.worker.keys;
+        for small in keys.small_keys_evicted_by(large) {
+            if !keys.fit(self.budget(), small.point_bytes()) {
+                break;
+            }
+            self.load(&small, &mut Timeline::default(), &drop)?;
+            if !keys.fit(self.budget(), 0) {
+                return self.evict(small.id, large);
+            }
+        }
+        Ok(())
+    }
+
+    fn load(&self, key: &Key, timeline: &mut Timeline, on_progress: &dyn Fn(u8)) -> Result<(), Fault> {
+        give_way_if_due(&self.ticket)?;
+        let (slot, start) = (self.slot, Instant::now());
+        let before = slot.usage()?.device;
+        slot.worker.is_loading.store(true, Relaxed);
+        let batch_size = self.call_plugin(key, timeline, on_progress);
+        slot.worker.is_loading.store(false, Relaxed);
+        let batch_size = batch_size?;
+        let taken =
+            before.zip(slot.usage()?.device).map(|(old, new)| new.held_bytes.saturating_sub(old.held_bytes));
+        let bytes = taken.unwrap_or_else(|| key.point_bytes());
+        slot.worker.keys.loaded(key, LoadReport { bytes, batch_size, duration: start.elapsed() });
+        Ok(())
+    }
+
+    /// Returns how many witnesses the plugin takes in one call with the key.
+    fn call_plugin(
         &self,
         key: &Key,
-        priority: Priority,
         timeline: &mut Timeline,
         on_progress: &dyn Fn(u8),
-    ) -> Result<(u64, usize), Fault> {
-        let (connection, channel) = self.parts();
-        let (metadata, attached) = describe_key(key);
-        let before = self.usage()?.device;
-        let deadline = self.worker.load_deadline("load the key", key.log_domain());
-        connection.send(channel, &SlotRequest::LoadKey { key: *key.id, priority, metadata }, &attached)?;
+    ) -> Result<usize, Fault> {
+        let (slot, (connection, channel)) = (self.slot, self.slot.parts());
+        let ((metadata, attached), call, priority) =
+            (describe_key(key), slot.next_call(), self.request.priority);
+        let deadline = slot.worker.load_deadline("load the key", key.log_domain());
+        connection.send(
+            channel,
+            &SlotRequest::LoadKey { call, key: key.id, priority, metadata },
+            &attached,
+        )?;
         on_progress(0);
-        let batch_size = loop {
-            match connection.receive(channel, deadline)?.0 {
-                Reply::Progress { percent } => on_progress(percent),
-                Reply::KeyLoaded { batch_size: batch_size @ 1..=MAX_DESCRIPTORS, spans } => {
-                    timeline.extend(spans);
-                    break batch_size;
-                }
-                _ => return Err(connection.garbled()),
+        let mut was_stopped = false;
+        loop {
+            if !was_stopped && self.ticket.must_give_way() {
+                slot.ask_to_stop(call, None)?;
+                was_stopped = true;
             }
-        };
-        let taken =
-            before.zip(self.usage()?.device).map(|(old, new)| new.held_bytes.saturating_sub(old.held_bytes));
-        Ok((taken.unwrap_or_else(|| point_bytes(key)), batch_size))
+            if !channel.is_readable_by(Instant::now() + CANCELLATION_POLL) && !deadline.has_passed() {
+                continue;
+            }
+            match connection.receive(channel, deadline).map(|(reply, _)| reply) {
+                Ok(Reply::Progress { percent }) => on_progress(percent),
+                Ok(Reply::KeyLoaded { batch_size: batch_size @ 1..=MAX_DESCRIPTORS, spans }) => {
+                    timeline.extend(spans);
+                    return Ok(batch_size);
+                }
+                Ok(_) => return Err(connection.garbled()),
+                Err(fault) if was_stopped && fault.cause == Cause::Failed => return Err(Fault::giving_way()),
+                Err(fault) => return Err(fault),
+            }
+        }
     }
 }

@@ -4,7 +4,7 @@
 //! log records, so that nothing a plugin prints can reach the host's own output.
 
 use super::channel::Channel;
-use super::serve::{refuse, serve};
+use super::serve::{no_threads, refuse, serve};
 use crate::{Builtin, forbid_core_dumps};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use rustix::process::{Signal, getpid, kill_process};
@@ -119,7 +119,11 @@ pub(crate) fn main(builtins: &[Builtin]) -> ! {
         let (control, watchdog) = (Arc::new(control), std::thread::Builder::new().name("watchdog".into()));
         let watched = Arc::clone(&control);
         // The socket closes however the host ends, and this works whatever the plugin is stuck in.
-        watchdog.spawn(move || watched.closes_by(None).then(|| kill_process(getpid(), Signal::KILL)))?;
+        if let Err(cause) =
+            watchdog.spawn(move || watched.closes_by(None).then(|| kill_process(getpid(), Signal::KILL)))
+        {
+            return refuse(&control, no_threads(&cause));
+        }
         match std::env::args_os().nth(3).unwrap_or_default() {
             host if host == VERSION => serve(&control, builtins),
             host => {

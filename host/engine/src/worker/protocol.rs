@@ -24,8 +24,9 @@ pub(super) enum ControlRequest {
     ListDevices,
     /// The reply is `Done`, with the slots attached.
     Open { placement: Placement, options: BTreeMap<String, String> },
-    /// Asks a proof to stop, even if it overtakes that proof's request. There is no reply.
-    Stop { slot: usize, call: u64 },
+    /// Asks a proof or a load to stop, or a batch to skip one witness, even if it overtakes that call's request.
+    /// There is no reply.
+    Stop { slot: usize, call: u64, witness: Option<usize> },
 }
 
 /// The devices and cores of a worker.
@@ -39,7 +40,7 @@ pub(crate) struct Placement {
 #[derive(Serialize, Deserialize)]
 pub(super) enum SlotRequest {
     /// The key's file, the circuit's memory and any prepared file are attached. Any number of `Progress` precede `KeyLoaded`.
-    LoadKey { key: u64, priority: Priority, metadata: KeyMetadata },
+    LoadKey { call: u64, key: u64, priority: Priority, metadata: KeyMetadata },
     /// The reply is `Done`.
     DropKey { key: u64 },
     /// Each witness's memory is attached. The reply is `Proved`.

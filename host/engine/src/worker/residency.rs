@@ -1,13 +1,18 @@
 //! The host's record of the keys in one worker, and of which one to evict next.
 
-use crate::{Key, ResidentKey};
+use super::CANCELLATION_POLL;
+use super::key_budget::KeyBudget;
+use crate::{Fault, Key, Priority, ResidentKey};
 use parking_lot::{Condvar, Mutex};
 use std::collections::HashMap;
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 /// How long a key that did not fit in an empty worker is kept from emptying it again.
 const TOO_LARGE_FOR: Duration = Duration::from_secs(60);
+
+/// A key is small beside one with this many times its points.
+const SMALL_KEY_RATIO: u64 = 8;
 
 #[derive(Default)]
 pub(crate) struct KeyResidency {
@@ -15,23 +20,55 @@ pub(crate) struct KeyResidency {
     released: Condvar,
 }
 
+/// What is known of a key before it is loaded.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct WantedKey {
+    pub(crate) id: u64,
+    point_bytes: u64,
+}
+
+/// What a load found out.
+#[derive(Clone, Copy, Default)]
+pub(super) struct LoadReport {
+    pub(super) bytes: u64,
+    /// How many witnesses the plugin takes in one call.
+    pub(super) batch_size: usize,
+    pub(super) duration: Duration,
+}
+
+/// A loaded key that another would evict, and how it has been used.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim {
+    pub(crate) key: u64,
+    /// Of its last lease.
+    pub(crate) priority: Priority,
+    pub(crate) loaded: Instant,
+    pub(crate) load_time: Duration,
+    pub(crate) used: Instant,
+}
+
 struct KeyRecord {
     /// Dead once the host has dropped the key, which is then abandoned.
-    owner: Weak<u64>,
+    owner: Weak<Key>,
     name: Option<String>,
+    point_bytes: u64,
     presence: Presence,
-    bytes: u64,
-    batch_size: usize,
-    /// When it was last leased, or refused.
+    load: LoadReport,
+    /// When it was loaded, or refused.
+    noted: Instant,
+    /// When a lease on it last began or ended.
     used: Instant,
+    priority: Priority,
     leases: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Presence {
     Loaded,
-    /// Remembered for its size. Jobs that leased it earlier may still be running.
-    Evicted,
+    /// Remembered for its size, and for the key that needed its room. Jobs that leased it earlier may still be running.
+    Evicted {
+        by: Option<u64>,
+    },
     TooLarge,
 }
 
@@ -46,17 +83,27 @@ pub(crate) struct KeyLease<'a> {
 impl Drop for KeyLease<'_> {
     fn drop(&mut self) {
         if let Some(record) = self.residency.keys.lock().get_mut(&self.key) {
-            record.leases -= 1;
-            if record.presence == Presence::Evicted {
+            (record.used, record.leases) = (Instant::now(), record.leases - 1);
+            if !record.is_loaded() {
                 self.residency.released.notify_all();
             }
         }
     }
 }
 
+impl WantedKey {
+    pub(crate) fn of(key: &Key) -> Self {
+        Self { id: key.id, point_bytes: key.point_bytes() }
+    }
+}
+
 impl KeyRecord {
     fn is_loaded(&self) -> bool {
         self.presence == Presence::Loaded
+    }
+
+    fn is_small_beside(&self, other: WantedKey) -> bool {
+        self.point_bytes * SMALL_KEY_RATIO <= other.point_bytes
     }
 }
 
@@ -67,84 +114,151 @@ impl KeyResidency {
 
     /// Whether the key is loaded, and its witnesses gain from sharing a call.
     pub(crate) fn takes_batches(&self, key: u64) -> bool {
-        self.keys.lock().get(&key).is_some_and(|key| key.is_loaded() && key.batch_size > 1)
+        self.keys.lock().get(&key).is_some_and(|key| key.is_loaded() && key.load.batch_size > 1)
     }
 
     pub(crate) fn has_abandoned(&self) -> bool {
         self.keys.lock().values().any(|key| key.owner.strong_count() == 0)
     }
 
-    /// Something of each loaded key, the least recently used first.
-    fn by_age<T>(&self, of: impl Fn(u64, &KeyRecord) -> Option<T>) -> Vec<T> {
+    /// Something of each key with this presence, the least recently used first.
+    fn by_age<T>(&self, presence: Presence, of: impl Fn(u64, &KeyRecord) -> Option<T>) -> Vec<T> {
         let keys = self.keys.lock();
-        let mut loaded: Vec<_> = keys.iter().filter(|(_, key)| key.is_loaded()).collect();
-        loaded.sort_by_key(|(_, key)| key.used);
-        loaded.into_iter().filter_map(|(id, key)| of(*id, key)).collect()
+        let mut found: Vec<_> = keys.iter().filter(|(_, key)| key.presence == presence).collect();
+        found.sort_by_key(|(_, key)| key.used);
+        found.into_iter().filter_map(|(id, key)| of(*id, key)).collect()
     }
 
     pub(crate) fn list(&self) -> Vec<ResidentKey> {
-        self.by_age(|_, key| Some(ResidentKey { name: key.name.clone(), bytes: key.bytes }))
+        self.by_age(Presence::Loaded, |_, key| {
+            Some(ResidentKey { name: key.name.clone(), bytes: key.load.bytes })
+        })
     }
 
     /// Those of some keys that are loaded in either form, with their bytes.
     pub(crate) fn among<'a>(&self, keys: &[&'a Key]) -> Vec<(&'a Key, u64)> {
-        let is_form_of = |id, key: &Key| *key.id == id || key.prepared().is_some_and(|form| *form.id == id);
-        self.by_age(|id, record| keys.iter().find(|key| is_form_of(id, key)).map(|key| (*key, record.bytes)))
+        let is_form_of = |id, key: &Key| key.id == id || key.prepared().is_some_and(|form| form.id == id);
+        let find = |id| keys.iter().copied().find(|key| is_form_of(id, key));
+        self.by_age(Presence::Loaded, |id, record| Some((find(id)?, record.load.bytes)))
     }
 
     pub(super) fn loaded_bytes(&self) -> u64 {
-        self.by_age(|_, key| Some(key.bytes)).into_iter().sum()
+        self.keys.lock().values().filter(|key| key.is_loaded()).map(|key| key.load.bytes).sum()
     }
 
-    /// What a key took when it was last here.
-    pub(super) fn earlier_bytes(&self, key: &Key) -> Option<u64> {
-        self.keys.lock().get(&key.id).filter(|key| key.presence == Presence::Evicted).map(|key| key.bytes)
+    /// What a key is expected to take: what it did when it was last here, or else its points.
+    pub(super) fn expected_bytes(&self, key: WantedKey) -> u64 {
+        let keys = self.keys.lock();
+        let earlier = keys.get(&key.id).filter(|key| key.presence != Presence::TooLarge);
+        earlier.map_or(key.point_bytes, |earlier| earlier.load.bytes)
     }
 
-    pub(super) fn is_too_large(&self, key: &Key) -> bool {
+    /// Whether the loaded keys are within a budget, with one more of this size.
+    pub(super) fn fit(&self, budget: KeyBudget, more: u64) -> bool {
+        let keys = self.keys.lock();
+        budget.holds(keys.values().filter(|key| key.is_loaded()).map(|key| key.load.bytes).chain([more]))
+    }
+
+    pub(super) fn is_too_large(&self, key: u64) -> bool {
         let refused =
-            |key: &KeyRecord| key.presence == Presence::TooLarge && key.used.elapsed() < TOO_LARGE_FOR;
-        self.keys.lock().get(&key.id).is_some_and(refused)
+            |key: &KeyRecord| key.presence == Presence::TooLarge && key.noted.elapsed() < TOO_LARGE_FOR;
+        self.keys.lock().get(&key).is_some_and(refused)
     }
 
-    pub(super) fn lease(&self, key: &Key) -> Option<KeyLease<'_>> {
+    pub(super) fn lease(&self, key: u64, priority: Priority) -> Option<KeyLease<'_>> {
         let mut keys = self.keys.lock();
-        let record = keys.get_mut(&key.id).filter(|key| key.is_loaded())?;
-        (record.used, record.leases) = (Instant::now(), record.leases + 1);
-        Some(KeyLease { residency: self, key: *key.id, bytes: record.bytes, batch_size: record.batch_size })
+        let record = keys.get_mut(&key).filter(|key| key.is_loaded())?;
+        (record.used, record.priority, record.leases) = (Instant::now(), priority, record.leases + 1);
+        Some(KeyLease { residency: self, key, bytes: record.load.bytes, batch_size: record.load.batch_size })
     }
 
-    fn note(&self, key: &Key, presence: Presence, (bytes, batch_size): (u64, usize), leases: u32) {
-        let (owner, name) = (std::sync::Arc::downgrade(&key.id), key.shape().name.clone());
-        self.keys.lock().insert(
-            *key.id,
-            KeyRecord { owner, name, presence, bytes, batch_size, used: Instant::now(), leases },
-        );
+    fn note(&self, key: &Key, presence: Presence, load: LoadReport) {
+        let (owner, name, now) = (Weak::clone(&key.this), key.shape().name.clone(), Instant::now());
+        let (point_bytes, priority) = (key.point_bytes(), Priority::Low);
+        let record = KeyRecord {
+            owner,
+            name,
+            point_bytes,
+            presence,
+            load,
+            noted: now,
+            used: now,
+            priority,
+            leases: 0,
+        };
+        self.keys.lock().insert(key.id, record);
     }
 
-    pub(super) fn loaded(&self, key: &Key, bytes: u64, batch_size: usize) -> KeyLease<'_> {
-        self.note(key, Presence::Loaded, (bytes, batch_size), 1);
-        KeyLease { residency: self, key: *key.id, bytes, batch_size }
+    pub(super) fn loaded(&self, key: &Key, load: LoadReport) {
+        self.note(key, Presence::Loaded, load);
     }
 
     pub(super) fn too_large(&self, key: &Key) {
-        self.note(key, Presence::TooLarge, (0, 1), 0);
+        self.note(key, Presence::TooLarge, LoadReport::default());
     }
 
-    /// The least recently used key, of those that no job is using if there are any.
-    pub(super) fn next_to_evict(&self, spared: &Key) -> Option<u64> {
-        let others = self.by_age(|id, key| (id != *spared.id).then_some((id, key.leases > 0)));
-        others.into_iter().min_by_key(|(_, in_use)| *in_use).map(|(id, _)| id)
+    /// The least recently used key, of those that no job is using if there are any. Keys that are small beside the
+    /// wanted one would make little room, and so go last, as many as have a fifth of the budget.
+    pub(super) fn next_to_evict(&self, wanted: WantedKey, budget: KeyBudget) -> Option<u64> {
+        let others = self.by_age(Presence::Loaded, |id, key| {
+            (id != wanted.id).then_some((
+                id,
+                key.is_small_beside(wanted).then_some(key.load.bytes),
+                key.leases > 0,
+            ))
+        });
+        let mut room = budget.for_small_keys();
+        let rank = |(id, bytes_if_small, in_use): (u64, Option<u64>, bool)| {
+            let left = bytes_if_small.and_then(|bytes| room.checked_sub(bytes)).inspect(|left| room = *left);
+            (id, (left.is_some(), in_use))
+        };
+        let newest_first: Vec<_> = others.into_iter().rev().map(rank).collect();
+        newest_first.into_iter().rev().min_by_key(|(_, rank)| *rank).map(|(id, _)| id)
     }
 
-    /// Gives no more leases on a key, and waits for the last one. Says whether the worker has the key.
-    pub(super) fn evict(&self, key: u64) -> bool {
+    /// The key that loading another is expected to evict: the one that evicted it, or else the first beyond the budget.
+    pub(super) fn claim_against(&self, wanted: WantedKey, budget: KeyBudget) -> Option<Claim> {
+        let presence = self.keys.lock().get(&wanted.id).map(|key| key.presence);
+        let key = match presence {
+            Some(Presence::Evicted { by: Some(rival) }) if self.holds(rival) => rival,
+            _ if self.is_too_large(wanted.id) || self.fit(budget, self.expected_bytes(wanted)) => {
+                return None;
+            }
+            _ => self.next_to_evict(wanted, budget)?,
+        };
+        let keys = self.keys.lock();
+        let &KeyRecord { priority, noted, load, used, .. } = keys.get(&key)?;
+        Some(Claim { key, priority, loaded: noted, load_time: load.duration, used })
+    }
+
+    /// The small keys that were evicted for a large one, the most recently used first.
+    pub(super) fn small_keys_evicted_by(&self, large: WantedKey) -> Vec<Arc<Key>> {
+        let owner = |_, key: &KeyRecord| key.is_small_beside(large).then(|| Weak::clone(&key.owner));
+        let owners = self.by_age(Presence::Evicted { by: Some(large.id) }, owner);
+        owners.iter().rev().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Gives no more leases on a key, and waits for the last one. Says whether the worker has the key. If `check` fails
+    /// meanwhile, the key stays.
+    pub(super) fn evict(
+        &self,
+        key: u64,
+        by: Option<u64>,
+        check: impl Fn() -> Result<(), Fault>,
+    ) -> Result<bool, Fault> {
         let mut keys = self.keys.lock();
-        let Some(record) = keys.get_mut(&key).filter(|key| key.is_loaded()) else { return false };
-        record.presence = Presence::Evicted;
-        let in_use = |keys: &mut HashMap<u64, KeyRecord>| keys.get(&key).is_some_and(|key| key.leases > 0);
-        self.released.wait_while(&mut keys, in_use);
-        true
+        if !keys.get(&key).is_some_and(KeyRecord::is_loaded) {
+            return Ok(false);
+        }
+        while let Some(record) = keys.get_mut(&key) {
+            check().inspect_err(|_| record.presence = Presence::Loaded)?;
+            record.presence = Presence::Evicted { by };
+            if record.leases == 0 {
+                break;
+            }
+            self.released.wait_for(&mut keys, CANCELLATION_POLL);
+        }
+        Ok(true)
     }
 
     /// Forgets the keys that nobody owns, and returns those that the worker has.
@@ -156,32 +270,4 @@ impl KeyResidency {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn keys<const N: usize>() -> [Key; N] {
-        [(); N].map(|()| crate::trial::tiny_key())
-    }
-
-    #[test]
-    fn the_least_recently_used_key_is_evicted_first_and_one_in_use_last() {
-        let (residency, [a, b, c, new]) = (KeyResidency::default(), keys());
-        let _in_use = residency.loaded(&a, 1, 1);
-        drop([residency.loaded(&b, 2, 1), residency.loaded(&c, 4, 1)]);
-        drop(residency.lease(&b));
-        assert_eq!(residency.next_to_evict(&new), Some(*c.id));
-        assert!(residency.evict(*c.id) && residency.lease(&c).is_none());
-        assert_eq!((residency.loaded_bytes(), residency.earlier_bytes(&c)), (3, Some(4)));
-        assert_eq!([&new, &b].map(|spared| residency.next_to_evict(spared)), [Some(*b.id), Some(*a.id)]);
-    }
-
-    #[test]
-    fn a_key_is_abandoned_once_its_owner_drops_it() {
-        let (residency, [kept, dropped]) = (KeyResidency::default(), keys());
-        drop([residency.loaded(&kept, 1, 1), residency.loaded(&dropped, 1, 1)]);
-        let id = *dropped.id;
-        assert!(!residency.has_abandoned());
-        drop(dropped);
-        assert!(residency.take_abandoned() == [id] && residency.holds(*kept.id) && !residency.holds(id));
-    }
-}
+mod tests;

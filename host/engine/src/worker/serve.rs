@@ -60,6 +60,11 @@ pub(super) fn refuse(control: &Channel, error: Error) -> io::Result<()> {
     Ok(())
 }
 
+pub(super) fn no_threads(cause: &io::Error) -> Error {
+    let cure = "raise `ulimit -u`, or the container's limit on processes";
+    Error::out_of_memory(format!("its worker cannot start threads: {cause}; {cure}"))
+}
+
 fn load(request: ControlRequest, copy: Option<OwnedFd>, builtins: &[Builtin]) -> Result<Plugin> {
     match (request, copy) {
         (ControlRequest::LoadBuiltin { library }, _) => {
@@ -94,16 +99,19 @@ struct Server {
 #[derive(Default)]
 struct RunningCall {
     call: Weak<Call>,
-    /// The host's number for it, if it is a proof.
+    /// The host's number for it, if it is a proof or a load.
     number: Option<u64>,
-    /// The last proof that the host asked to stop.
-    asked_to_stop: Option<u64>,
+    /// The calls that the host has asked to stop, each whole or for one witness, and that have not been told.
+    stops: Vec<(u64, Option<usize>)>,
 }
 
 impl RunningCall {
-    fn stop_if_asked(&self) {
-        if self.number.is_some() && self.number == self.asked_to_stop {
-            self.call.upgrade().inspect(|call| call.stop());
+    fn stop_if_asked(&mut self) {
+        // Numbers only grow, so a stop with a later one is for a call that has yet to begin.
+        for (number, witness) in self.stops.extract_if(.., |(number, _)| Some(*number) <= self.number) {
+            if let Some(call) = self.call.upgrade().filter(|_| Some(number) == self.number) {
+                witness.map_or_else(|| call.stop(), |index| call.skip(index));
+            }
         }
     }
 }
@@ -119,7 +127,8 @@ impl Server {
     fn new(backend: Backend, settings: &Settings) -> Self {
         let threads =
             settings.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-        let slots = MAX_DESCRIPTORS.min(backend.description().concurrency as usize);
+        let plugin = backend.description();
+        let slots = MAX_DESCRIPTORS.min(plugin.concurrency.saturating_add(plugin.extra_calls) as usize);
         Self {
             backend,
             keys: Mutex::default(),
@@ -137,14 +146,17 @@ impl Server {
             ours.push(Arc::clone(&slot));
             theirs.push(far);
             let thread = std::thread::Builder::new().name(format!("slot-{index}")).stack_size(STACK_BYTES);
-            threads.push(thread.spawn(move || server.answer(&slot, &server.running[index]))?);
+            match thread.spawn(move || server.answer(&slot, &server.running[index])) {
+                Ok(thread) => threads.push(thread),
+                Err(cause) => return refuse(control, no_threads(&cause)),
+            }
         }
         control.send(&Reply::Done, &theirs.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
         drop(theirs);
 
-        while let Ok((ControlRequest::Stop { slot, call }, _)) = control.receive(None) {
+        while let Ok((ControlRequest::Stop { slot, call, witness }, _)) = control.receive(None) {
             let mut running = server.running[slot].lock();
-            running.asked_to_stop = Some(call);
+            running.stops.push((call, witness));
             running.stop_if_asked();
         }
         // A process is killed here. On the host's threads, the backend closes once every call has returned.
@@ -162,10 +174,16 @@ impl Server {
         loop {
             let (request, attached) = slot.receive(None)?;
             match request {
-                SlotRequest::LoadKey { key, priority, metadata } => {
+                SlotRequest::LoadKey { call, key, priority, metadata } => {
                     reply(
                         slot,
-                        self.load_key(key, &begin_call(running, None, priority), metadata, attached, slot),
+                        self.load_key(
+                            key,
+                            &begin_call(running, Some(call), priority),
+                            metadata,
+                            attached,
+                            slot,
+                        ),
                     )?;
                 }
                 SlotRequest::DropKey { key } => {

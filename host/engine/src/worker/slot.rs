@@ -2,6 +2,7 @@
 
 use super::channel::Channel;
 use super::connection::{Connection, ReplyDeadline};
+use super::load_lock::LoadLock;
 use super::protocol::{ControlRequest, Reply, SlotRequest};
 use super::proving::RunningProofs;
 use super::residency::KeyResidency;
@@ -36,6 +37,9 @@ const TIME_TO_STOP: Duration = Duration::from_secs(10);
 /// How long any other has to finish. A short proof costs less than a new worker and its keys.
 const TIME_TO_FINISH: Duration = Duration::from_millis(500);
 
+/// A call's proofs, with none for a witness that was skipped.
+type Proofs = Vec<Option<Unblinded>>;
+
 pub(crate) struct Worker {
     connection: Connection,
     pub(super) entry: BackendEntry,
@@ -48,8 +52,7 @@ pub(crate) struct Worker {
     proofs: RunningProofs,
     death_claimed: AtomicBool,
     pub(crate) keys: KeyResidency,
-    /// Held to load or drop keys.
-    pub(super) loading: Mutex<()>,
+    pub(super) loading: LoadLock,
     /// Whether the plugin is loading one. `loading` is also held to wait for a key's proofs to end.
     pub(super) is_loading: AtomicBool,
     device_memory: Mutex<Option<DeviceMemory>>,
@@ -78,7 +81,7 @@ impl Worker {
             proofs: RunningProofs::default(),
             death_claimed: AtomicBool::new(false),
             keys: KeyResidency::default(),
-            loading: Mutex::default(),
+            loading: LoadLock::default(),
             is_loading: AtomicBool::new(false),
             device_memory: Mutex::default(),
         }
@@ -92,7 +95,13 @@ impl Worker {
         self.connection.end(None);
     }
 
+    /// The calls that it takes at once from jobs of one priority.
     pub(crate) fn concurrency(&self) -> u32 {
+        self.plugin.concurrency.min(self.slots())
+    }
+
+    /// The calls that it takes at once in all. That is more if the plugin lets urgent ones go ahead.
+    pub(crate) fn slots(&self) -> u32 {
         self.slots.len() as u32
     }
 
@@ -165,27 +174,34 @@ impl Slot {
         Ok(usage)
     }
 
-    /// Has the plugin prove witnesses with a key that it has loaded, and runs `meanwhile` while it does. The
-    /// call is stopped once `should_stop` says so. Returns the proofs in order, and the call's spans.
+    /// Has the plugin prove witnesses with a key that it has loaded, and runs `meanwhile` while it does. A
+    /// witness is skipped once `is_given_up` holds for its index, and the call is stopped once it holds for all.
+    /// Returns the proofs in order, with none for those skipped, and the call's spans.
     pub(crate) fn prove<T>(
         &self,
         key: &Key,
         priority: Priority,
         timeout: Duration,
         witnesses: Vec<(WitnessSizes, BorrowedFd<'_>)>,
-        should_stop: Option<&dyn Fn() -> bool>,
+        is_given_up: Option<&dyn Fn(usize) -> bool>,
         meanwhile: impl FnOnce() -> T,
-    ) -> Result<(Vec<Unblinded>, Vec<Span>, T), Fault> {
+    ) -> Result<(Proofs, Vec<Span>, T), Fault> {
         let (connection, channel) = self.parts();
         let (sizes, memories): (Vec<_>, Vec<_>) = witnesses.into_iter().unzip();
         let mut clock = self.worker.proofs.start(priority, timeout);
-        let call = self.worker.calls.fetch_add(1, Relaxed);
+        let (call, mut skipped) = (self.next_call(), vec![false; memories.len()]);
         let sent_ns = now_ns();
-        connection.send(channel, &SlotRequest::Prove { call, key: *key.id, priority, sizes }, &memories)?;
+        connection.send(channel, &SlotRequest::Prove { call, key: key.id, priority, sizes }, &memories)?;
         let done_meanwhile = meanwhile();
-        let tick = if should_stop.is_some() { CANCELLATION_POLL } else { CLOCK_TICK }.min(timeout / 4);
+        let tick = if is_given_up.is_some() { CANCELLATION_POLL } else { CLOCK_TICK }.min(timeout / 4);
         while !channel.is_readable_by(Instant::now() + tick) {
-            if should_stop.is_some_and(|should_stop| should_stop()) {
+            for (index, is_skipped) in skipped.iter_mut().enumerate() {
+                if !*is_skipped && is_given_up.is_some_and(|is_given_up| is_given_up(index)) {
+                    *is_skipped = true;
+                    self.ask_to_stop(call, Some(index))?;
+                }
+            }
+            if !skipped.contains(&false) {
                 self.stop(call)?;
             } else if clock.left().is_zero() {
                 return Err(connection.timed_out("prove", timeout));
@@ -204,17 +220,30 @@ impl Slot {
                     span("hand over", sent_ns, called_ns),
                     span("hand back", returned_ns, now_ns()),
                 ]);
-                let proofs = proofs.into_iter().map(|[a, b, c]| Unblinded { a, b, c }).collect();
+                let wanted =
+                    |([a, b, c], is_skipped): ([_; 3], bool)| (!is_skipped).then_some(Unblinded { a, b, c });
+                let proofs = proofs.into_iter().zip(skipped).map(wanted).collect();
                 Ok((proofs, spans, done_meanwhile))
             }
             _ => Err(connection.garbled()),
         }
     }
 
+    /// A number by which a call can be stopped.
+    pub(super) fn next_call(&self) -> u64 {
+        self.worker.calls.fetch_add(1, Relaxed)
+    }
+
+    /// Asks the plugin to stop a call, or to skip one of its witnesses.
+    pub(super) fn ask_to_stop(&self, call: u64, witness: Option<usize>) -> Result<(), Fault> {
+        let connection = &self.worker.connection;
+        connection.send(&connection.control, &ControlRequest::Stop { slot: self.index, call, witness }, &[])
+    }
+
     /// Returns once the call's reply has come, or else ends the worker.
     fn stop(&self, call: u64) -> Result<(), Fault> {
         let (connection, channel) = self.parts();
-        connection.send(&connection.control, &ControlRequest::Stop { slot: self.index, call }, &[])?;
+        self.ask_to_stop(call, None)?;
         if channel
             .is_readable_by(Instant::now() + if self.worker.can_stop { TIME_TO_STOP } else { TIME_TO_FINISH })
         {

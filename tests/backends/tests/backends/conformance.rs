@@ -66,6 +66,15 @@ claims! {
 }
 
 #[test]
+fn the_cuda_backend_decodes_points_itself_and_lets_urgent_calls_go_first() {
+    for tested in all_backends().iter().filter(|tested| tested.backend().description().name == "cuda") {
+        for case in ["encoded-points", "preemption"] {
+            tested.assert_conforms(case, Scope::QUICK, false);
+        }
+    }
+}
+
+#[test]
 #[cfg_attr(not(slow_tests), ignore = "slow")]
 fn every_form_gives_the_oracles_proof_on_larger_domains() {
     for form in ["monomial", "coset-lagrange", "prepared"] {

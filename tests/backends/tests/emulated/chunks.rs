@@ -96,6 +96,44 @@ fn a_batch_shares_one_pass_over_the_points_of_the_wires_and_allocates_nothing() 
 }
 
 #[test]
+fn a_batch_hands_its_key_to_an_urgent_call_and_repeats_none_of_its_work() {
+    let setup = Setup::small();
+    let key = setup.load(&setup.open(&STREAMED)).unwrap();
+    let (one, three) = (setup.assert_proves(&key, 1), setup.assert_proves(&key, 3));
+    let (witnesses, before): (Vec<_>, _) =
+        (setup.instances.iter().map(Instance::witness).collect(), setup.emulator.bytes_copied());
+    let (views, key) = (Vec::from_iter(witnesses.iter().map(|it| it.view())), &key);
+    let right: Vec<_> = setup.instances.iter().map(|instance| setup.key.oracle_proof(instance)).collect();
+    std::thread::scope(|scope| {
+        let batch = scope.spawn(|| key.prove_batch(&views, &Call::default()));
+        while setup.emulator.bytes_copied() == before {
+            std::thread::yield_now();
+        }
+        assert!(
+            key.prove(views[2], &Call::new(abi::PRIORITY_URGENT)).unwrap() == right[2]
+                && !batch.is_finished()
+        );
+        assert!(batch.join().unwrap().unwrap() == right);
+    });
+    // Only the two chunks that had been prefetched are sent again.
+    assert!(setup.emulator.bytes_copied() - before <= one + three + 2 * 64 * 192);
+}
+
+#[test]
+fn a_batch_does_no_work_for_witnesses_that_are_given_up() {
+    let setup = Setup::small();
+    let key = setup.load(&setup.open(&STREAMED)).unwrap();
+    let (alone, call) = (setup.assert_proves(&key, 1), Call::default());
+    let (witnesses, before): (Vec<_>, _) =
+        (setup.instances.iter().map(Instance::witness).collect(), setup.emulator.bytes_copied());
+    [1, 2].into_iter().for_each(|index| call.skip(index));
+    let proofs = key.prove_batch(&Vec::from_iter(witnesses.iter().map(|it| it.view())), &call).unwrap();
+    assert!(proofs[0] == setup.key.oracle_proof(&setup.instances[0]));
+    // Two chunks may have been prefetched for the second.
+    assert!(setup.emulator.bytes_copied() - before <= alone + 2 * 64 * 192);
+}
+
+#[test]
 fn what_is_resident_is_not_sent_again_and_the_matrices_and_wires_stay_first() {
     let setup = Setup::small();
     let sent = ["0", "30 KiB", "54 KiB", "1 MiB"].map(|resident| {
@@ -145,8 +183,13 @@ fn streamed_keys_pass_the_cases_that_chunks_could_fail() {
     setup.emulator.set_schedule(Schedule::Late);
     let (plugin, backend) = (setup.plugin.clone(), setup.plugin.open(&settings).unwrap());
     let tested = TestedBackend { plugin, settings, backend, hints: vec![None], cpu: None };
-    let chosen =
-        ["bls12-381/empty-queries", "bls12-381/cancellation", "bls12-381/unreadable-key", "bn254/batches"];
+    let chosen = [
+        "bls12-381/empty-queries",
+        "bls12-381/cancellation",
+        "bls12-381/unreadable-key",
+        "bls12-381/encoded-points",
+        "bn254/batches",
+    ];
     let mut cases = Case::all(tested.backend.description());
     cases.retain(|case| chosen.contains(&case.name.as_str()));
     assert_eq!(cases.len(), chosen.len());

@@ -7,7 +7,7 @@
 //! | `path` | The file of the faults that need one |
 //! | `room` | It reports the memory of a device with room for this many keys |
 //! | `batch` | It takes batches of this size. The fault `gate` does not hold them back |
-//! | `in_batch` | What goes wrong in a batch: `abort`, `wrong-last-proof`, or `hang` |
+//! | `in_batch` | What goes wrong in a batch: `abort`, `wrong-last-proof`, `hang`, or `wait-for-skip`, which spoils the last proof once that is given up |
 //!
 //! With the variable `FAULTY_CANCELLABLE`, it declares cancellation. With `FAULTY_ZKEYS_ON`, a mask of
 //! curves, it takes only zkeys on those.
@@ -81,9 +81,9 @@ impl Faulty {
     }
 
     /// The fault `gate`: a proof waits until the file at `path` appears, and deletes it.
-    fn wait_for_gate_file(&self, call: Call<'_>) -> Result<()> {
+    fn wait_for_gate_file(&self, call: Call<'_>, can_stop: bool) -> Result<()> {
         while std::fs::remove_file(&self.path).is_err() {
-            if std::env::var_os("FAULTY_CANCELLABLE").is_some() {
+            if can_stop {
                 call.check_stop()?;
             }
             std::thread::sleep(Duration::from_millis(2));
@@ -156,6 +156,9 @@ impl Backend for Faulty {
         }
         let device = match self.fault.as_str() {
             "abort-in-load" => std::process::abort(),
+            "gate-loads-unless-urgent" if !is_urgent(call) => {
+                self.wait_for_gate_file(call, true).map(|()| None)?
+            }
             "shared-device" => Some(self.take_device()?),
             _ if self.room == Some(self.keys()) => return Err(Error::out_of_memory("the device is full")),
             _ => None,
@@ -176,7 +179,8 @@ impl Backend for Faulty {
             "write-to-witness" => overwrite(witness, false),
             "unprotect-witness" => overwrite(witness, true),
             "markup" => return Err(Error::failed("<img src=x onerror=alert(1)>\"} 1\n")),
-            "gate" => self.wait_for_gate_file(call)?,
+            "gate" => self.wait_for_gate_file(call, std::env::var_os("FAULTY_CANCELLABLE").is_some())?,
+            "gate-unless-urgent" if !is_urgent(call) => self.wait_for_gate_file(call, true)?,
             "chatter" => println!("kernel launched"),
             "wait-for-another" => drop(self.pair.wait()),
             _ => {}
@@ -209,6 +213,12 @@ impl Backend for Faulty {
         match (self.in_batch.as_str(), proofs.last_mut()) {
             ("abort", _) => std::process::abort(),
             ("hang", _) => hang(),
+            ("wait-for-skip", Some(last)) => {
+                while !call.should_skip(batch.len() - 1) {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                last.a[0] ^= 1;
+            }
             ("wrong-last-proof", Some(last)) => last.c = shifted::<G1Affine>(&last.c, Group::generator()),
             _ => {}
         }
@@ -220,6 +230,10 @@ impl Backend for Faulty {
         let (held_bytes, all) = (self.keys() * KEY_BYTES, room * KEY_BYTES + KEY_BYTES / 2);
         Ok(DeviceMemory { held_bytes, peak_bytes: held_bytes, free_bytes: all - held_bytes })
     }
+}
+
+fn is_urgent(call: Call<'_>) -> bool {
+    call.as_abi().priority == abi::PRIORITY_URGENT
 }
 
 fn hang() -> ! {

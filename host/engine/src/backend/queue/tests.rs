@@ -28,9 +28,11 @@ fn the_most_urgent_job_goes_first_and_then_the_oldest() {
     let (queue, order) = (&Backend::unstarted(1).queue, &Mutex::new(Vec::new()));
     std::thread::scope(|scope| {
         let _running = take(queue, PermitRequest::default()).unwrap();
-        for (priority, arrival_ns) in [(Low, 1), (Normal, 4), (Urgent, 5), (Normal, 2)] {
-            let request = PermitRequest { priority, arrival_ns, ..PermitRequest::default() };
-            scope.spawn(move || take(queue, request).map(|_permit| order.lock().push(arrival_ns)));
+        let start = Instant::now();
+        for (priority, second) in [(Low, 1), (Normal, 4), (Urgent, 5), (Normal, 2)] {
+            let arrival = Some(start + Duration::from_secs(second));
+            let request = PermitRequest { priority, arrival, ..PermitRequest::default() };
+            scope.spawn(move || take(queue, request).map(|_permit| order.lock().push(second)));
         }
         await_waiters(queue, 4);
     });
