@@ -132,6 +132,18 @@ extern "C" {
 // The name of `ProofrackPrepare`, which a plugin offers.
 #define PROOFRACK_PREPARE "proofrack.prepare.1"
 
+// The name of `ProofrackPreemption`, which a plugin offers.
+#define PROOFRACK_PREEMPTION "proofrack.preemption.1"
+
+// The name of `ProofrackBatchStop`, which the host offers to a `ProofrackCall`.
+#define PROOFRACK_BATCH_STOP "proofrack.batch_stop.1"
+
+// The name of `ProofrackEncodedPoints`, which the host offers to a `ProofrackKey`.
+#define PROOFRACK_ENCODED_POINTS "proofrack.encoded_points.1"
+
+// The name of `ProofrackSummary`, which a plugin offers.
+#define PROOFRACK_SUMMARY "proofrack.summary.1"
+
 // How a call ended. The host treats a value that it does not know as `PROOFRACK_STATUS_FAILED`.
 typedef uint32_t ProofrackStatus;
 
@@ -523,6 +535,45 @@ typedef struct {
                                const ProofrackCall *call,
                                ProofrackMessage *message);
 } ProofrackPrepare;
+
+// Says that a more urgent call need not wait for the running ones to end: the plugin pauses them for it, or runs
+// it ahead of them.
+typedef struct {
+    // How many calls may run at once beyond the description's `concurrency`. The plugin must be right with any mix
+    // of priorities, but the host gives these to jobs that find the others taken by less urgent ones.
+    uint32_t extra_calls;
+} ProofrackPreemption;
+
+// Lets a batch skip the witnesses whose jobs have been given up.
+typedef struct {
+    // Takes the call's context. Non-zero once the proof of the witness with this index is no longer wanted. The call
+    // may then succeed with anything in that proof, or nothing.
+    uint32_t (*should_skip)(const ProofrackHostContext *context, uint64_t index);
+} ProofrackBatchStop;
+
+// A query's points as bellperson's files hold them, for a device that decodes them faster than the host.
+//
+// A point is x and then y, each a big-endian plain integer with the size of its limbs. In G2, c1 comes before c0.
+// Infinity is the byte 0x40 and then zeros. Both functions take the key's context.
+typedef struct {
+    // Non-zero if the host has the query in this encoding.
+    uint32_t (*has)(const ProofrackHostContext *context, ProofrackQueryId query);
+    // As the key's `read_points`, on the calling thread, but nothing has been checked. The plugin checks that each
+    // coordinate is below the modulus and each point on the curve. If any is not, it asks `read_points` for the
+    // range, which names the point.
+    ProofrackStatus (*read)(const ProofrackHostContext *context,
+                            ProofrackQueryId query,
+                            uint64_t first,
+                            uint64_t count,
+                            uint64_t *out,
+                            ProofrackMessage *message);
+} ProofrackEncodedPoints;
+
+// Tells people how an open backend works, such as which instructions it chose.
+typedef struct {
+    // Writes one line, or leaves the text empty. It counts as one of the calls that run at once.
+    void (*write)(ProofrackOpenBackend *backend, ProofrackMessage *text);
+} ProofrackSummary;
 
 // The one function that a plugin exports. `ProofrackEntry` describes it.
 #ifdef __GNUC__
