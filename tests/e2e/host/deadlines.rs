@@ -132,7 +132,7 @@ fn keys_that_cannot_share_a_device_go_by_priority_and_then_each_takes_all_of_its
         setup.open_gate_until(|| jobs.iter().all(|job| job.is_finished()));
         Vec::from_iter(jobs.into_iter().map(|job| job.join().unwrap()))
     });
-    assert!(proofs.iter().map(loads).eq([1, 1, 0, 0, 0, 0, 1, 0]));
+    assert_eq!(Vec::from_iter(proofs.iter().map(loads)), [1, 1, 0, 0, 0, 0, 1, 0]);
     let began = |job: usize| proofs[job].spans.iter().find(|span| span.name == "prove").unwrap().start_ns;
     assert!([7, 0, 1].map(began).is_sorted() && began(4) < began(1));
 }

@@ -40,8 +40,8 @@ fn key_bytes(service: &TestService) -> Vec<u64> {
 
 #[test]
 fn an_urgent_job_goes_ahead_of_a_running_batch_which_keeps_its_work() {
-    let other = Workdir::of("dense:3", 2);
-    let service = start("dense:3", &other, "chunk = 64, resident = 0");
+    let other = Workdir::of("dense:4", 2);
+    let service = start("dense:4", &other, "chunk = 64, resident = 0");
     service.call("POST /v1/keys/k/preload").is(200);
     let jobs = [(); 5].map(|()| service.submit(""));
     eventually(|| service.state(&jobs[4]) == "running");
@@ -53,11 +53,11 @@ fn an_urgent_job_goes_ahead_of_a_running_batch_which_keeps_its_work() {
 
 #[test]
 fn two_keys_that_do_not_fit_together_are_each_loaded_once_for_jobs_that_alternate() {
-    let (other, no_tables) = (Workdir::of("dense:3", 2), "quotient_copies = 1, witness_copies = 1");
-    let unlimited = start("dense:3", &other, no_tables);
+    let (other, no_tables) = (Workdir::of("dense:4", 2), "quotient_copies = 1, witness_copies = 1");
+    let unlimited = start("dense:4", &other, no_tables);
     unlimited.call("POST /v1/keys/k/preload").is(200);
     let service =
-        start("dense:3", &other, &format!("{no_tables}, memory = {}", key_bytes(&unlimited)[0] * 3 / 2));
+        start("dense:4", &other, &format!("{no_tables}, memory = {}", key_bytes(&unlimited)[0] * 3 / 2));
     let jobs = [(); 3].map(|()| [service.submit(""), submit_other(&service, &other, "")]).concat();
     let loads = jobs.iter().filter(|job| loaded_its_key(&proved_at_first_try(&service, job))).count();
     // A third, if the first key's later jobs were sent too slowly for its turn.
@@ -66,15 +66,29 @@ fn two_keys_that_do_not_fit_together_are_each_loaded_once_for_jobs_that_alternat
 
 #[test]
 fn a_small_key_stays_beside_one_that_fills_the_card_whichever_is_loaded_first() {
-    let small = Workdir::of("dense:3", 2);
+    let small = Workdir::of("dense:4", 2);
     for order in [["k", "other"], ["other", "k"]] {
-        let service = start("dense:13", &small, "memory = '6 MiB'");
+        let service = start("dense:14", &small, "memory = '10 MiB'");
         order.iter().for_each(|key| drop(service.call(&format!("POST /v1/keys/{key}/preload")).is(200)));
         let bytes = key_bytes(&service);
-        assert!(bytes.len() == 2 && bytes.iter().any(|&bytes| bytes > 4 << 20), "{order:?}: {bytes:?}");
+        assert!(bytes.len() == 2 && bytes.iter().any(|&bytes| bytes > 8 << 20), "{order:?}: {bytes:?}");
         assert!(!loaded_its_key(&proved_at_first_try(
             &service,
             &submit_other(&service, &small, "&priority=urgent")
         )));
     }
+}
+
+#[test]
+fn a_small_key_is_loaded_again_after_one_that_turns_out_too_large_for_the_card() {
+    let small = Workdir::of("dense:4", 2);
+    let service = start("dense:13", &small, "memory = '2 MiB'");
+    service.call("POST /v1/keys/other/preload").is(200);
+    assert!(
+        service.call("POST /v1/keys/k/preload").json()["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("the key needs")
+    );
+    assert_eq!(service.worker("gpu")["keys"][0]["name"], "other");
 }

@@ -33,7 +33,19 @@ impl WorkerCall {
     pub(super) fn preload(&self, key: &Key, request: Request<'_>, eviction: Eviction) -> Result<u64, Fault> {
         let (backend, takes_prepared) =
             (&self.supervisor().version.entry.name, self.slot.takes_prepared_keys());
-        key.load_best_form(backend, takes_prepared, |form| self.slot.preload(form, request, eviction))
+        let request = Request { on_event: None, ..request };
+        let load = |form: &Key| Ok(self.load(form, request, eviction, &mut Timeline::default())?.bytes);
+        key.load_best_form(backend, takes_prepared, load)
+    }
+
+    fn load(
+        &self,
+        key: &Key,
+        request: Request<'_>,
+        eviction: Eviction,
+        timeline: &mut Timeline,
+    ) -> Result<KeyLease<'_>, Fault> {
+        self.slot.lease(key, request, (eviction, &|claim| self.permit.may_evict(key.id, claim)), timeline)
     }
 
     /// Loads a job's key if need be. If the key was evicted after the queue gave the permit, the job gives way, since
@@ -46,7 +58,7 @@ impl WorkerCall {
     ) -> Result<KeyLease<'_>, Fault> {
         match self.permit.found_its_key() {
             true => self.slot.lease_if_loaded(job.key, job.request.priority).ok_or_else(Fault::giving_way),
-            false => self.slot.lease(job.key, job.request, eviction, timeline),
+            false => self.load(job.key, job.request, eviction, timeline),
         }
     }
 

@@ -6,7 +6,7 @@
 use super::WorkerSupervisor;
 use super::batch::{BatchCandidate, BatchMember, BatchResult};
 use super::room::{Grant, Obstacle, Room};
-use crate::worker::WantedKey;
+use crate::worker::{Claim, WantedKey};
 use crate::{Cause, Fault, Priority, Request};
 use parking_lot::Mutex;
 use std::cmp::Reverse;
@@ -90,6 +90,14 @@ impl Permit {
     /// Whether the worker held the key when the permit was given.
     pub(super) fn found_its_key(&self) -> bool {
         self.grant.request.key.is_some() && !self.grant.must_load
+    }
+
+    /// Whether it is a key's turn to evict another. Only the plugin knows for sure that it must, so the queue may not have
+    /// asked when it gave the permit. A permit that was not given for this key has no turn to wait for.
+    pub(super) fn may_evict(&self, key: u64, claim: Claim) -> bool {
+        let (state, Grant { worker, request, .. }) = (self.queue.0.lock(), &self.grant);
+        request.key.is_none_or(|wanted| wanted.id != key)
+            || Room::new(worker, &state.grants).check_turn(*request, claim, state.waiting_for(worker)).is_ok()
     }
 
     /// Call it once the key is leased. It takes up to `most` jobs into a batch, and lets in those who waited for the load.
@@ -278,6 +286,13 @@ impl State {
         request.worker.map_or(&self.workers[..], |index| &self.workers[index % self.workers.len()..][..1])
     }
 
+    /// The waiting requests that a worker could take.
+    fn waiting_for(&self, worker: &Arc<WorkerSupervisor>) -> impl Iterator<Item = PermitRequest> {
+        let may_take =
+            |request: &PermitRequest| self.workers_for(*request).iter().any(|it| Arc::ptr_eq(it, worker));
+        self.waiting.values().map(|waiter| waiter.request).filter(may_take)
+    }
+
     /// The outer error means that the request must wait.
     fn answer(&self, request: PermitRequest) -> Result<Result<Grant, Fault>, Obstacle> {
         if self.paused {
@@ -289,12 +304,9 @@ impl State {
         }
         let (mut grants, mut obstacles, mut backoffs) = (Vec::new(), Vec::new(), Vec::new());
         for worker in self.workers_for(request) {
-            let may_take =
-                |other: &PermitRequest| self.workers_for(*other).iter().any(|it| Arc::ptr_eq(it, worker));
-            let waiting = self.waiting.values().map(|waiter| waiter.request).filter(may_take);
             match worker.backoff() {
                 Some((fault, _)) => backoffs.push(fault),
-                None => match Room::new(worker, &self.grants).grant(request, waiting) {
+                None => match Room::new(worker, &self.grants).grant(request, self.waiting_for(worker)) {
                     Ok(grant) => grants.push(grant),
                     Err(obstacle) => obstacles.push(obstacle),
                 },

@@ -73,20 +73,30 @@ impl<'a> Room<'a> {
                 return Err(Obstacle::BusyKey);
             }
             if let Some(claim) = worker.claim_against(key) {
-                let running = self.grants.iter().map(|grant| grant.request);
-                check_turn(request, claim, running.chain(waiting), Instant::now())?;
+                self.check_turn(request, claim, waiting)?;
             }
         }
         Ok(Grant { number: 0, worker: Arc::clone(worker), request, calls, must_load: missing.is_some() })
     }
+
+    /// Whether a request may evict a key now.
+    pub(super) fn check_turn(
+        &self,
+        request: PermitRequest,
+        claim: Claim,
+        waiting: impl Iterator<Item = PermitRequest>,
+    ) -> Result<(), Obstacle> {
+        let running = self.grants.iter().map(|grant| grant.request);
+        check_turn_at(Instant::now(), request, claim, running.chain(waiting))
+    }
 }
 
-/// Whether a request may evict a key, beside the other requests that run or wait.
-fn check_turn(
+/// `others` are the requests that run or wait.
+fn check_turn_at(
+    now: Instant,
     request: PermitRequest,
     claim: Claim,
     mut others: impl Iterator<Item = PermitRequest>,
-    now: Instant,
 ) -> Result<(), Obstacle> {
     let turn_end = claim.loaded + claim.load_time * LOADS_IN_A_TURN;
     let goes_first = |other: PermitRequest| {
@@ -121,7 +131,8 @@ mod tests {
             key: Some(key),
             ..PermitRequest::default()
         };
-        check_turn(PermitRequest::default(), claim, jobs.iter().map(job), at(now)).err().map(|it| match it {
+        check_turn_at(at(now), PermitRequest::default(), claim, jobs.iter().map(job)).err().map(|it| match it
+        {
             Obstacle::IdleKey(end) => Some((end - loaded).as_secs()),
             _ => None,
         })

@@ -8,7 +8,8 @@ use super::residency::{Claim, KeyLease, LoadReport, WantedKey};
 use super::worker_key::describe_key;
 use super::{CANCELLATION_POLL, Slot, Worker};
 use crate::timeline::Timeline;
-use crate::{Cause, Event, Fault, Key, Priority, Request};
+use crate::{Cause, Event, Fault, Key, Priority, Request, Span};
+use proofrack_plugin_api::now_ns;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -45,12 +46,6 @@ impl Worker {
 }
 
 impl Slot {
-    /// Loads a key unless the worker has it, and returns its bytes.
-    pub(crate) fn preload(&self, key: &Key, request: Request<'_>, eviction: Eviction) -> Result<u64, Fault> {
-        let request = Request { on_event: None, ..request };
-        self.lease(key, request, eviction, &mut Timeline::default()).map(|lease| lease.bytes)
-    }
-
     pub(crate) fn evict(&self, key: &Key) -> Result<(), Fault> {
         loop {
             let ticket = self.lock_to_drop_keys();
@@ -78,12 +73,12 @@ impl Slot {
     }
 
     /// Loads a key unless the worker has it, and keeps it loaded while the lease lives. It gives way as soon as a more
-    /// urgent job needs another key loaded.
+    /// urgent job needs another key loaded, and rather than evict a key for which `may_evict` does not hold.
     pub(crate) fn lease(
         &self,
         key: &Key,
         request: Request<'_>,
-        eviction: Eviction,
+        (eviction, may_evict): (Eviction, &dyn Fn(Claim) -> bool),
         timeline: &mut Timeline,
     ) -> Result<KeyLease<'_>, Fault> {
         let (ticket, mut has_lock) = (self.worker.loading.ticket(request.priority, Some(key.id)), false);
@@ -96,16 +91,16 @@ impl Slot {
             has_lock = ticket.try_lock_for(CANCELLATION_POLL);
         }
         let load = Load { slot: self, ticket, request, eviction };
-        timeline.time("load key", |timeline| {
-            self.drop_keys(self.worker.keys.take_abandoned())?;
-            load.make_room_and_load(key, timeline)?;
+        let (start_ns, mut phases) = (now_ns(), Timeline::default());
+        let outcome = load.make_room_and_load(key, may_evict, &mut phases).and_then(|()| {
             let lease = self.lease_if_loaded(key, request.priority).expect("only the lock's holder evicts");
             let wanted = WantedKey::of(key);
-            match load.trim(wanted, 0).and_then(|()| load.restore_small_keys(wanted)) {
-                Err(fault) if fault.cause.ends_worker() => Err(fault),
-                _ => Ok(lease),
-            }
-        })
+            let trimmed = load.trim(wanted, 0, &|other| load.evict(other, wanted));
+            unless_worker_ended(trimmed.and_then(|()| load.restore_small_keys(wanted))).map(|()| lease)
+        });
+        let name = if outcome.as_ref().is_err_and(|fault| fault.gave_way) { "give way" } else { "load key" };
+        timeline.extend([Span::since(name, start_ns)].into_iter().chain(phases.into_spans()).collect());
+        outcome
     }
 
     fn drop_keys(&self, keys: impl IntoIterator<Item = u64>) -> Result<(), Fault> {
@@ -119,6 +114,11 @@ impl Slot {
     }
 }
 
+/// Ignores a failure in work that the job itself does not need, if the worker can go on.
+fn unless_worker_ended(outcome: Result<(), Fault>) -> Result<(), Fault> {
+    outcome.or_else(|fault| if fault.cause.ends_worker() { Err(fault) } else { Ok(()) })
+}
+
 fn give_way_if_due(ticket: &LoadTicket<'_>) -> Result<(), Fault> {
     if ticket.must_give_way() { Err(Fault::giving_way()) } else { Ok(()) }
 }
@@ -128,20 +128,34 @@ impl Load<'_> {
         self.slot.worker.budget(self.eviction)
     }
 
-    fn make_room_and_load(&self, key: &Key, timeline: &mut Timeline) -> Result<(), Fault> {
+    fn make_room_and_load(
+        &self,
+        key: &Key,
+        may_evict: &dyn Fn(Claim) -> bool,
+        timeline: &mut Timeline,
+    ) -> Result<(), Fault> {
         let (worker, wanted) = (&self.slot.worker, WantedKey::of(key));
-        let may_evict = self.eviction == Eviction::Allowed && !worker.keys.is_too_large(key.id);
-        if may_evict {
-            self.trim(wanted, worker.keys.expected_bytes(wanted))?;
+        self.slot.drop_keys(worker.keys.take_abandoned())?;
+        let evict = |other| {
+            if worker.keys.claim_of(other).is_none_or(may_evict) {
+                return self.evict(other, wanted);
+            }
+            worker.keys.kept_out(key, other);
+            Err(Fault::giving_way())
+        };
+        let makes_room = self.eviction == Eviction::Allowed && !worker.keys.is_too_large(key.id);
+        if makes_room {
+            self.trim(wanted, worker.keys.expected_bytes(wanted), &evict)?;
         }
         let on_progress = |percent| self.request.emit(Event::LoadingKey(&worker.entry.name, percent));
         loop {
             match self.load(key, timeline, &on_progress) {
-                Err(fault) if fault.cause == Cause::OutOfMemory && may_evict => {
+                Err(fault) if fault.cause == Cause::OutOfMemory && makes_room => {
                     match worker.keys.next_to_evict(wanted, self.budget()) {
-                        Some(other) => self.evict(other, wanted)?,
+                        Some(other) => evict(other)?,
                         None => {
                             worker.keys.too_large(key);
+                            unless_worker_ended(self.restore_small_keys(wanted))?;
                             return Err(fault);
                         }
                     }
@@ -152,11 +166,16 @@ impl Load<'_> {
     }
 
     /// Evicts other keys until `more` bytes are within the budget.
-    fn trim(&self, wanted: WantedKey, more: u64) -> Result<(), Fault> {
+    fn trim(
+        &self,
+        wanted: WantedKey,
+        more: u64,
+        evict: &dyn Fn(u64) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
         let (keys, budget) = (&self.slot.worker.keys, self.budget());
         while !keys.fit(budget, more) {
             let Some(other) = keys.next_to_evict(wanted, budget) else { break };
-            self.evict(other, wanted)?;
+            evict(other)?;
         }
         Ok(())
     }
@@ -170,7 +189,8 @@ impl Load<'_> {
         self.slot.drop_keys(was_loaded.then_some(key))
     }
 
-    /// A small key that had the device to itself may have been too large for its precomputation alone, and now fit.
+    /// Loads again the small keys that a large one evicted, as far as they fit. One may now do with less precomputation,
+    /// or the large one may have been refused after all.
     fn restore_small_keys(&self, large: WantedKey) -> Result<(), Fault> {
         let keys = &self.slot.worker.keys;
         for small in keys.small_keys_evicted_by(large) {

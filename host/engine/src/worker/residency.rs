@@ -65,7 +65,7 @@ struct KeyRecord {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Presence {
     Loaded,
-    /// Remembered for its size, and for the key that needed its room. Jobs that leased it earlier may still be running.
+    /// Remembered for its size, and for the key that has its room. Jobs that leased it earlier may still be running.
     Evicted {
         by: Option<u64>,
     },
@@ -76,7 +76,7 @@ enum Presence {
 pub(crate) struct KeyLease<'a> {
     residency: &'a KeyResidency,
     key: u64,
-    pub(super) bytes: u64,
+    pub(crate) bytes: u64,
     pub(crate) batch_size: usize,
 }
 
@@ -193,6 +193,12 @@ impl KeyResidency {
         self.note(key, Presence::Loaded, load);
     }
 
+    /// Notes that a key which is not loaded has no room beside another.
+    pub(super) fn kept_out(&self, key: &Key, by: u64) {
+        let load = LoadReport { bytes: self.expected_bytes(WantedKey::of(key)), ..LoadReport::default() };
+        self.note(key, Presence::Evicted { by: Some(by) }, load);
+    }
+
     pub(super) fn too_large(&self, key: &Key) {
         self.note(key, Presence::TooLarge, LoadReport::default());
     }
@@ -226,6 +232,10 @@ impl KeyResidency {
             }
             _ => self.next_to_evict(wanted, budget)?,
         };
+        self.claim_of(key)
+    }
+
+    pub(super) fn claim_of(&self, key: u64) -> Option<Claim> {
         let keys = self.keys.lock();
         let &KeyRecord { priority, noted, load, used, .. } = keys.get(&key)?;
         Some(Claim { key, priority, loaded: noted, load_time: load.duration, used })
