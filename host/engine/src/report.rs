@@ -18,6 +18,8 @@ pub struct BackendReport {
     pub built_in: bool,
     /// What the plugin says of itself, if it loaded.
     pub plugin: Option<PluginReport>,
+    /// What the plugin says of how it works, once it is open.
+    pub summary: Option<String>,
     /// The devices that the plugin sees.
     pub devices: Vec<Device>,
     /// Why it cannot be used, and the cure.

@@ -111,6 +111,14 @@ impl Backend {
         check_written(&task.out[last..], "every multiple")
     }
 
+    /// The plugin's one line on how it works, if it has one.
+    pub fn summary(&self) -> Option<String> {
+        let (table, mut message) = (self.0.plugin.summary()?, abi::Message::default());
+        // SAFETY: the message outlives the call.
+        self.with_permit(|_, backend| unsafe { (table.write)(backend, &mut message) });
+        Some(message.text().replace(char::is_control, " ")).filter(|text| !text.trim().is_empty())
+    }
+
     /// The plugin's device memory, or `None` when the plugin does not report it.
     pub fn device_memory(&self) -> Result<Option<DeviceMemory>> {
         let Some(table) = self.0.plugin.memory() else { return Ok(None) };

@@ -166,6 +166,11 @@ impl Plugin {
         unsafe { self.extension(extension::BATCH) }
     }
 
+    pub(crate) fn summary(&self) -> Option<&'static extension::Summary> {
+        // SAFETY: this name means this type.
+        unsafe { self.extension(extension::SUMMARY) }
+    }
+
     pub(crate) fn memory(&self) -> Option<&'static extension::Memory> {
         // SAFETY: this name means this type.
         unsafe { self.extension(extension::MEMORY) }

@@ -33,6 +33,9 @@ fn describe(report: &BackendReport) -> Vec<String> {
     if let Some(origin) = origin(report) {
         field("library", origin);
     }
+    if let Some(summary) = &report.summary {
+        field("summary", summary.clone());
+    }
     report.devices.iter().for_each(|found| field("device", device(found)));
     if let Some(problem) = &report.problem {
         field("problem", problem.to_string());

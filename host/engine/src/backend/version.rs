@@ -129,9 +129,13 @@ impl BackendVersion {
         report.devices = starting.devices()?;
         if self.entry.devices.is_empty() {
             let placement = Placement { devices: Vec::new(), threads: self.entry.threads };
-            return starting.open(&self.entry, placement).map(drop);
+            report.summary = starting.open(&self.entry, placement)?.summary.clone();
+            return Ok(());
         }
-        self.worker_resources().iter().try_for_each(|resources| self.start(resources).map(drop))
+        for resources in self.worker_resources() {
+            report.summary = self.start(&resources)?.summary.clone();
+        }
+        Ok(())
     }
 }
 

@@ -58,6 +58,7 @@ pub(super) enum SlotRequest {
 pub(super) enum Reply {
     Loaded { plugin: PluginReport, capabilities: u64 },
     Devices(Vec<Device>),
+    Opened { summary: Option<String> },
     Progress { percent: u8 },
     Done,
     KeyLoaded { batch_size: usize, spans: Vec<Span> },

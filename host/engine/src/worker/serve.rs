@@ -151,7 +151,8 @@ impl Server {
                 Err(cause) => return refuse(control, no_threads(&cause)),
             }
         }
-        control.send(&Reply::Done, &theirs.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        let opened = Reply::Opened { summary: server.backend.summary() };
+        control.send(&opened, &theirs.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
         drop(theirs);
 
         while let Ok((ControlRequest::Stop { slot, call, witness }, _)) = control.receive(None) {

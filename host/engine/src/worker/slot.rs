@@ -44,6 +44,7 @@ pub(crate) struct Worker {
     connection: Connection,
     pub(super) entry: BackendEntry,
     pub(crate) plugin: PluginReport,
+    pub(crate) summary: Option<String>,
     can_stop: bool,
     slots: Vec<Channel>,
     /// The longest free first: a slot's thread goes on to unmap the witness after its reply.
@@ -67,6 +68,7 @@ impl Worker {
         connection: Connection,
         entry: &BackendEntry,
         plugin: PluginReport,
+        summary: Option<String>,
         can_stop: bool,
         slots: Vec<Channel>,
     ) -> Self {
@@ -74,6 +76,7 @@ impl Worker {
             connection,
             entry: entry.clone(),
             plugin,
+            summary,
             can_stop,
             free: Mutex::new((0..slots.len()).collect()),
             slots,

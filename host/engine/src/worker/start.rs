@@ -69,12 +69,13 @@ impl StartingWorker {
     pub(crate) fn open(self, entry: &BackendEntry, placement: Placement) -> Result<Worker, Fault> {
         let open = ControlRequest::Open { placement, options: entry.options.clone() };
         match self.connection.ask(&open, &[], self.deadline)? {
-            (Reply::Done, slots) if !slots.is_empty() => {
+            (Reply::Opened { summary }, slots) if !slots.is_empty() => {
                 let slots = slots.into_iter().map(Channel::from).collect();
                 Ok(Worker::new(
                     self.connection,
                     entry,
                     self.plugin,
+                    summary,
                     self.capabilities & CAPABILITY_CANCELLATION != 0,
                     slots,
                 ))
