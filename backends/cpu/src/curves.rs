@@ -1,6 +1,7 @@
 //! The primes of each curve, and the multiplication that each uses. No other file knows one curve from another.
 
-use crate::field::{Field, Fp, Fp2, Prime, product_256};
+use crate::field::{Fp, Fp2, Prime, product_256};
+use crate::packed::Packable;
 use crate::prepare::Endomorphism;
 use bytemuck::Pod;
 use proofrack_plugin_api::curve::{Bls12, Bn254};
@@ -9,9 +10,9 @@ use std::mem::MaybeUninit;
 /// The fields of a curve.
 pub(crate) trait CurveFields: 'static {
     /// The coordinates of G1.
-    type G1: Field;
+    type G1: Packable;
     /// The coordinates of G2.
-    type G2: Field;
+    type G2: Packable;
     /// r, the order of both groups.
     type Order: Prime<4>;
 

@@ -38,14 +38,13 @@ impl Window {
     ///
     /// A window whose top bit is set borrows from the next, which sees that bit for itself. So no carry
     /// passes between windows, and they can be worked on in any order.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn digit(self, scalar: &Scalar) -> i32 {
-        let limb = |index: usize| u128::from(scalar.limbs.get(index).copied().unwrap_or(0));
-        let from_bit_below = match self.start.checked_sub(1) {
-            Some(below) => (limb(below / 64 + 1) << 64 | limb(below / 64)) >> (below % 64),
-            None => limb(0) << 1,
-        };
-        let bits = from_bit_below as i64 & ((2 << self.width) - 1);
+        let (below, first) = (self.start.saturating_sub(1), self.start == 0);
+        let limb = (below / 64).min(2);
+        let two_limbs = u128::from(scalar.limbs[limb + 1]) << 64 | u128::from(scalar.limbs[limb]);
+        let from_bit_below = ((two_limbs >> (below - 64 * limb)) as i64) << u32::from(first);
+        let bits = from_bit_below & ((2 << self.width) - 1);
         ((bits >> 1) + (bits & 1) - (bits & (1 << self.width))) as i32
     }
 }

@@ -1,10 +1,10 @@
 //! Many multiples of one point, from a table with a row for each window.
 
 use crate::CheckStop;
-use crate::batch_add::{BatchAdder, BucketPoint};
+use crate::batch_add::{Addends, Pair, add, signed, sum_runs};
 use crate::curves::in_group;
 use crate::digits::{self, Window};
-use crate::field::Field;
+use crate::packed::{Lanes, Packable};
 use crate::point::{Affine, Xyzz};
 use proofrack_plugin_api::{FixedBase, Result, Scalar};
 use rayon::prelude::*;
@@ -18,13 +18,14 @@ const TASK: usize = 1024;
 /// What a row of the table costs beyond its entries, in additions: the inversions of its doublings.
 const ROW_COST: usize = 100;
 
-pub(crate) fn run(task: FixedBase<'_>, stop: CheckStop<'_>) -> Result<()> {
+pub(crate) fn run(lanes: Lanes, task: FixedBase<'_>, stop: CheckStop<'_>) -> Result<()> {
     in_group!(task.curve, task.in_g2, F => {
-        multiply::<F>(Affine::from_limbs(task.base), task.scalars, bytemuck::cast_slice_mut(task.out), stop)
+        multiply::<F>(lanes, Affine::from_limbs(task.base), task.scalars, bytemuck::cast_slice_mut(task.out), stop)
     })
 }
 
-fn multiply<F: Field>(
+fn multiply<F: Packable>(
+    lanes: Lanes,
     base: Affine<F>,
     scalars: &[Scalar],
     out: &mut [Affine<F>],
@@ -33,41 +34,44 @@ fn multiply<F: Field>(
     let bits = scalars.par_iter().map(digits::bit_length).max().unwrap_or(0);
     let windows =
         digits::cheapest_windows(bits, MAX_WIDTH, |window| scalars.len() + window.buckets() + ROW_COST);
-    let table = table(base, &windows);
-    scalars.par_chunks(TASK).zip(out.par_chunks_mut(TASK)).try_for_each_init(
-        BatchAdder::new,
-        |adder, (scalars, out)| {
-            stop()?;
-            let addends = (0..).zip(scalars).flat_map(|(bucket, scalar)| {
-                windows.iter().zip(&table).map(move |(window, row)| {
-                    let digit = window.digit(scalar);
-                    BucketPoint { bucket, point: row[digit.unsigned_abs() as usize].negate_if(digit < 0) }
-                })
-            });
-            out.fill(Affine::INFINITY);
-            adder.sum_buckets(addends, |sum| out[sum.bucket as usize] = sum.point);
-            Ok(())
-        },
-    )
+    let row_length = 1 + windows.iter().map(|window| window.buckets()).max().unwrap_or(0);
+    let table = table(lanes, base, &windows, row_length);
+    scalars.par_chunks(TASK).zip(out.par_chunks_mut(TASK)).try_for_each(|(scalars, out)| {
+        stop()?;
+        let mut entries = Vec::with_capacity(scalars.len() * windows.len());
+        for scalar in scalars {
+            let digits = windows.iter().map(|window| window.digit(scalar)).enumerate();
+            entries.extend(
+                digits
+                    .map(|(row, digit)| signed(row * row_length + digit.unsigned_abs() as usize, digit < 0)),
+            );
+        }
+        let lengths = vec![windows.len() as u32; scalars.len()];
+        sum_runs(lanes, &table, &entries, &lengths, |sums| out.copy_from_slice(sums));
+        lanes.decode_all(out);
+        Ok(())
+    })
 }
 
-/// Entry k of a window's row is k·2^`start` times the base.
-fn table<F: Field>(base: Affine<F>, windows: &[Window]) -> Vec<Vec<Affine<F>>> {
+/// Entry k of a window's row is k·2^`start` times the base, stored for the lanes.
+fn table<F: Packable>(
+    lanes: Lanes,
+    base: Affine<F>,
+    windows: &[Window],
+    row_length: usize,
+) -> Vec<Affine<F>> {
     let step =
         |unit: &mut Xyzz<F>, window: &Window| Some(std::mem::replace(unit, unit.double_times(window.width)));
     let units: Vec<_> = windows.iter().scan(Xyzz::from(base), step).collect();
-    let row = |(window, unit): (&Window, Xyzz<F>)| {
-        let (mut row, mut adder) = (vec![Affine::INFINITY; window.buckets() + 1], BatchAdder::new());
-        row[1] = unit.to_affine();
+    let mut table = vec![Affine::INFINITY; windows.len() * row_length];
+    table.par_chunks_mut(row_length).zip(windows).zip(units).for_each(|((row, window), unit)| {
+        row[1] = lanes.encode(unit.to_affine());
         for known in (0..window.width - 1).map(|doublings| 1 << doublings) {
-            // Entry known + k is the sum of entries known and k.
-            let (old, new) = row[1..].split_at_mut(known);
-            let pair = |(bucket, &point)| [point, old[known - 1]].map(|point| BucketPoint { bucket, point });
-            adder.sum_buckets((0..).zip(&*old).flat_map(pair), |sum| new[sum.bucket as usize] = sum.point);
+            let pairs: Vec<_> = (1..=known).map(|k| Pair::new(known, k, known + k)).collect();
+            add(lanes, [Addends::Sums; 2], &pairs, row);
         }
-        row
-    };
-    windows.par_iter().zip(units).map(row).collect()
+    });
+    table
 }
 
 #[cfg(test)]
@@ -83,11 +87,19 @@ mod tests {
         let edges = [P::Scalar::ZERO, P::Scalar::ONE, -P::Scalar::ONE];
         let values: Vec<_> = (0..count).map(|_| P::Scalar::random(&mut rng)).chain(edges).collect();
         let scalars: Vec<_> = values.iter().map(ScalarField::to_scalar).collect();
-        let mut out = vec![1; scalars.len() * P::LIMBS];
-        let task =
-            FixedBase { curve: P::CURVE, in_g2, base: &base.to_limbs(), scalars: &scalars, out: &mut out };
-        run(task, &|| Ok(())).unwrap();
-        assert_eq!(out, values.iter().flat_map(|k| (base * k).to_affine().to_limbs()).collect::<Vec<_>>());
+        let expected: Vec<_> = values.iter().flat_map(|k| (base * k).to_affine().to_limbs()).collect();
+        for lanes in Lanes::both() {
+            let mut out = vec![1; scalars.len() * P::LIMBS];
+            let task = FixedBase {
+                curve: P::CURVE,
+                in_g2,
+                base: &base.to_limbs(),
+                scalars: &scalars,
+                out: &mut out,
+            };
+            run(lanes, task, &|| Ok(())).unwrap();
+            assert_eq!(out, expected, "{lanes:?}");
+        }
     }
 
     fn matches_naive_on<C: Curve>() {

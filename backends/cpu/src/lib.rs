@@ -1,7 +1,8 @@
 //! The reference Groth16 backend. It needs no driver, toolkit or lock file.
 //!
 //! `prover` is the protocol. It stands on `wires`, `quotient` and `ntt` for the polynomials, and on `msm`
-//! and `batch_add` for the sums of points. All of them are generic over the `field`s that `curves` lists.
+//! and `batch_add` for the sums of points. All of them are generic over the `field`s that `curves` lists,
+//! and work on `packed` elements: one at a time, or eight with AVX-512 IFMA.
 //! Each fast algorithm is tested against a naive one.
 
 mod batch_add;
@@ -12,6 +13,7 @@ mod fixed_base;
 mod mapped_array;
 mod msm;
 mod ntt;
+mod packed;
 mod point;
 mod prepare;
 mod prover;
@@ -21,6 +23,7 @@ mod wires;
 pub use msm::msm;
 pub use ntt::ntt;
 
+use packed::Lanes;
 use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};
 use proofrack_plugin_api::{
     Backend, Call, Description, Error, FixedBase, Key, Lane, LazyPool, Preparation, Proof, Result, Settings,
@@ -31,9 +34,11 @@ use prover::Prover;
 /// Polls for cancellation: it fails once the call has been stopped.
 pub type CheckStop<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
-/// Proves on the CPU, with at most the threads that it was given. It has no options.
+/// Proves on the CPU, with at most the threads that it was given. Its one option is `vector`:
+/// with `false`, it does without AVX-512.
 pub struct CpuBackend {
     pool: LazyPool,
+    lanes: Lanes,
 }
 
 /// A key with all of its points in memory.
@@ -65,16 +70,38 @@ impl Backend for CpuBackend {
     const HAS_PREPARE: bool = true;
 
     fn open(settings: Settings) -> Result<Self> {
-        match settings.options.keys().next() {
-            Some(name) => Err(Error::bad_input(format!("unknown option `{name}`: the CPU backend has none"))),
-            None => Ok(Self { pool: LazyPool::new(settings.threads) }),
+        let mut lanes = Lanes::fastest();
+        for (name, value) in &settings.options {
+            match (name.as_str(), value.as_str()) {
+                ("vector", "true") => {}
+                ("vector", "false") => lanes = Lanes::One,
+                ("vector", _) => {
+                    return Err(Error::bad_input(format!("option `vector` is true or false, not `{value}`")));
+                }
+                _ => {
+                    return Err(Error::bad_input(format!(
+                        "unknown option `{name}`: the CPU backend has only `vector`"
+                    )));
+                }
+            }
+        }
+        Ok(Self { pool: LazyPool::new(settings.threads), lanes })
+    }
+
+    fn summary(&self) -> String {
+        if self.lanes != Lanes::One {
+            "vector arithmetic, in eight lanes of AVX-512 IFMA".into()
+        } else if Lanes::fastest() != Lanes::One {
+            "scalar arithmetic, since the option `vector` is false".into()
+        } else {
+            "scalar arithmetic, since the processor has no AVX-512 IFMA".into()
         }
     }
 
     fn load_key<'host>(&self, key: Key<'host>, call: Call<'_>) -> Result<CpuKey<'host>> {
         self.pool.install(|| match key.curve() {
-            Bn254::ID => Prover::load(key, call).map(AnyProver::Bn254).map(CpuKey),
-            _ => Prover::load(key, call).map(AnyProver::Bls12).map(CpuKey),
+            Bn254::ID => Prover::load(self.lanes, key, call).map(AnyProver::Bn254).map(CpuKey),
+            _ => Prover::load(self.lanes, key, call).map(AnyProver::Bls12).map(CpuKey),
         })
     }
 
@@ -87,13 +114,13 @@ impl Backend for CpuBackend {
 
     fn prepare(&self, task: Preparation<'_>, call: Call<'_>) -> Result<()> {
         self.pool.install(|| match task.key().curve() {
-            Bn254::ID => prepare::run::<Bn254>(task, call),
-            _ => prepare::run::<Bls12>(task, call),
+            Bn254::ID => prepare::run::<Bn254>(self.lanes, task, call),
+            _ => prepare::run::<Bls12>(self.lanes, task, call),
         })
     }
 
     fn fixed_base(&self, task: FixedBase<'_>, call: Call<'_>) -> Result<()> {
         let _span = call.span(c"fixed base", Lane::Cpu);
-        self.pool.install(|| fixed_base::run(task, &|| call.check_stop()))
+        self.pool.install(|| fixed_base::run(self.lanes, task, &|| call.check_stop()))
     }
 }

@@ -33,9 +33,10 @@ impl<F: Field> Affine<F> {
         self.y.is_zero()
     }
 
+    /// It suits a stored point too.
     #[inline(always)]
     pub(crate) fn negate_if(&self, negate: bool) -> Self {
-        Self { x: self.x, y: self.y.negate_if(negate) }
+        Self { x: self.x, y: self.y.reduced().negate_if(negate) }
     }
 }
 
@@ -98,12 +99,5 @@ impl<F: Field> Xyzz<F> {
     /// The point times 2^`bits`.
     pub(crate) fn double_times(&self, bits: usize) -> Self {
         (0..bits).fold(*self, |point, _| point.double())
-    }
-
-    pub(crate) fn times(&self, factor: u32) -> Self {
-        let Some(top) = factor.checked_ilog2() else { return Self::INFINITY };
-        let step =
-            |sum: Self, bit| if factor >> bit & 1 == 1u32 { sum.double().add(self) } else { sum.double() };
-        (0..top).rev().fold(*self, step)
     }
 }

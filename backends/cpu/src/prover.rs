@@ -1,11 +1,12 @@
 //! Groth16 with r = s = 0.
 
 use crate::curves::CurveFields;
-use crate::field::Field;
+use crate::field::Fp;
 use crate::mapped_array::MappedArray;
 use crate::msm::{MAX_POINTS, Msm, Terms};
+use crate::packed::{Lanes, Packable};
 use crate::point::{Affine, Xyzz};
-use crate::quotient::Quotient;
+use crate::quotient::{Coset, Quotient, quotient};
 use crate::wires::{Coefficients, RankedBitmap, RankedWitness};
 use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Call, Error, Key, Lane, Proof, Query, Result, Scalar, Witness, available_memory};
@@ -17,7 +18,7 @@ const POINTS_IN_A_READ: usize = 1 << 18;
 pub(crate) struct Prover<'host, C: CurveFields> {
     key: Key<'host>,
     dictionary: Coefficients<'host, C::Order>,
-    quotient: Quotient<C::Order>,
+    quotient: Box<dyn Quotient<Fp<C::Order, 4>>>,
     a: QueryPoints<'host, C::G1>,
     b: QueryPoints<'host, C::G2>,
     l: QueryPoints<'host, C::G1>,
@@ -43,8 +44,9 @@ pub(crate) fn check_memory(needed: usize) -> Result<()> {
     Ok(())
 }
 
-/// Fills `points` with a query's, from the first on.
-pub(crate) fn read_points<F: Field>(
+/// Fills `points` with a query's, from the first on, stored for the lanes.
+pub(crate) fn read_points<F: Packable>(
+    lanes: Lanes,
     key: Key<'_>,
     query: Query,
     points: &mut [Affine<F>],
@@ -52,73 +54,80 @@ pub(crate) fn read_points<F: Field>(
 ) -> Result<()> {
     points.chunks_mut(POINTS_IN_A_READ).enumerate().try_for_each(|(index, part)| {
         call.check_stop()?;
-        key.read_points(query, index * POINTS_IN_A_READ, bytemuck::cast_slice_mut(part))
+        key.read_points(query, index * POINTS_IN_A_READ, bytemuck::cast_slice_mut(part))?;
+        lanes.encode_all(part);
+        Ok(())
     })
 }
 
 impl<'host, C: CurveFields> Prover<'host, C> {
-    pub(crate) fn load(key: Key<'host>, call: Call<'_>) -> Result<Self> {
+    pub(crate) fn load(lanes: Lanes, key: Key<'host>, call: Call<'_>) -> Result<Self> {
         let points = [Query::A, Query::BG2, Query::L, Query::H]
             .map(|query| key.query_len(query) * 8 * key.point_limbs(query));
         check_memory(points.iter().sum::<usize>() + 3 * size_of::<Scalar>() * key.domain())?;
-        let (root, shift) = (key.root_of_unity(), key.coset_shift());
-        let quotient = || Quotient::new(key.quotient_form(), key.log_domain(), &root, &shift);
+        let coset = Coset::new(key.log_domain(), &key.root_of_unity(), &key.coset_shift())?;
         Ok(Self {
             key,
             dictionary: Coefficients::new(key.coefficients())?,
-            quotient: phase(call, c"twiddles", quotient)?,
-            a: phase(call, c"read A", || QueryPoints::read(key, Query::A, call))?,
-            b: phase(call, c"read B", || QueryPoints::read(key, Query::BG2, call))?,
-            l: phase(call, c"read L", || QueryPoints::read(key, Query::L, call))?,
-            h: phase(call, c"read H", || QueryPoints::read(key, Query::H, call))?,
+            quotient: phase(call, c"twiddles", || Ok(quotient(lanes, key.quotient_form(), coset)))?,
+            a: phase(call, c"read A", || QueryPoints::read(lanes, key, Query::A, call))?,
+            b: phase(call, c"read B", || QueryPoints::read(lanes, key, Query::BG2, call))?,
+            l: phase(call, c"read L", || QueryPoints::read(lanes, key, Query::L, call))?,
+            h: phase(call, c"read H", || QueryPoints::read(lanes, key, Query::H, call))?,
         })
     }
 
     pub(crate) fn prove(&self, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
-        let (stop, wires) = (&|| call.check_stop(), RankedWitness::new::<C::Order>(witness)?);
-        let first_wires = [usize::from(self.key.quotient_form() == QUOTIENT_PREPARED), 0];
-        let [a, b] = [0, 1].map(|side| {
-            let (wires, matrix) = (&wires, self.key.matrices()[side]);
-            move || wires.evaluate(matrix, &self.dictionary, self.key.domain(), first_wires[side])
-        });
-        let (a, b) = phase(call, c"evaluate", || Ok(rayon::join(a, b)))?;
-        let h = phase(call, c"quotient", || self.quotient.scalars(a?, b?, stop))
-            .and_then(|h| phase(call, c"msm H", || Msm::new(&self.h.points, stop).sum_terms(h.terms())))?;
-
-        let l = phase(call, c"msm L", || self.l.msm(&wires, call))?;
-        let a = phase(call, c"msm A", || self.a.msm(&wires, call))?;
-        let b = phase(call, c"msm B", || self.b.msm(&wires, call))?;
-        let a = a.add(&Affine::from_limbs(self.key.alpha_g1()).into());
-        let b = b.add(&Affine::from_limbs(self.key.beta_g2()).into());
+        let wires = &RankedWitness::new::<C::Order>(witness)?;
+        let h = || self.quotient_sum(wires, call);
+        let l = || phase(call, c"msm L", || self.l.msm(wires, call));
+        let a = || phase(call, c"msm A", || self.a.msm(wires, call));
+        let b = || phase(call, c"msm B", || self.b.msm(wires, call));
+        // All at once, so that no thread waits at the end of a phase.
+        let ((h, b), (l, a)) = rayon::join(|| rayon::join(h, b), || rayon::join(l, a));
+        let a = a?.add(&Affine::from_limbs(self.key.alpha_g1()).into());
+        let b = b?.add(&Affine::from_limbs(self.key.beta_g2()).into());
         Ok(Proof {
             a: a.to_affine().to_limbs(),
             b: b.to_affine().to_limbs(),
-            c: l.add(&h).to_affine().to_limbs(),
+            c: l?.add(&h?).to_affine().to_limbs(),
         })
+    }
+
+    /// The sum over H.
+    fn quotient_sum(&self, wires: &RankedWitness<'_>, call: Call<'_>) -> Result<Xyzz<C::G1>> {
+        let (stop, [a, b]) = (&|| call.check_stop(), self.key.matrices());
+        let [a, b] = [(a, usize::from(self.key.quotient_form() == QUOTIENT_PREPARED)), (b, 0)].map(|side| {
+            move || self.quotient.rows(&|first, values| wires.evaluate(side, &self.dictionary, first, values))
+        });
+        let (a, b) = phase(call, c"evaluate", || Ok(rayon::join(a, b)))?;
+        let h = phase(call, c"quotient", || self.quotient.scalars([a?, b?], stop))?;
+        phase(call, c"msm H", || Msm::new(self.h.lanes, &self.h.points, stop).sum_terms(h.terms()))
     }
 }
 
 /// A query's points, and the wires that they belong to.
 struct QueryPoints<'host, F> {
+    lanes: Lanes,
     points: MappedArray<Affine<F>>,
     wires: RankedBitmap<'host>,
 }
 
-impl<'host, F: Field> QueryPoints<'host, F> {
-    fn read(key: Key<'host>, query: Query, call: Call<'_>) -> Result<Self> {
+impl<'host, F: Packable> QueryPoints<'host, F> {
+    fn read(lanes: Lanes, key: Key<'host>, query: Query, call: Call<'_>) -> Result<Self> {
         let count = key.query_len(query);
         if count > MAX_POINTS {
             return Err(Error::unsupported("a query of more than 2^31 points"));
         }
         let mut points = MappedArray::zeros(count, &format!("the {count} points of {query:?}"))?;
-        read_points(key, query, &mut points, call)?;
-        Ok(Self { points, wires: RankedBitmap::new(key.query_wires(query)) })
+        read_points(lanes, key, query, &mut points, call)?;
+        Ok(Self { lanes, points, wires: RankedBitmap::new(key.query_wires(query)) })
     }
 
     /// Σ wᵢ·Pᵢ. A wire that is 0 costs nothing, and one that is 1 an addition.
     fn msm(&self, wires: &RankedWitness<'_>, call: Call<'_>) -> Result<Xyzz<F>> {
         let stop = &|| call.check_stop();
-        let msm = Msm::new(&self.points, stop);
+        let msm = Msm::new(self.lanes, &self.points, stop);
         let (ones, wide) = rayon::join(
             || msm.sum_points(wires.ones_of(&self.wires)),
             || msm.sum_terms(Terms::Indexed(wires.values, &wires.wide_of(&self.wires))),

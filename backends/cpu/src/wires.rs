@@ -1,7 +1,6 @@
 //! The packed witness, used as it is: a wire that is 0 or 1 never costs a product.
 
 use crate::field::{Field, Fp, Prime};
-use crate::mapped_array::MappedArray;
 use proofrack_plugin_api::{Bitmap, Error, Matrix, Result, Scalar, Witness};
 use rayon::prelude::*;
 
@@ -90,33 +89,30 @@ impl<'a> RankedWitness<'a> {
         query.map_common(self.wide.words, |wire| [query.rank(wire), self.wide.rank(wire)])
     }
 
-    /// The matrix times the wires, padded with zeros to `size` values. Their limbs are plain integers.
-    /// The terms of wires before `first_wire`, which is 0 or 1, are left out.
+    /// Some rows of the matrix, from `first_row` on, times the wires. Their limbs are plain integers. The terms of
+    /// wires before `first_wire`, which is 0 or 1, are left out, and values past the last row are left alone.
     pub(crate) fn evaluate<M: Prime<4>>(
         &self,
-        matrix: Matrix<'_>,
+        (matrix, first_wire): (Matrix<'_>, usize),
         dictionary: &Coefficients<'_, M>,
-        size: usize,
-        first_wire: usize,
-    ) -> Result<MappedArray<Fp<M, 4>>> {
-        let (mut rows, wide) =
-            (MappedArray::zeros(size, "the values of the rows")?, Bitmap::new(self.wide.words));
+        first_row: usize,
+        values: &mut [Fp<M, 4>],
+    ) {
+        let (ones, wide) = (self.ones.words(), self.wide.words);
         let term = |(&wire, &coefficient): (&u32, &u32)| {
             let (wire, coefficient) = (wire as usize, coefficient as usize);
-            if !wide.contains(wire) || wire < first_wire {
-                return Fp::from_limbs(dictionary.plain[coefficient].limbs)
-                    .keep_if(self.ones.contains(wire) & (wire >= first_wire));
+            let has_wire = |set: &[u64]| (set[wire / 64] >> (wire % 64) & 1 == 1) & (wire >= first_wire);
+            if !has_wire(wide) {
+                return Fp::from_limbs(dictionary.plain[coefficient].limbs).keep_if(has_wire(ones));
             }
             dictionary.montgomery[coefficient]
                 * Fp::from_limbs(self.values[self.wide.rank(wire) as usize].limbs)
         };
-        rows.par_iter_mut().zip(matrix.row_offsets.par_windows(2)).with_min_len(TASK_ROWS).for_each(
-            |(row, ends)| {
-                let terms = ends[0] as usize..ends[1] as usize;
-                let terms = matrix.wires[terms.clone()].iter().zip(&matrix.coefficients[terms]);
-                *row = terms.map(term).fold(Fp::ZERO, |sum, term| sum + term);
-            },
-        );
-        Ok(rows)
+        let rows = matrix.row_offsets.get(first_row..).unwrap_or_default().windows(2);
+        for (value, ends) in values.iter_mut().zip(rows) {
+            let terms = ends[0] as usize..ends[1] as usize;
+            let terms = matrix.wires[terms.clone()].iter().zip(&matrix.coefficients[terms]);
+            *value = terms.map(term).fold(Fp::ZERO, |sum, term| sum + term);
+        }
     }
 }

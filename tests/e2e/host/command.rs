@@ -169,6 +169,20 @@ fn a_binary_alone_proves_with_its_built_in_backend_and_an_installed_library_wins
 }
 
 #[test]
+fn backends_says_which_arithmetic_the_cpu_plugin_uses_and_an_option_makes_it_scalar() {
+    let dir = Workdir::new();
+    let with = |name: &str, value: &str| format!("{}options.vector = {value}\n", honest(name));
+    dir.write("config.toml", [honest("default"), with("off", "false"), with("wrong", "'no'")].concat());
+    let found = dir.run_json(0, "backends --config config.toml");
+    let backend = |name| entry(&found["backends"], "name", name);
+    let has_ifma = fs::read_to_string("/proc/cpuinfo").unwrap().contains("avx512ifma");
+    let summary = |name| backend(name)["summary"].as_str().unwrap();
+    assert!(summary("default").starts_with(if has_ifma { "vector" } else { "scalar" }), "{found}");
+    assert!(summary("off").starts_with("scalar"), "{found}");
+    assert!(backend("wrong")["problem"]["message"].as_str().unwrap().contains("`vector` is true or false"));
+}
+
+#[test]
 fn the_demo_proves_on_usable_backends_and_skips_the_rest() {
     let dir = Workdir::new();
     dir.write("config.toml", faulty("gpu", "no-driver", "") + &honest("spare"));

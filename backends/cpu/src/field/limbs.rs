@@ -41,7 +41,7 @@ pub(super) fn keep_if<const N: usize>(value: &[u64; N], keep: bool) -> [u64; N] 
 }
 
 /// `value`·2^`bits` mod `modulus`, for constants. The modulus's top bit must be clear.
-pub(super) const fn shift_modulo<const N: usize>(
+pub(crate) const fn shift_modulo<const N: usize>(
     mut value: [u64; N],
     mut bits: usize,
     modulus: &[u64; N],

@@ -7,9 +7,10 @@ mod limbs;
 mod montgomery;
 mod quadratic;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
-pub(crate) use montgomery::product_256;
+pub(crate) use limbs::shift_modulo;
+pub(crate) use montgomery::{minus_inverse, product_256};
 pub(crate) use quadratic::Fp2;
 
 use bytemuck::{Pod, Zeroable};
@@ -37,6 +38,9 @@ pub(crate) trait Field: Ring + Pod + PartialEq + Debug {
     fn inverse(self) -> Self;
 
     fn is_zero(&self) -> bool;
+
+    /// The element whose limbs are those of `self` modulo p, if those are below 2p.
+    fn reduced(self) -> Self;
 
     /// The element, or zero. It takes no branch, because its callers' conditions are unpredictable.
     fn keep_if(self, keep: bool) -> Self;
@@ -169,6 +173,11 @@ impl<M: Prime<N>, const N: usize> Field for Fp<M, N> {
     #[inline(always)]
     fn is_zero(&self) -> bool {
         self.0.iter().all(|&limb| limb == 0)
+    }
+
+    #[inline(always)]
+    fn reduced(self) -> Self {
+        Self::from_limbs(limbs::subtract_modulo(&self.0, &M::P, &M::P))
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@
 use super::{Fp, Prime, limbs};
 
 /// −1/p mod 2⁶⁴. Each step of Newton's method doubles the bits that are right.
-pub(super) const fn minus_inverse(p: u64) -> u64 {
+pub(crate) const fn minus_inverse(p: u64) -> u64 {
     let mut inverse = 1u64;
     while p.wrapping_mul(inverse) != 1 {
         inverse = inverse.wrapping_mul(2u64.wrapping_sub(p.wrapping_mul(inverse)));

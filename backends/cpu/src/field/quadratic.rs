@@ -70,6 +70,11 @@ impl<M: Prime<N>, const N: usize> Field for Fp2<M, N> {
     }
 
     #[inline(always)]
+    fn reduced(self) -> Self {
+        Self(self.0.reduced(), self.1.reduced())
+    }
+
+    #[inline(always)]
     fn keep_if(self, keep: bool) -> Self {
         Self(self.0.keep_if(keep), self.1.keep_if(keep))
     }

@@ -4,7 +4,7 @@ use crate::curves::{Bls12Base, Bls12Scalar, Bn254Base, Bn254Scalar};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
 /// Elements whose limbs are at their extremes, and then random ones.
-fn samples<M: Prime<N>, const N: usize>() -> Vec<Fp<M, N>> {
+pub(crate) fn samples<M: Prime<N>, const N: usize>() -> Vec<Fp<M, N>> {
     let mut rng = StdRng::seed_from_u64(1);
     let unit = Fp::from_limbs(std::array::from_fn(|limb| u64::from(limb == 0)));
     let mut draw = |extreme: bool| {
@@ -16,6 +16,11 @@ fn samples<M: Prime<N>, const N: usize>() -> Vec<Fp<M, N>> {
     };
     let drawn: Vec<_> = (0..20).map(|index| draw(index < 10)).collect();
     [vec![Fp::ZERO, Fp::ONE, unit, Fp::ZERO - unit], drawn].concat()
+}
+
+/// The same element, with limbs that are not reduced.
+pub(crate) fn plus_modulus<M: Prime<N>, const N: usize>(element: Fp<M, N>) -> Fp<M, N> {
+    Fp::from_limbs(limbs::add(&element.0, &M::P))
 }
 
 /// Montgomery's product a bit at a time, by additions alone: (left·right/R)·R = left·right.

@@ -12,10 +12,8 @@ mod tests;
 use crate::CheckStop;
 use crate::curves::in_group;
 use crate::digits::{self, Window};
-use crate::field::Field;
+use crate::packed::{Lanes, Packable};
 use crate::point::{Affine, Xyzz};
-use buckets::Workspace;
-use parking_lot::Mutex;
 use proofrack_plugin_api::abi::CurveId;
 use proofrack_plugin_api::curve::{Point, base_field_limbs};
 use proofrack_plugin_api::{Error, Result, Scalar};
@@ -27,12 +25,22 @@ pub(crate) use sort::MAX_POINTS;
 /// Past this, the sort's counters and its writes leave the cache, which the cost model ignores.
 const MAX_WIDTH: usize = 20;
 
-/// The entries of a task. A shorter one spends over a tenth of its time on inversions and on its running
-/// sums. A longer one gains little, and delays a cancellation by more than some milliseconds.
-const TASK: std::ops::RangeInclusive<usize> = 4096..=16384;
+/// The work of a task in one lane, as its entries times the size of a point. A shorter one spends over a tenth of
+/// its time on inversions and on its last additions. A longer one delays a cancellation by more than some milliseconds.
+const MIN_TASK_BYTES: usize = 384 << 10;
+const MAX_TASK_BYTES: usize = 1536 << 10;
+
+/// Eight lanes are about this many times as fast, except in inversions. So their tasks are longer.
+const VECTOR_GAIN: usize = 3;
+
+/// The buckets of a task stay in a core's own cache.
+const BUCKET_BYTES: usize = 256 << 10;
 
 /// With this many tasks for each thread, the last one to finish keeps the others waiting little.
-const TASKS_FOR_A_THREAD: usize = 12;
+const TASKS_FOR_A_THREAD: usize = 6;
+
+/// What a bucket costs, where an entry costs 7. Its first entry is free, and reducing it takes two additions.
+const BUCKET_COST: usize = 8;
 
 /// Σ `scalars[i]`·`points[i]`, on the current rayon pool. Points may repeat, cancel or be infinity.
 ///
@@ -46,14 +54,14 @@ pub fn msm<P: Point>(points: &[P], scalars: &[Scalar], stop: CheckStop<'_>) -> R
     let mut limbs = vec![0; points.len() * P::LIMBS];
     limbs.par_chunks_mut(P::LIMBS).zip(points).for_each(|(limbs, point)| point.write_limbs(limbs));
     let in_g2 = base_field_limbs(P::CURVE) == Some(P::LIMBS / 4);
-    Ok(P::from_limbs(&msm_of_limbs(P::CURVE, in_g2, &limbs, scalars, stop)?).to_curve())
+    Ok(P::from_limbs(&msm_of_limbs(P::CURVE, in_g2, &mut limbs, scalars, stop)?).to_curve())
 }
 
 /// Not generic, so that a caller's crate does not compile the arithmetic again.
 fn msm_of_limbs(
     curve: CurveId,
     in_g2: bool,
-    points: &[u64],
+    points: &mut [u64],
     scalars: &[Scalar],
     stop: CheckStop<'_>,
 ) -> Result<Vec<u64>> {
@@ -61,7 +69,9 @@ fn msm_of_limbs(
         return Err(Error::unsupported("a sum of more than 2^31 points"));
     }
     in_group!(curve, in_g2, F => {
-        let sum = Msm::<F>::new(bytemuck::cast_slice(points), stop).sum_terms(Terms::InOrder(scalars))?;
+        let (lanes, points) = (Lanes::fastest(), bytemuck::cast_slice_mut(points));
+        lanes.encode_all::<F>(points);
+        let sum = Msm::new(lanes, points, stop).sum_terms(Terms::InOrder(scalars))?;
         Ok(sum.to_affine().to_limbs())
     })
 }
@@ -85,17 +95,24 @@ impl<'a> Terms<'a> {
         }
     }
 
+    /// Visits the index of each term's point, and its scalar.
     #[inline(always)]
-    pub(crate) fn point(self, term: usize) -> u32 {
+    pub(crate) fn for_each(self, mut visit: impl FnMut(usize, &Scalar)) {
         match self {
-            Self::InOrder(_) => term as u32,
-            Self::BitReversed(_, bits) => (term as u32).reverse_bits() >> (32 - bits),
-            Self::Indexed(_, pairs) => pairs[term][0],
+            Self::InOrder(scalars) => {
+                scalars.iter().enumerate().for_each(|(term, scalar)| visit(term, scalar))
+            }
+            Self::BitReversed(scalars, bits) => (0u32..).zip(scalars).for_each(|(term, scalar)| {
+                visit((term.reverse_bits() >> (32 - bits)) as usize, scalar);
+            }),
+            Self::Indexed(scalars, pairs) => {
+                pairs.iter().for_each(|&[point, scalar]| visit(point as usize, &scalars[scalar as usize]));
+            }
         }
     }
 
     #[inline(always)]
-    pub(crate) fn scalar(self, term: usize) -> &'a Scalar {
+    fn scalar(self, term: usize) -> &'a Scalar {
         match self {
             Self::InOrder(scalars) | Self::BitReversed(scalars, _) => &scalars[term],
             Self::Indexed(scalars, pairs) => &scalars[pairs[term][1] as usize],
@@ -114,30 +131,23 @@ impl<'a> Terms<'a> {
 fn plan(bits: usize, entries: usize) -> Vec<Window> {
     /// An affine addition, with its share of the sort.
     const ENTRY: usize = 7;
-    /// A bucket's first entry is free, and reducing it takes two additions.
-    const BUCKET: usize = 8;
-    /// Few buckets are reduced by running sums, with two projective additions each.
-    const UNBATCHED_BUCKET: usize = 22;
-    /// The inversions of the rounds that drain a batch.
+    /// The inversions of the last rounds, which are not full.
     const WINDOW: usize = 400;
     digits::cheapest_windows(bits, MAX_WIDTH, |window| {
-        let bucket = if window.buckets() < buckets::MIN_GRID_BUCKETS { UNBATCHED_BUCKET } else { BUCKET };
-        WINDOW + entries * ENTRY + window.buckets() * bucket
+        WINDOW + entries * ENTRY + window.buckets() * BUCKET_COST
     })
 }
 
-/// MSMs over one list of at most [`MAX_POINTS`] points.
+/// MSMs over one list of at most [`MAX_POINTS`] points, which are [stored](crate::packed) for the lanes. Sums are not.
 pub(crate) struct Msm<'a, F> {
+    lanes: Lanes,
     points: &'a [Affine<F>],
     stop: CheckStop<'a>,
-    /// One for each thread of the pool, which that thread allocates.
-    workspaces: Vec<Mutex<Option<Workspace<F>>>>,
 }
 
-impl<'a, F: Field> Msm<'a, F> {
-    pub(crate) fn new(points: &'a [Affine<F>], stop: CheckStop<'a>) -> Self {
-        let workspaces = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
-        Self { points, stop, workspaces }
+impl<'a, F: Packable> Msm<'a, F> {
+    pub(crate) fn new(lanes: Lanes, points: &'a [Affine<F>], stop: CheckStop<'a>) -> Self {
+        Self { lanes, points, stop }
     }
 
     /// The sum of the points with these indices.
@@ -155,7 +165,10 @@ impl<'a, F: Field> Msm<'a, F> {
     }
 
     fn task_length(&self, entries: usize) -> usize {
-        (entries / (self.workspaces.len() * TASKS_FOR_A_THREAD)).clamp(*TASK.start(), *TASK.end())
+        let gain = if self.lanes == Lanes::One { 1 } else { VECTOR_GAIN };
+        let [least, most] =
+            [MIN_TASK_BYTES, MAX_TASK_BYTES].map(|bytes| gain * bytes / size_of::<Affine<F>>());
+        (entries / (rayon::current_num_threads() * TASKS_FOR_A_THREAD)).clamp(least, most)
     }
 
     fn sum_windows(&self, terms: Terms<'_>, windows: &[Window], task: usize) -> Result<Xyzz<F>> {
@@ -169,18 +182,12 @@ impl<'a, F: Field> Msm<'a, F> {
 
     /// Σ k·(the points in bucket k), in tasks of at most `task` entries.
     fn sum_sorted(&self, sorted: &SortedEntries, task: usize) -> Result<Xyzz<F>> {
-        let (entries, tasks) = (sorted.len(), sorted.len().div_ceil(task));
-        let run = |index: usize| {
-            (self.stop)()?;
-            let thread = rayon::current_thread_index().unwrap_or(0) % self.workspaces.len();
-            let mut workspace = self.workspaces[thread].lock();
-            let workspace = workspace.get_or_insert_with(Workspace::new);
-            Ok(workspace.weighted_sum(
-                self.points,
-                sorted.entries(index * entries / tasks..(index + 1) * entries / tasks),
-            ))
-        };
-        let sums = (0..tasks).into_par_iter().with_max_len(1).map(run);
-        sums.try_reduce(|| Xyzz::INFINITY, |left, right| Ok(left.add(&right)))
+        let tasks = sorted.tasks(task, BUCKET_BYTES / size_of::<Affine<F>>());
+        let run = |task| (self.stop)().map(|()| buckets::weighted_sum(self.lanes, self.points, task));
+        tasks
+            .par_iter()
+            .with_max_len(1)
+            .map(run)
+            .try_reduce(|| Xyzz::INFINITY, |left, right| Ok(left.add(&right)))
     }
 }

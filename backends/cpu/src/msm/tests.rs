@@ -2,9 +2,11 @@ use super::*;
 use crate::curves::CurveFields;
 use blstrs::{G1Affine, Scalar as Fr};
 use ff::Field as _;
-use group::{Curve as _, Group, prime::PrimeCurveAffine};
+use group::{Curve as _, Group};
 use proofrack_plugin_api::curve::{Bls12, Bn254, Curve, ScalarField};
 use rand::{Rng, SeedableRng, rngs::StdRng};
+
+type Fq = <Bls12 as CurveFields>::G1;
 
 const GO_ON: CheckStop<'static> = &|| Ok(());
 
@@ -34,51 +36,55 @@ impl<P: Point<Scalar: ScalarField>> Case<P> {
         }
     }
 
-    #[track_caller]
-    fn check(&self) {
-        assert_eq!(msm(&self.points, &self.scalars, GO_ON), Ok(self.expected), "{} terms", self.points.len());
+    /// Runs an MSM over the points with one lane and with eight.
+    fn check_with<F: Packable>(&self, sum: impl Fn(Msm<'_, F>) -> Result<Xyzz<F>>) {
+        for lanes in Lanes::both() {
+            let mut points: Vec<_> =
+                self.points.iter().map(|point| Affine::from_limbs(&point.to_limbs())).collect();
+            lanes.encode_all(&mut points);
+            let found = sum(Msm::new(lanes, &points, GO_ON)).unwrap().to_affine().to_limbs();
+            assert_eq!(found, self.expected.to_affine().to_limbs(), "{lanes:?}, {} terms", points.len());
+        }
+    }
+
+    fn check<F: Packable>(&self) {
+        self.check_with::<F>(|msm| msm.sum_terms(Terms::InOrder(&self.scalars)));
     }
 }
 
-fn matches_naive<P: Point<Scalar: ScalarField>>() {
+fn matches_naive<P: Point<Scalar: ScalarField>, F: Packable>() {
     let edges = [P::Scalar::ZERO, P::Scalar::ONE, P::Scalar::from(2), -P::Scalar::ONE];
     for count in [0, 1, 2, 7, 300] {
-        Case::<P>::new(count, 3, |rng| edges[rng.gen_range(0..4)]).check();
-        Case::<P>::new(count, 3, |rng| P::Scalar::random(rng)).check();
+        Case::<P>::new(count, 3, |rng| edges[rng.gen_range(0..4)]).check::<F>();
+        Case::<P>::new(count, 3, |rng| P::Scalar::random(rng)).check::<F>();
     }
-    Case::<P>::new(3000, 200, |rng| P::Scalar::random(rng)).check();
-    Case::<P>::new(20_000, 2, |rng| P::Scalar::from(rng.gen_range(0..3))).check();
+    Case::<P>::new(20_000, 2, |rng| P::Scalar::from(rng.gen_range(0..3))).check::<F>();
+    let case = Case::<P>::new(1000, 200, |rng| P::Scalar::random(rng));
+    case.check::<F>();
+    assert_eq!(msm(&case.points, &case.scalars, GO_ON), Ok(case.expected));
 }
 
 #[test]
 fn the_sum_equals_the_naive_one_in_every_group() {
-    matches_naive::<<Bls12 as Curve>::G1>();
-    matches_naive::<<Bls12 as Curve>::G2>();
-    matches_naive::<<Bn254 as Curve>::G1>();
-    matches_naive::<<Bn254 as Curve>::G2>();
-}
-
-fn affine(points: &[G1Affine]) -> Vec<Affine<<Bls12 as CurveFields>::G1>> {
-    points.iter().map(|point| Affine::from_limbs(&point.to_limbs())).collect()
+    matches_naive::<<Bls12 as Curve>::G1, <Bls12 as CurveFields>::G1>();
+    matches_naive::<<Bls12 as Curve>::G2, <Bls12 as CurveFields>::G2>();
+    matches_naive::<<Bn254 as Curve>::G1, <Bn254 as CurveFields>::G1>();
+    matches_naive::<<Bn254 as Curve>::G2, <Bn254 as CurveFields>::G2>();
 }
 
 #[test]
 fn every_cut_into_windows_and_tasks_gives_the_same_sum() {
-    let case = Case::<G1Affine>::new(500, 50, |rng| Fr::random(rng));
-    let points = affine(&case.points);
-    for (count, task) in [(256, 500), (100, 7), (29, 499), (23, 250), (13, 1000)] {
+    let case = Case::<G1Affine>::new(150, 50, |rng| Fr::random(rng));
+    for (count, task) in [(256, 150), (100, 7), (29, 149), (23, 75), (13, 1000)] {
         let windows: Vec<_> = digits::windows(255, count).collect();
-        let sum =
-            Msm::new(&points, GO_ON).sum_windows(Terms::InOrder(&case.scalars), &windows, task).unwrap();
-        assert_eq!(sum.to_affine().to_limbs(), case.expected.to_affine().to_limbs(), "{count} windows");
+        case.check_with::<Fq>(|msm| msm.sum_windows(Terms::InOrder(&case.scalars), &windows, task));
     }
 }
 
 #[test]
 fn a_plain_sum_of_several_tasks_equals_the_naive_one() {
-    let case = Case::<G1Affine>::new(3 * TASK.end(), 4, |_| Fr::ONE);
-    let sum = Msm::new(&affine(&case.points), GO_ON).sum_points((0..case.points.len() as u32).collect());
-    assert_eq!(G1Affine::from_limbs(&sum.unwrap().to_affine().to_limbs()).to_curve(), case.expected);
+    let case = Case::<G1Affine>::new(MAX_TASK_BYTES / 30, 4, |_| Fr::ONE);
+    case.check_with::<Fq>(|msm| msm.sum_points((0..case.points.len() as u32).collect()));
 }
 
 #[test]
@@ -93,5 +99,8 @@ fn a_sum_that_is_told_to_stop_does() {
     let (case, stopped) = (Case::<G1Affine>::new(9, 3, |rng| Fr::random(rng)), Error::failed("stop"));
     let stop = &|| Err(stopped.clone());
     assert_eq!(msm(&case.points, &case.scalars, stop), Err(stopped.clone()));
-    assert_eq!(Msm::new(&affine(&case.points), stop).sum_points(vec![0]).err(), Some(stopped.clone()));
+    assert_eq!(
+        Msm::<Fq>::new(Lanes::One, &[Affine::INFINITY], stop).sum_points(vec![0]).err(),
+        Some(stopped.clone())
+    );
 }

@@ -3,12 +3,12 @@
 use super::Points;
 use super::multiplier::{BATCH, Multiplier};
 use crate::CheckStop;
-use crate::batch_add::Pair;
+use crate::batch_add::sum_runs;
 use crate::curves::CurveFields;
 use crate::field::Fp;
 use crate::mapped_array::MappedArray;
 use crate::msm::{Msm, Terms};
-use crate::point::Affine;
+use crate::packed::Lanes;
 use proofrack_plugin_api::{Error, Matrix, Result, Scalar};
 use rayon::prelude::*;
 
@@ -52,60 +52,51 @@ impl Columns {
     }
 
     /// For each wire, the sum over its terms of the coefficient times the row's point.
-    pub(super) fn times<C: CurveFields>(&self, rows: &Points<C>, stop: CheckStop<'_>) -> Result<Points<C>> {
+    pub(super) fn times<C: CurveFields>(
+        &self,
+        lanes: Lanes,
+        rows: &Points<C>,
+        stop: CheckStop<'_>,
+    ) -> Result<Points<C>> {
         let mut sums: Points<C> = MappedArray::zeros(self.offsets.len() - 1, "the new L")?;
-        let msm = Msm::new(rows, stop);
-        sums.par_chunks_mut(BATCH).enumerate().try_for_each_init(
-            Multiplier::new,
+        let tasks = sums.par_chunks_mut(BATCH).enumerate();
+        tasks.try_for_each_init(
+            || Multiplier::<C>::new(lanes),
             |multiplier, (index, sums)| {
                 let ends = self.offsets[index * BATCH..].windows(2).take(sums.len());
-                let mut columns: Vec<_> = ends.map(|ends| &self.terms[ends[0]..ends[1]]).collect();
-                for (column, sum) in
-                    columns.iter_mut().zip(&mut *sums).filter(|(it, _)| it.len() > SHORT_COLUMN)
-                {
-                    *sum =
-                        msm.sum_terms(Terms::Indexed(&self.dictionary, std::mem::take(column)))?.to_affine();
+                let columns: Vec<_> = ends.map(|ends| &self.terms[ends[0]..ends[1]]).collect();
+                let short: Vec<_> =
+                    columns.iter().map(|&it| if it.len() > SHORT_COLUMN { &[] } else { it }).collect();
+
+                let terms = short.concat();
+                let mut products: Vec<_> = terms.iter().map(|&[row, _]| rows[row as usize]).collect();
+                for (points, terms) in products.chunks_mut(BATCH).zip(terms.chunks(BATCH)) {
+                    stop()?;
+                    multiplier
+                        .multiply(points, &|at| Fp::from_plain(&self.dictionary[terms[at][1] as usize]));
                 }
-                self.add_short::<C>(multiplier, &columns, rows, sums, stop)
+                let entries: Vec<_> = (0..terms.len() as u32).collect();
+                let lengths: Vec<_> = short.iter().map(|column| column.len() as u32).collect();
+                sum_runs(lanes, &products, &entries, &lengths, |found| sums.copy_from_slice(found));
+
+                for (column, sum) in
+                    columns.iter().zip(sums).filter(|(column, _)| column.len() > SHORT_COLUMN)
+                {
+                    let found =
+                        Msm::new(lanes, rows, stop).sum_terms(Terms::Indexed(&self.dictionary, column))?;
+                    *sum = lanes.encode(found.to_affine());
+                }
+                Ok::<_, Error>(())
             },
         )?;
         Ok(sums)
-    }
-
-    fn add_short<C: CurveFields>(
-        &self,
-        multiplier: &mut Multiplier<C>,
-        columns: &[&[[u32; 2]]],
-        rows: &Points<C>,
-        sums: &mut [Affine<C::G1>],
-        stop: CheckStop<'_>,
-    ) -> Result<()> {
-        let terms = columns.concat();
-        let mut points: Vec<_> = terms.iter().map(|&[row, _]| rows[row as usize]).collect();
-        for (points, terms) in points.chunks_mut(BATCH).zip(terms.chunks(BATCH)) {
-            stop()?;
-            multiplier.multiply(points, &|at| Fp::from_plain(&self.dictionary[terms[at][1] as usize]));
-        }
-        // The sums follow the products, and each round adds one more term to each.
-        points.extend_from_slice(sums);
-        for round in 0..SHORT_COLUMN {
-            let starts =
-                columns.iter().scan(0, |end, column| Some(std::mem::replace(end, *end + column.len())));
-            let unfinished =
-                (terms.len()..).zip(starts).zip(columns).filter(|(_, column)| round < column.len());
-            let pairs: Vec<_> =
-                unfinished.map(|((sum, start), _)| Pair::new(sum, start + round, sum)).collect();
-            multiplier.adder.add_in_place(&mut points, &pairs);
-        }
-        sums.copy_from_slice(&points[terms.len()..]);
-        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::prepare::transform::tests::{points, scalars};
+    use crate::prepare::transform::tests::{assert_logs, points, scalars};
     use blstrs::Scalar as Fr;
     use proofrack_plugin_api::curve::{Bls12, ScalarField};
 
@@ -126,7 +117,10 @@ mod tests {
             expected[wires[term] as usize] += values[10 * half + term % 10] * logs[ROWS * half + term / 3];
         }
         let columns = Columns::new([(matrix, &dictionary[..10]), (matrix, &dictionary[10..])], ROWS, WIRES);
-        let sums = columns.unwrap().times::<Bls12>(&points::<Bls12>(&logs), &|| Ok(()));
-        assert_eq!(*sums.unwrap(), *points::<Bls12>(&expected));
+        let columns = columns.unwrap();
+        for lanes in Lanes::both() {
+            let sums = columns.times::<Bls12>(lanes, &points::<Bls12>(lanes, &logs), &|| Ok(()));
+            assert_logs::<Bls12>(lanes, sums.unwrap(), &expected);
+        }
     }
 }

@@ -11,9 +11,11 @@ pub(crate) use endomorphism::Endomorphism;
 use crate::curves::CurveFields;
 use crate::field::{Field, Fp, Prime};
 use crate::mapped_array::MappedArray;
+use crate::ntt::{Domain, Steps, Weights};
+use crate::packed::{Lanes, Single};
 use crate::point::Affine;
 use crate::prover::{check_memory, phase, read_points};
-use crate::quotient::Quotient;
+use crate::quotient::Coset;
 use crate::wires::{Coefficients, check_reduced};
 use columns::Columns;
 use proofrack_plugin_api::{Call, Error, Key, Preparation, Query, Result, abi};
@@ -22,6 +24,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use transform::PointVectors;
 
 type Fr<C> = Fp<<C as CurveFields>::Order, 4>;
+/// They are [stored](crate::packed) for the lanes.
 type Points<C> = MappedArray<Affine<<C as CurveFields>::G1>>;
 
 /// D and E are indexed as one list, by 31 bits.
@@ -30,7 +33,7 @@ const MAX_LOG_DOMAIN: u32 = 30;
 /// The points that are handed over between two checks for a stop.
 const POINTS_IN_A_WRITE: usize = 1 << 16;
 
-pub(crate) fn run<C: CurveFields>(task: Preparation<'_>, call: Call<'_>) -> Result<()> {
+pub(crate) fn run<C: CurveFields>(lanes: Lanes, task: Preparation<'_>, call: Call<'_>) -> Result<()> {
     let (key, stop) = (task.key(), &|| call.check_stop());
     let (size, monomial) = (key.domain(), key.quotient_form() == abi::QUOTIENT_MONOMIAL);
     if key.log_domain() > MAX_LOG_DOMAIN {
@@ -39,43 +42,42 @@ pub(crate) fn run<C: CurveFields>(task: Preparation<'_>, call: Call<'_>) -> Resu
     let terms = key.matrices()[1].wires.len() + task.matrix_c().wires.len();
     check_memory((6 * size + 2 * key.wires()) * size_of::<Affine<C::G1>>() + 8 * terms)?;
     check_reduced::<C::Order>(task.coefficients())?;
-    let quotient = Quotient::<C::Order>::new(
-        key.quotient_form(),
-        key.log_domain(),
-        &key.root_of_unity(),
-        &key.coset_shift(),
-    )?;
+    let coset = Coset::<Fr<C>>::new(key.log_domain(), &key.root_of_unity(), &key.coset_shift())?;
 
     // A pass multiplies half of a vector's points, or all: one for each level of a transform, and a few more.
     let (passes, done) = (key.log_domain() * if monomial { 4 } else { 5 } + 8, AtomicU32::new(0));
     let after_pass =
         &|| task.progress(f64::from(done.fetch_add(1, Ordering::Relaxed) + 1) / f64::from(passes));
-    let vectors = PointVectors::<C>::new(size, Fp::from_plain(&key.root_of_unity()), stop, after_pass);
-    let over_n = Fr::<C>::from_integer(size).inverse();
+    let vectors = PointVectors::<C>::new(lanes, size, coset.root, stop, after_pass);
+    let over_n = coset.size_inverse;
 
     // M/n², so that the inverse transforms below need no factor.
     let scaled = phase(call, c"monomial basis", || {
         let mut points: Points<C> = MappedArray::zeros(size, "the points of H")?;
-        read_points(key, Query::H, &mut points[..key.query_len(Query::H)], call)?;
+        read_points(lanes, key, Query::H, &mut points[..key.query_len(Query::H)], call)?;
         if monomial {
             return vectors.times(points, |_| over_n.square());
         }
-        let shift = Fr::<C>::from_plain(&key.coset_shift());
-        let factor = (shift.power(&[size as u64]) - Fp::ONE) * over_n.square();
-        vectors.times(vectors.forward(points)?, |k| factor * shift.power(&[k as u64]))
+        let factor = coset.vanishing * over_n.square();
+        vectors.times(vectors.forward(points)?, |k| factor * coset.shift.power(&[k as u64]))
     })?;
     let lambda = phase(call, c"new H", || vectors.backward(scaled.duplicate()?))?;
-    write::<C>(task, Query::H, &lambda, call)?;
+    write::<C>(lanes, task, Query::H, &lambda, call)?;
 
     let minus_k = |k| Fp::ZERO - Fr::<C>::from_integer(k);
     let minus_d = phase(call, c"rows of C", || vectors.backward(vectors.times(scaled, minus_k)?))?;
     let e = phase(call, c"rows of B", || {
         let alpha = constant_column::<C::Order>(key)?;
-        let mut theta_alpha = alpha.duplicate()?;
-        quotient.differentiate(&mut theta_alpha, Fp::ONE);
+        let mut theta_alpha = alpha.duplicate()?.reuse::<Single<Fr<C>>>(size);
+        let degrees = Weights::arithmetic(coset.log_size, Fp::ZERO, over_n);
+        Domain::new(coset.log_size, Fp::ONE, coset.root).transform(
+            &mut theta_alpha,
+            Steps::Both,
+            Some(&degrees),
+        );
         let transformed = vectors.forward(vectors.times(lambda.duplicate()?, |row| alpha[row])?)?;
         let spread = vectors.backward(vectors.times(transformed, |k| Fp::from_integer(k) * over_n)?)?;
-        vectors.sum(vectors.times(lambda, |row| theta_alpha[row])?, &spread)
+        vectors.sum(vectors.times(lambda, |row| theta_alpha[row].0)?, &spread)
     })?;
 
     let l = phase(call, c"new L", || {
@@ -84,10 +86,10 @@ pub(crate) fn run<C: CurveFields>(task: Preparation<'_>, call: Call<'_>) -> Resu
         rows[size..].copy_from_slice(&e);
         drop((minus_d, e));
         let matrices = [(task.matrix_c(), task.coefficients()), (key.matrices()[1], key.coefficients())];
-        let sums = Columns::new(matrices, size, key.wires())?.times::<C>(&rows, stop)?;
-        vectors.sum(sums, &l_of_every_wire::<C>(key, call)?)
+        let sums = Columns::new(matrices, size, key.wires())?.times::<C>(lanes, &rows, stop)?;
+        vectors.sum(sums, &l_of_every_wire::<C>(lanes, key, call)?)
     })?;
-    write::<C>(task, Query::L, &l, call)?;
+    write::<C>(lanes, task, Query::L, &l, call)?;
     task.progress(1.0);
     Ok(())
 }
@@ -104,15 +106,16 @@ fn constant_column<M: Prime<4>>(key: Key<'_>) -> Result<MappedArray<Fp<M, 4>>> {
 }
 
 /// The old L, with infinity for each wire that has no point in it.
-fn l_of_every_wire<C: CurveFields>(key: Key<'_>, call: Call<'_>) -> Result<Points<C>> {
+fn l_of_every_wire<C: CurveFields>(lanes: Lanes, key: Key<'_>, call: Call<'_>) -> Result<Points<C>> {
     let mut listed: Points<C> = MappedArray::zeros(key.query_len(Query::L), "the points of L")?;
-    read_points(key, Query::L, &mut listed, call)?;
+    read_points(lanes, key, Query::L, &mut listed, call)?;
     let mut all: Points<C> = MappedArray::zeros(key.wires(), "the points of L")?;
     key.query_wires(Query::L).iter().zip(&*listed).for_each(|(wire, &point)| all[wire] = point);
     Ok(all)
 }
 
 fn write<C: CurveFields>(
+    lanes: Lanes,
     task: Preparation<'_>,
     query: Query,
     points: &Points<C>,
@@ -120,6 +123,8 @@ fn write<C: CurveFields>(
 ) -> Result<()> {
     points.chunks(POINTS_IN_A_WRITE).enumerate().try_for_each(|(index, part)| {
         call.check_stop()?;
-        task.write_points(query, index * POINTS_IN_A_WRITE, bytemuck::cast_slice(part))
+        let mut part = part.to_vec();
+        lanes.decode_all(&mut part);
+        task.write_points(query, index * POINTS_IN_A_WRITE, bytemuck::cast_slice(&part))
     })
 }

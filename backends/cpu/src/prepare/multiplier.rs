@@ -4,9 +4,11 @@
 //! additions. A doubling then costs as much as a Jacobian one, and an addition half as much.
 
 use super::Fr;
-use crate::batch_add::{BatchAdder, Pair, signed};
+use crate::batch_add::{Addends, Pair, add, signed};
 use crate::curves::CurveFields;
 use crate::digits::{Window, bit_length};
+use crate::field::Field;
+use crate::packed::Lanes;
 use crate::point::Affine;
 
 /// The points that repay a step's inversion. Their tables stay in a core's own cache.
@@ -17,15 +19,15 @@ const WIDTH: usize = 5;
 
 /// A thread's memory, which it keeps from one batch to the next.
 pub(super) struct Multiplier<C: CurveFields> {
-    pub(super) adder: BatchAdder<C::G1>,
+    lanes: Lanes,
     /// Row k has k + 1 times each point. The same rows times λ follow.
     table: Vec<Affine<C::G1>>,
     pairs: Vec<Pair>,
 }
 
 impl<C: CurveFields> Multiplier<C> {
-    pub(super) fn new() -> Self {
-        Self { adder: BatchAdder::new(), table: Vec::new(), pairs: Vec::new() }
+    pub(super) fn new(lanes: Lanes) -> Self {
+        Self { lanes, table: Vec::new(), pairs: Vec::new() }
     }
 
     /// Multiplies point i by `factor(i)`. A factor that is short, or whose negative is, costs little.
@@ -38,26 +40,23 @@ impl<C: CurveFields> Multiplier<C> {
         let rows = 1 << longest.min(WIDTH - 1);
         self.tabulate(points, &bits, rows);
 
-        // The products follow the table, and start as infinity.
-        let products = self.table.len();
-        self.table.resize(products + count, Affine::INFINITY);
+        points.fill(Affine::INFINITY);
         for window in (0..=longest / WIDTH).rev().map(|index| Window { start: index * WIDTH, width: WIDTH }) {
-            let started = (products..products + count).filter(|&at| !self.table[at].is_infinity());
+            let started = (0..count).filter(|&at| !points[at].is_infinity());
             self.pairs.clear();
             self.pairs.extend(started.map(|at| Pair::new(at, at, at)));
-            (0..WIDTH).for_each(|_| self.adder.add_in_place(&mut self.table, &self.pairs));
+            (0..WIDTH).for_each(|_| add(self.lanes, [Addends::Sums; 2], &self.pairs, points));
             for half in 0..2 {
                 self.pairs.clear();
                 self.pairs.extend(halves.iter().enumerate().filter_map(|(index, halves)| {
                     let digit = window.digit(&halves[half].magnitude);
                     let row = half * rows + (digit.unsigned_abs() as usize).checked_sub(1)?;
                     let right = signed(row * count + index, (digit < 0) != halves[half].negative);
-                    Some(Pair { right, ..Pair::new(products + index, 0, products + index) })
+                    Some(Pair { right, ..Pair::new(index, 0, index) })
                 }));
-                self.adder.add_in_place(&mut self.table, &self.pairs);
+                add(self.lanes, [Addends::Sums, Addends::In(&self.table)], &self.pairs, points);
             }
         }
-        points.copy_from_slice(&self.table[products..]);
     }
 
     /// Fills in the multiples that a scalar of `bits[i]` bits can ask for.
@@ -74,9 +73,11 @@ impl<C: CurveFields> Multiplier<C> {
                 let at = |row| row * count + index;
                 self.pairs.extend((0..known).map(|row| Pair::new(at(row), at(known - 1), at(known + row))));
             }
-            self.adder.add_in_place(&mut self.table, &self.pairs);
+            add(self.lanes, [Addends::Sums; 2], &self.pairs, &mut self.table);
         }
         self.table.extend_from_within(..);
-        self.table[rows * count..].iter_mut().for_each(|point| point.x = point.x * C::ENDOMORPHISM.beta);
+        self.table[rows * count..]
+            .iter_mut()
+            .for_each(|point| point.x = point.x.reduced() * C::ENDOMORPHISM.beta);
     }
 }

@@ -3,11 +3,12 @@
 use super::multiplier::{BATCH, Multiplier};
 use super::{Fr, Points};
 use crate::CheckStop;
-use crate::batch_add::{Pair, signed};
+use crate::batch_add::{Addends, Pair, add, signed};
 use crate::curves::CurveFields;
 use crate::field::{Field, Fp};
 use crate::mapped_array::MappedArray;
 use crate::ntt::position;
+use crate::packed::Lanes;
 use crate::point::Affine;
 use proofrack_plugin_api::Result;
 use rayon::prelude::*;
@@ -18,6 +19,7 @@ const MIN_TASK: usize = 64;
 
 /// The operations, for one domain. Every vector is in natural order.
 pub(super) struct PointVectors<'a, C: CurveFields> {
+    lanes: Lanes,
     /// ω⁰, ω¹, … ωⁿ⁻¹
     powers: Vec<Fr<C>>,
     stop: CheckStop<'a>,
@@ -29,13 +31,14 @@ type Work<'a, C> = dyn Fn(&mut Multiplier<C>, usize, &mut [Affine<<C as CurveFie
 
 impl<'a, C: CurveFields> PointVectors<'a, C> {
     pub(super) fn new(
+        lanes: Lanes,
         size: usize,
         root: Fr<C>,
         stop: CheckStop<'a>,
         after_pass: &'a (dyn Fn() + Sync),
     ) -> Self {
         let powers = successors(Some(Fp::ONE), |&power| Some(power * root)).take(size).collect();
-        Self { powers, stop, after_pass }
+        Self { lanes, powers, stop, after_pass }
     }
 
     /// Multiplies point i by `factor(i)`.
@@ -51,10 +54,9 @@ impl<'a, C: CurveFields> PointVectors<'a, C> {
     }
 
     pub(super) fn sum(&self, mut left: Points<C>, right: &Points<C>) -> Result<Points<C>> {
-        self.pass(&mut left, BATCH, &|multiplier, first, part| {
-            let addends = [part, &right[first..first + part.len()]].concat();
-            let pairs: Vec<_> = (0..part.len()).map(|at| Pair::new(at, part.len() + at, at)).collect();
-            multiplier.adder.add(&addends, &pairs, part);
+        self.pass(&mut left, BATCH, &|_, first, part| {
+            let pairs: Vec<_> = (0..part.len()).map(|at| Pair::new(at, at, at)).collect();
+            add(self.lanes, [Addends::Sums, Addends::In(&right[first..])], &pairs, part);
         })?;
         Ok(left)
     }
@@ -77,7 +79,7 @@ impl<'a, C: CurveFields> PointVectors<'a, C> {
                     ]
                 });
                 let mut results = vec![Affine::INFINITY; part.len()];
-                multiplier.adder.add(&points, &butterflies.collect::<Vec<_>>(), &mut results);
+                add(self.lanes, [Addends::In(&points); 2], &butterflies.collect::<Vec<_>>(), &mut results);
                 multiplier.multiply(&mut results[count..], &|at| self.powers[(first + at) >> level << level]);
                 part.iter_mut().enumerate().for_each(|(at, point)| *point = results[at % 2 * count + at / 2]);
             })?;
@@ -97,12 +99,10 @@ impl<'a, C: CurveFields> PointVectors<'a, C> {
     /// Shares a vector among the threads, in parts of an even length of at most `longest`.
     fn pass(&self, points: &mut Points<C>, longest: usize, work: &Work<'_, C>) -> Result<()> {
         let task = (points.len() / rayon::current_num_threads()).clamp(MIN_TASK, longest).next_multiple_of(2);
-        points
-            .par_chunks_mut(task)
-            .enumerate()
-            .try_for_each_init(Multiplier::new, |multiplier, (index, part)| {
-                (self.stop)().map(|()| work(multiplier, index * task, part))
-            })?;
+        points.par_chunks_mut(task).enumerate().try_for_each_init(
+            || Multiplier::new(self.lanes),
+            |multiplier, (index, part)| (self.stop)().map(|()| work(multiplier, index * task, part)),
+        )?;
         (self.after_pass)();
         Ok(())
     }
@@ -127,35 +127,46 @@ pub(super) mod tests {
     }
 
     /// The points with these logarithms.
-    pub(in crate::prepare) fn points<C: Curve + CurveFields>(logs: &[C::Scalar]) -> Points<C> {
+    pub(in crate::prepare) fn points<C: Curve + CurveFields>(lanes: Lanes, logs: &[C::Scalar]) -> Points<C> {
         let mut points: Points<C> = MappedArray::zeros(logs.len(), "a test").unwrap();
         for (point, log) in points.iter_mut().zip(logs) {
             *point = Affine::from_limbs(&(<C as Curve>::G1::generator() * log).to_affine().to_limbs());
         }
+        lanes.encode_all(&mut points);
         points
     }
 
-    fn maps_as_the_logarithms_do<C: Curve + CurveFields>(log_size: u32) {
+    pub(in crate::prepare) fn assert_logs<C: Curve + CurveFields>(
+        lanes: Lanes,
+        mut found: Points<C>,
+        logs: &[C::Scalar],
+    ) {
+        lanes.decode_all(&mut found);
+        assert_eq!(*found, *points::<C>(Lanes::One, logs), "{lanes:?}");
+    }
+
+    fn maps_as_the_logarithms_do<C: Curve + CurveFields>(lanes: Lanes, log_size: u32) {
         let (size, own) = (1 << log_size, |value: C::Scalar| Fp::from_plain(&value.to_scalar()));
         let root = C::Scalar::ROOT_OF_UNITY.pow_vartime([1 << (C::Scalar::S - log_size)]);
-        let vectors = PointVectors::<C>::new(size, own(root), &|| Ok(()), &|| ());
+        let vectors = PointVectors::<C>::new(lanes, size, own(root), &|| Ok(()), &|| ());
         let [logs, others] = [1, 2].map(|seed| scalars::<C::Scalar>(size, seed));
         let check = |found: Result<Points<C>>, log: &dyn Fn(usize) -> C::Scalar| {
-            assert_eq!(*found.unwrap(), *points::<C>(&(0..size).map(log).collect::<Vec<_>>()));
+            assert_logs::<C>(lanes, found.unwrap(), &(0..size).map(log).collect::<Vec<_>>());
         };
         let at = |x: C::Scalar| logs.iter().rfold(C::Scalar::ZERO, |higher, log| higher * x + log);
 
-        check(vectors.times(points::<C>(&logs), |i| own(others[i])), &|i| logs[i] * others[i]);
-        check(vectors.sum(points::<C>(&logs), &points::<C>(&others)), &|i| logs[i] + others[i]);
-        check(vectors.forward(points::<C>(&logs)), &|i| at(root.pow_vartime([i as u64])));
-        check(vectors.backward(points::<C>(&logs)), &|i| at(root.pow_vartime([(size - i) as u64])));
+        check(vectors.times(points::<C>(lanes, &logs), |i| own(others[i])), &|i| logs[i] * others[i]);
+        check(vectors.sum(points::<C>(lanes, &logs), &points::<C>(lanes, &others)), &|i| logs[i] + others[i]);
+        check(vectors.forward(points::<C>(lanes, &logs)), &|i| at(root.pow_vartime([i as u64])));
+        check(vectors.backward(points::<C>(lanes, &logs)), &|i| at(root.pow_vartime([(size - i) as u64])));
     }
 
     #[test]
     fn each_map_of_points_is_that_of_their_logarithms() {
-        for log_size in [1, 7] {
-            maps_as_the_logarithms_do::<Bls12>(log_size);
-            maps_as_the_logarithms_do::<Bn254>(log_size);
+        let [one, eight] = Lanes::both();
+        for (lanes, log_size) in [(one, 1), (one, 7), (eight, 4)] {
+            maps_as_the_logarithms_do::<Bls12>(lanes, log_size);
+            maps_as_the_logarithms_do::<Bn254>(lanes, log_size);
         }
     }
 }
