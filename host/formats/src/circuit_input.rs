@@ -7,7 +7,8 @@ use std::path::Path;
 
 /// The text of an input file.
 pub fn read_circuit_input(path: &Path) -> Result<String> {
-    let (source, expected) = (Source::open(path)?, "a circuit's input (a JSON object)");
+    let (source, expected) =
+        (Source::open(path)?, "a circuit's input (a JSON object, with nothing before its `{`)");
     let text = json::text(&source, MAX_TEXT_BYTES, expected)?;
     if is_circuit_input(text.as_bytes()) { Ok(text) } else { Err(source.is_not(expected)) }
 }

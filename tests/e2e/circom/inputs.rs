@@ -14,7 +14,7 @@ fn input() -> Value {
     let point = |x: u32| json!({ "x": x, "y": [x + 1, x + 2] });
     let segment = |x: u32| json!({ "ends": [point(x), point(x + 3)], "weight": x + 6 });
     let mut input = json!({ "segments": [segment(1), segment(8)], "origin": point(15), "scale": "0xa" });
-    input["segments"][1]["ends"][0]["y"][1] = json!("9");
+    input["segments"][1]["ends"][0]["y"][1] = json!(9);
     input
 }
 
@@ -81,6 +81,10 @@ fn the_commands_take_snarkjs_arguments_and_name_what_is_wrong_with_an_input() {
         (with("origin.x", json!(1)), "signal `origin.x` is given twice"),
         (with("scale", json!(1e30)), "the value of signal `scale` is a floating-point number above 2^53"),
         ("[1]".into(), "this is JSON, not a circuit's input"),
+        (
+            format!("// mine\n{}", input()),
+            "this is not a circuit's input (a JSON object, with nothing before its `{`)",
+        ),
     ] {
         dir.write("input.json", json);
         run(&dir, &full_prove).is_refused(&format!("input.json: {expected}"));
@@ -92,6 +96,8 @@ fn the_commands_take_snarkjs_arguments_and_name_what_is_wrong_with_an_input() {
 
     run(&dir, &format!("g16f input.json {ZKEY}"))
         .is_refused("circuit_final.zkey: this is a snarkjs key (.zkey), not a witness calculator");
+    run(&dir, &format!("wc input.json {WASM}"))
+        .is_refused("input.json: this is JSON, not a witness calculator");
     dir.patch_module(b"printErrorMessage", b"open_a_host_file_");
     run(&dir, &full_prove).is_refused(&format!("{WASM}: it imports `runtime.open_a_host_file_`"));
     let dir = dir.compile("Operators", CurveKind::Bn254);

@@ -5,7 +5,7 @@ use crate::prepare;
 use crate::scratch::ScratchFile;
 use crate::terminal::Progress;
 use proofrack_circuits::Workload;
-use proofrack_engine::{Proved, Request, Result};
+use proofrack_engine::{Error, Proved, Request, Result};
 use proofrack_formats::{Source, Witness, WitnessFile, WitnessShape, read_circuit_input};
 use proofrack_groth16::CurveKind;
 use proofrack_prover::{CircomInput, Key, KeyFiles, Prover};
@@ -44,6 +44,11 @@ impl Subject {
     }
 
     pub fn of_input(prover: &Prover, files: KeyFiles, input: &Path) -> Result<Self> {
+        if files.witness.is_none() {
+            return Err(Error::bad_input(
+                "--input needs --calculator, or a key whose entry in the config has a `witness`",
+            ));
+        }
         let name = files.name.clone().unwrap_or_else(|| files.key.display().to_string());
         let (key, file, json) =
             (prover.open_key(files, None)?, input.display().to_string(), read_circuit_input(input)?);

@@ -89,8 +89,9 @@ fn open(
     context: &Context,
     check: impl FnOnce(&Calculator) -> Result<()>,
 ) -> Result<(Calculator, Input)> {
-    let (json, calculator) = (read_circuit_input(input)?, context.config.open_calculator(wasm)?);
+    let calculator = context.config.open_calculator(wasm)?;
     check(&calculator)?;
+    let json = read_circuit_input(input)?;
     let input = calculator.read_input(&input.display().to_string(), json.as_bytes()).map_err(circom_error)?;
     Ok((calculator, input))
 }

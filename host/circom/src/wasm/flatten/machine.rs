@@ -18,6 +18,8 @@ const INSTRUCTIONS_PER_SIGNAL: usize = 4000;
 const OPERATIONS_PER_SIGNAL: usize = 48;
 const SPARE_SIGNALS: usize = 1 << 14;
 
+/// A few minutes' worth, whatever memory a module declares.
+const MAX_INSTRUCTIONS: usize = 1 << 36;
 const MAX_FRAMES: usize = 4096;
 const MAX_STACK: usize = 1 << 20;
 
@@ -80,7 +82,7 @@ impl<'a> Machine<'a> {
             assertions: HashMap::new(),
             logs: false,
             normalized: None,
-            instructions_left: INSTRUCTIONS_PER_SIGNAL * signals,
+            instructions_left: (INSTRUCTIONS_PER_SIGNAL * signals).min(MAX_INSTRUCTIONS),
             max_operations: (OPERATIONS_PER_SIGNAL * signals).min(Builder::MAX_SIZE),
         })
     }
