@@ -41,6 +41,12 @@ template <class T> CONSTEXPR T max_of(T a, T b) { return a < b ? b : a; }
 // The low `bits` bits of `value`, in reverse order.
 DEVICE u32 reverse_bits(u32 value, u32 bits) { return bits == 0 ? 0 : __brev(value) >> (32 - bits); }
 
+// The index that a thread takes, so that a warp's elements lie in runs both in natural and in bit-reversed order: bits 3
+// and 4 of the thread's number become the top two of the index. A thread past the last index keeps its number.
+DEVICE u32 index_for_reversal(u32 thread, u32 bits) {
+    return bits < 5 || thread >> bits ? thread : thread % 8 | thread / 32 * 8 | (thread / 8 % 4) << (bits - 2);
+}
+
 // Four words, the unit of a 16-byte memory access, as CUDA's `uint4`.
 struct alignas(16) Vec4 {
     u32 word[4];

@@ -45,14 +45,14 @@ template <class S> struct ValueJobsArgs {
     Fp<S> scale;
     Batch batch;
     Order order;
-    // In bit-reversed order.
+    // In natural order.
     const Fp<S> *values;
 };
 
 // Multiplies each point by its value, times scale/R.
 template <class S> DEVICE void value_jobs(const ValueJobsArgs<S> &args) {
     args.batch.fill([&](u32 i) {
-        const Fp<S> scalar = args.scale * args.values[reverse_bits(i, args.order.log_size)];
+        const Fp<S> scalar = args.scale * args.values[i];
         return Job{scalar.canonical().value, args.order.position(i), args.order.position(i)};
     });
 }

@@ -15,6 +15,23 @@
 
 constexpr u32 NTT_THREADS = 256, NTT_TILE_BITS = 10;
 
+// What an inverse transform of a single vector may do to its values as it writes them.
+template <class P> struct Weights {
+    // Unless they are null, value i becomes value·factors[i]/R + addends[i], canonical. It is only written below `count`.
+    const Fp<P> *factors, *addends;
+    u32 count;
+
+    struct Loaded {
+        Fp<P> factor, addend;
+    };
+
+    DEVICE Loaded load(u32 i) const { return i < count ? Loaded{factors[i], addends ? addends[i] : Fp<P>::zero()} : Loaded{}; }
+
+    DEVICE void store(Fp<P> *data, u32 i, const Fp<P> &value, const Loaded &loaded) const {
+        if (i < count) data[i] = (value * loaded.factor + loaded.addend).canonical();
+    }
+};
+
 template <class P> struct NttArgs {
     // Vectors, one after the other. All get the same transform.
     Fp<P> *data;
@@ -28,10 +45,8 @@ template <class P> struct NttArgs {
     const FixedFactor<P> *strides;
     // Where the pass reads, which may be `data`.
     const Fp<P> *source;
-    // A transform's last pass may do more before it writes. An inverse one may multiply coefficient k by k/2^32.
-    // A forward one may turn each value v into v·factor/R, or into v·factor/R + addend. These take a single vector.
-    u32 times_index;
-    const Fp<P> *factors, *addends;
+    // For an inverse pass.
+    Weights<P> weights;
 };
 
 // Shared memory for one tile, with the halves of each element apart, so that neighbouring lanes
@@ -78,41 +93,70 @@ template <bool INVERSE, bool SHORT, class P> DEVICE void butterfly(Fp<P> &low, F
     }
 }
 
-// Runs some stages. One block for each tile: 2^stages rows, of as many adjacent columns as fit.
+// A block's share of a pass: 2^stages rows, of as many adjacent columns as fit a tile.
+template <bool SHORT, class P> struct NttBlock {
+    const NttArgs<P> &args;
+    NttTile<P> &tile;
+    u32 tile_bits = min_of(NTT_TILE_BITS, args.log_domain), column_bits = tile_bits - args.stages;
+    u32 stride_bits = args.log_domain - args.first_stage - args.stages, spare_bits = stride_bits - column_bits;
+    u32 group = blockIdx.x >> spare_bits;
+    u64 start = (u64(group) << (args.stages + stride_bits)) + ((blockIdx.x & ((1u << spare_bits) - 1)) << column_bits);
+
+    // From `start`.
+    DEVICE u32 index(u32 slot) const { return (slot >> column_bits << stride_bits) + (slot & ((1u << column_bits) - 1)); }
+
+    // The first stage reads the source or the tile, and the last writes the data or the tile.
+    template <bool INVERSE> DEVICE void run_stages(bool reads_source, bool writes_data) const {
+        const Fp<P> *source = args.source + start;
+        Fp<P> *data = args.data + start;
+        const u32 block = group & ((1u << args.first_stage) - 1), steps = args.stages - args.skipped;
+        NO_UNROLL for (u32 step = 0; step < steps; step++) {
+            const u32 stage = INVERSE ? args.stages - 1 - step : args.skipped + step;
+            const u32 gap_bits = tile_bits - 1 - stage, gap = 1u << gap_bits;
+            const u32 first_twiddle = ((args.on_coset << args.first_stage) + block) << stage;
+            NO_UNROLL for (u32 pair = threadIdx.x; pair < 1u << (tile_bits - 1); pair += NTT_THREADS) {
+                const u32 slot = 2 * pair - (pair & (gap - 1));
+                Fp<P> low, high;
+                if (reads_source && step == 0) low = source[index(slot)], high = source[index(slot + gap)];
+                else low = tile.get(slot), high = tile.get(slot + gap);
+                butterfly<INVERSE, SHORT>(low, high, args, first_twiddle + (pair >> gap_bits));
+                if (writes_data && step + 1 == steps) data[index(slot)] = low, data[index(slot + gap)] = high;
+                else tile.put(slot, low), tile.put(slot + gap, high);
+            }
+            __syncthreads();
+        }
+    }
+
+    // Runs the inverse stages, and writes the data with any weights.
+    DEVICE void finish_inverse(bool reads_source) const {
+        run_stages<true>(reads_source, !args.weights.factors);
+        if (!args.weights.factors) return;
+        NO_UNROLL for (u32 slot = threadIdx.x; slot < 1u << tile_bits; slot += NTT_THREADS)
+            args.weights.store(args.data, start + index(slot), tile.get(slot), args.weights.load(start + index(slot)));
+    }
+};
+
+// Runs some stages. One block for each tile.
 template <bool INVERSE, bool SHORT, class P> DEVICE void ntt_pass(const NttArgs<P> &args) {
     __shared__ NttTile<P> tile;
-    const u32 tile_bits = min_of(NTT_TILE_BITS, args.log_domain), column_bits = tile_bits - args.stages;
-    const u32 stride_bits = args.log_domain - args.first_stage - args.stages, spare_bits = stride_bits - column_bits;
-    const u32 group = blockIdx.x >> spare_bits, block = group & ((1u << args.first_stage) - 1);
-    const u64 start = (u64(group) << (args.stages + stride_bits)) + ((blockIdx.x & ((1u << spare_bits) - 1)) << column_bits);
-    const Fp<P> *source = args.source + start;
-    Fp<P> *data = args.data + start;
-    const bool does_more = INVERSE ? args.times_index != 0 : args.factors != nullptr;
-    const auto index = [&](u32 slot) { return (slot >> column_bits << stride_bits) + (slot & ((1u << column_bits) - 1)); };
+    const NttBlock<SHORT, P> block{args, tile};
+    if (INVERSE) block.finish_inverse(true);
+    else block.template run_stages<false>(true, true);
+}
 
-    const u32 steps = args.stages - args.skipped;
-    NO_UNROLL for (u32 step = 0; step < steps; step++) {
-        const u32 stage = INVERSE ? args.stages - 1 - step : args.skipped + step;
-        const u32 gap_bits = tile_bits - 1 - stage, gap = 1u << gap_bits;
-        const u32 first_twiddle = ((args.on_coset << args.first_stage) + block) << stage;
-        NO_UNROLL for (u32 pair = threadIdx.x; pair < 1u << (tile_bits - 1); pair += NTT_THREADS) {
-            const u32 slot = 2 * pair - (pair & (gap - 1));
-            Fp<P> low, high;
-            if (step == 0) low = source[index(slot)], high = source[index(slot + gap)];
-            else low = tile.get(slot), high = tile.get(slot + gap);
-            butterfly<INVERSE, SHORT>(low, high, args, first_twiddle + (pair >> gap_bits));
-            if (step + 1 == steps && !does_more) data[index(slot)] = low, data[index(slot + gap)] = high;
-            else tile.put(slot, low), tile.put(slot + gap, high);
-        }
-        __syncthreads();
+// The middle of θ, which takes the values of f to those of x·f′(x): the last pass of a forward transform, a
+// multiplication by k/2^32, and the first pass of an inverse one. The forward transform of f's values has n times
+// coefficient k at the frequency −k. So values stay in natural order. One block for each tile, of a single vector.
+template <bool SHORT, class P> DEVICE void derivative_pass(const NttArgs<P> &args) {
+    __shared__ NttTile<P> tile;
+    const NttBlock<SHORT, P> block{args, tile};
+    block.template run_stages<false>(true, false);
+    NO_UNROLL for (u32 slot = threadIdx.x; slot < 1u << block.tile_bits; slot += NTT_THREADS) {
+        const u32 k = (0 - reverse_bits(block.start + slot, args.log_domain)) & ((1u << args.log_domain) - 1);
+        tile.put(slot, times_word(tile.get(slot), k));
     }
-    if (!does_more) return;
-    NO_UNROLL for (u32 slot = threadIdx.x; slot < 1u << tile_bits; slot += NTT_THREADS) {
-        const u32 i = start + index(slot);
-        Fp<P> value = INVERSE ? times_word(tile.get(slot), i) : tile.get(slot) * args.factors[i];
-        if (!INVERSE && args.addends) value = value + args.addends[i];
-        args.data[i] = value;
-    }
+    __syncthreads();
+    block.finish_inverse(false);
 }
 
 template <class P> struct TwiddleArgs {

@@ -5,18 +5,12 @@
 template <class P> struct PointwiseArgs {
     const Fp<P> *x, *y;
     Fp<P> *out;
-    // For `combine` and `reorder`: the weights of x and y.
+    // For `combine`: the weights of x and y.
     const Fp<P> *weights;
     u32 log_domain;
     // For `combine`: whether x and y are in bit-reversed order. If so, `out` is neither of them.
     u32 reversed;
 };
-
-// The index that a thread takes, so that a warp's elements lie in runs both in natural and in bit-reversed order:
-// bits 2 to 4 of the thread's number become the index's top three.
-DEVICE u32 index_for_reversal(u32 thread, u32 log_domain) {
-    return log_domain < 5 || thread >> log_domain ? thread : thread % 4 | thread / 32 * 4 | (thread / 4 % 8) << (log_domain - 3);
-}
 
 // out = x∘y / R.
 template <class P> DEVICE void multiply_pointwise(const PointwiseArgs<P> &args) {
@@ -30,10 +24,4 @@ template <class P> DEVICE void combine(const PointwiseArgs<P> &args) {
     const u32 from = args.reversed ? reverse_bits(i, args.log_domain) : i;
     if (i >> args.log_domain == 0)
         args.out[i] = LaneMath<P>().mul_sub_mul(args.weights[0], args.x[from], args.weights[1], args.y[from]).canonical();
-}
-
-// out = weights[0]·x / R, canonical and in the opposite order: natural for bit-reversed. `out` is not x.
-template <class P> DEVICE void reorder(const PointwiseArgs<P> &args) {
-    const u32 i = index_for_reversal(thread_index(), args.log_domain);
-    if (i >> args.log_domain == 0) args.out[i] = (args.weights[0] * args.x[reverse_bits(i, args.log_domain)]).canonical();
 }

@@ -1,4 +1,4 @@
-// The sparse products a = Aw and b = Bw, as plain integers in bit-reversed order.
+// The sparse products a = Aw and b = Bw, as plain integers: in bit-reversed order, or for a prepared key in natural order.
 #pragma once
 #include "../field/lane.cuh"
 #include "../witness.cuh"
@@ -18,6 +18,7 @@ template <class P> struct SparseArgs {
     u64 first_term;
     // It writes `outputs` values, of which those past its `rows` are 0.
     u32 first_row, rows, outputs, long_row_count, log_domain;
+    u32 reversed;
     // The terms of lower wires are left out.
     u32 first_wire;
 };
@@ -39,7 +40,8 @@ template <class P> DEVICE Fp<P> sum_terms(const SparseArgs<P> &args, u64 first, 
 template <class P> DEVICE void sparse_product(const SparseArgs<P> &args) {
     const u32 warp = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP, lane = lane_index();
     const bool shared = warp < args.long_row_count;
-    const u32 row = shared ? args.long_rows[warp] : (warp - args.long_row_count) * WARP + lane;
+    u32 row = shared ? args.long_rows[warp] : (warp - args.long_row_count) * WARP + lane;
+    if (!shared && args.reversed && args.outputs >> args.log_domain) row = index_for_reversal(row, args.log_domain);
     if (row >= args.outputs) return;
     const u64 first = args.row_offsets[min_of(row, args.rows)] - args.first_term;
     const u64 end = args.row_offsets[min_of(row + 1, args.rows)] - args.first_term;
@@ -48,5 +50,6 @@ template <class P> DEVICE void sparse_product(const SparseArgs<P> &args) {
     if (shared) {
         NO_UNROLL for (u32 step = WARP / 2; step > 0; step /= 2) sum = sum + shuffle(sum, lane + step);
     }
-    if (!shared || lane == 0) args.out[reverse_bits(args.first_row + row, args.log_domain)] = sum;
+    row += args.first_row;
+    if (!shared || lane == 0) args.out[args.reversed ? reverse_bits(row, args.log_domain) : row] = sum;
 }

@@ -19,7 +19,8 @@ template <class P> struct TensorNttArgs {
     u32 first_stage, skipped;
     u32 on_coset;
     // As in `NttArgs`.
-    u32 times_index;
+    const Fp<P> *source;
+    Weights<P> weights;
 };
 
 // Three stages on the eight rows of one block of the first of them, whose twiddle is number `first_twiddle`.
@@ -47,7 +48,7 @@ template <bool INVERSE, class P> DEVICE void tensor_ntt_pass(const TensorNttArgs
     const u32 stride_bits = args.log_domain - args.first_stage - 2 * ROUND_STAGES, warp = threadIdx.x / WARP;
     const u64 first_column = u64(blockIdx.x) * WARP_ELEMENTS;
     const u32 group = first_column >> stride_bits, block = group & ((1u << args.first_stage) - 1);
-    Fp<P> *data = args.data + (u64(group) << (stride_bits + 2 * ROUND_STAGES)) + (first_column & ((1u << stride_bits) - 1));
+    const u64 start = (u64(group) << (stride_bits + 2 * ROUND_STAGES)) + (first_column & ((1u << stride_bits) - 1));
     const u32 first_twiddle = (args.on_coset << args.first_stage) + block;
 
     // The earlier three stages pair rows that are a multiple of 8 apart, and the later three rows within a run of 8.
@@ -58,17 +59,25 @@ template <bool INVERSE, class P> DEVICE void tensor_ntt_pass(const TensorNttArgs
         else ntt_round<INVERSE>(rows, args.matrices, ROUND_ROWS * first_twiddle + warp, 0);
         UNROLL for (u32 i = 0; i < ROUND_ROWS; i++) tile[row(earlier, i)].set(rows[i]);
     };
-    UNROLL for (u32 i = 0; i < ROUND_ROWS; i++) rows[i] = Redundant::load(data + (row(!INVERSE, i) << stride_bits));
+    UNROLL for (u32 i = 0; i < ROUND_ROWS; i++) rows[i] = Redundant::load(args.source + start + (row(!INVERSE, i) << stride_bits));
     round(!INVERSE);
     __syncthreads();
     UNROLL for (u32 i = 0; i < ROUND_ROWS; i++) rows[i] = tile[row(INVERSE, i)].get();
     round(INVERSE);
     __syncwarp();
-    UNROLL for (u32 i = 0; i < ROUND_ROWS; i += WARP / WARP_ELEMENTS) {
-        const u32 own = row(INVERSE, i + lane_index() / WARP_ELEMENTS), column = lane_index() % WARP_ELEMENTS;
-        Fp<P> value = tile[own].template reduced<P>(column), *place = data + (own << stride_bits) + column;
-        if (INVERSE && args.times_index) value = times_word(value, place - args.data);
-        *place = value;
+
+    // Each lane finishes one column of every second row.
+    constexpr u32 OUTPUTS = ROUND_ROWS * WARP_ELEMENTS / WARP;
+    const u32 column = lane_index() % WARP_ELEMENTS;
+    const auto own_row = [&](u32 i) { return row(INVERSE, 2 * i + lane_index() / WARP_ELEMENTS); };
+    const auto index = [&](u32 i) { return start + (own_row(i) << stride_bits) + column; };
+    const auto value = [&](u32 i) { return tile[own_row(i)].template reduced<P>(column); };
+    if (INVERSE && args.weights.factors) {
+        typename Weights<P>::Loaded loaded[OUTPUTS];
+        UNROLL for (u32 i = 0; i < OUTPUTS; i++) loaded[i] = args.weights.load(index(i));
+        UNROLL for (u32 i = 0; i < OUTPUTS; i++) args.weights.store(args.data, index(i), value(i), loaded[i]);
+    } else {
+        UNROLL for (u32 i = 0; i < OUTPUTS; i++) args.data[index(i)] = value(i);
     }
 }
 

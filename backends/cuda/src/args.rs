@@ -34,7 +34,16 @@ pub struct SparseArgs {
     pub outputs: u32,
     pub long_row_count: u32,
     pub log_domain: u32,
+    pub reversed: u32,
     pub first_wire: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Weights {
+    pub factors: Address,
+    pub addends: Address,
+    pub count: u32,
 }
 
 #[repr(C)]
@@ -49,9 +58,7 @@ pub struct NttArgs {
     pub short_bits: u32,
     pub strides: Address,
     pub source: Address,
-    pub times_index: u32,
-    pub factors: Address,
-    pub addends: Address,
+    pub weights: Weights,
 }
 
 #[repr(C)]
@@ -62,7 +69,8 @@ pub struct TensorNttArgs {
     pub first_stage: u32,
     pub skipped: u32,
     pub on_coset: u32,
-    pub times_index: u32,
+    pub source: Address,
+    pub weights: Weights,
 }
 
 #[repr(C)]

@@ -85,7 +85,7 @@ impl<'a, F: ScalarField> Steps<'a, F> {
         let dictionary: Vec<F> = key.coefficients().par_iter().map(F::from_scalar).collect::<Result<_>>()?;
         let negated = |coefficient| Ok((-F::from_scalar(coefficient)?).to_scalar());
         let minus_c: Vec<Scalar> = task.coefficients().par_iter().map(negated).collect::<Result<_>>()?;
-        let constants = Constants::new::<F>(device.loading, key)?;
+        let constants = Constants::new(device.loading, key, &dictionary)?;
         let mut first = device.vector(key.domain())?;
         let mut second = device.vector(key.domain().max(key.wires()))?;
         let mut third = keeps_basis.then(|| device.vector(key.domain())).transpose()?;
@@ -96,7 +96,6 @@ impl<'a, F: ScalarField> Steps<'a, F> {
             device.times_index(&first, third)?;
         }
         self.inverse_transform(&mut first, over_n)?;
-        constants.load(device.loading, key, &dictionary, &second.memory)?;
         self.write_h_and_make_e(&first, constants, &mut second)?;
 
         let l = &mut second;

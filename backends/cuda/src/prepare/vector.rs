@@ -136,7 +136,7 @@ impl Multiplier<'_> {
         }
     }
 
-    /// Queues to = scale·values ∘ from, for a value for each row, in bit-reversed order. The vectors are as for
+    /// Queues to = scale·values ∘ from, for a value for each row. The vectors are as for
     /// [`Multiplier::times_index`].
     pub fn times_values<F: ScalarField>(
         &self,

@@ -1,5 +1,6 @@
 //! Matrices A and B in blocks of rows, and their products with a witness.
 
+use super::prepared_scale;
 use crate::args::SparseArgs;
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{SCALAR_BYTES, montgomery_factor};
@@ -21,8 +22,8 @@ pub struct Matrices {
     plain: Buffer,
     montgomery: Buffer,
     log_domain: u32,
-    /// Whether A's terms of wire 0 are left out, as a prepared key needs.
-    a_lacks_constants: bool,
+    /// A prepared key's products are in natural order, and leave out A's terms of wire 0.
+    is_prepared: bool,
 }
 
 /// Some rows of one matrix.
@@ -56,10 +57,13 @@ impl Matrices {
 
     /// Loads them on the current rayon pool, in blocks of at most `max_bytes`, or of one row.
     pub fn new<F: ScalarField>(loader: &mut ChunkLoader<'_>, key: Key<'_>, max_bytes: usize) -> Result<Self> {
-        let r = montgomery_factor::<F>();
-        let in_montgomery_form = |coefficient| Ok((F::from_scalar(coefficient)? * r).to_scalar().limbs);
-        let dictionary: Vec<_> =
-            key.coefficients().par_iter().map(in_montgomery_form).collect::<Result<_>>()?;
+        let is_prepared = key.quotient_form() == QUOTIENT_PREPARED;
+        let scale = if is_prepared { prepared_scale(key.log_domain()) } else { F::ONE };
+        let dictionary = |scale: F| {
+            let scaled = |coefficient| Ok((F::from_scalar(coefficient)? * scale).to_scalar());
+            loader.loading.upload(&key.coefficients().par_iter().map(scaled).collect::<Result<Vec<_>>>()?)
+        };
+        let (plain, montgomery) = (dictionary(scale)?, dictionary(scale * montgomery_factor::<F>())?);
         let mut blocks = Vec::new();
         for (index, matrix) in key.matrices().into_iter().enumerate() {
             for rows in split_rows(matrix.row_offsets, max_bytes) {
@@ -67,14 +71,7 @@ impl Matrices {
                 blocks.push(RowBlock::new(loader, index, matrix, end - rows.start, rows)?);
             }
         }
-        let plain = loader.loading.upload(key.coefficients())?;
-        Ok(Self {
-            blocks,
-            plain,
-            montgomery: loader.loading.upload(&dictionary)?,
-            log_domain: key.log_domain(),
-            a_lacks_constants: key.quotient_form() == QUOTIENT_PREPARED,
-        })
+        Ok(Self { blocks, plain, montgomery, log_domain: key.log_domain(), is_prepared })
     }
 
     /// Queues one block's share of a = Aw and b = Bw.
@@ -107,7 +104,8 @@ impl Matrices {
             outputs: block.outputs as u32,
             long_row_count: block.long_rows as u32,
             log_domain: self.log_domain,
-            first_wire: u32::from(self.a_lacks_constants && block.matrix == 0),
+            reversed: u32::from(!self.is_prepared),
+            first_wire: u32::from(self.is_prepared && block.matrix == 0),
         };
         // SAFETY: the ABI keeps the matrix's indices in range, and the rest is the caller's promise.
         unsafe { kernels.sparse_product.launch(stream, WARP * block.long_rows + block.outputs, args) }

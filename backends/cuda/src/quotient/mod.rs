@@ -5,12 +5,13 @@ mod ntt;
 mod passes;
 
 pub use matrices::{Matrices, block_bytes};
-pub use ntt::{Domain, Ntt, Transform, TwiddleTable};
+pub use ntt::{Domain, Ntt, TwiddleTable};
 
-use crate::args::PointwiseArgs;
+use crate::args::{PointwiseArgs, Weights};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{LoadContext, SCALAR_BYTES, montgomery_factor};
 use crate::kernels::ScalarKernels;
+use ntt::Transform;
 use proofrack_plugin_api::curve::ScalarField;
 use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Key, Result, abi};
@@ -22,6 +23,7 @@ pub struct Quotient {
     /// a, b and c, one after the other.
     vectors: Buffer,
     log_domain: u32,
+    rows: usize,
     form: abi::QuotientForm,
 }
 
@@ -41,9 +43,12 @@ impl Quotient {
         let (log_domain, form) = (key.log_domain(), key.quotient_form());
         Ok(Self {
             ntt: Ntt::new::<F>(loading, key, Domain::of(key), twiddles)?,
-            weights: loading.upload(&weights::<F>(log_domain, form).map(|w| w.to_scalar().limbs))?,
+            weights: loading.upload(
+                &weights::<F>(log_domain, form == abi::QUOTIENT_MONOMIAL).map(|w| w.to_scalar().limbs),
+            )?,
             vectors: memory.part(0, Self::vector_bytes(log_domain)),
             log_domain,
+            rows: key.matrices()[0].rows(),
             form,
         })
     }
@@ -72,17 +77,15 @@ impl Quotient {
         }
     }
 
-    /// The scalars are θa∘b + a∘θb, where θf = x·f′(x).
+    /// The scalars are a∘θb + θa∘b, where θf = x·f′(x). Only those of the circuit's rows are written. The dictionary's
+    /// [scale](prepared_scale) undoes the factors that these steps leave.
     unsafe fn differentiate(&self, kernels: &ScalarKernels, stream: &Stream) -> Result<Address> {
         let [a, b, c] = [0, 1, 2].map(|index| self.vector(index));
-        let null = Address::default();
-        // SAFETY: every address is a whole vector, and `reorder` does not write to its input.
+        let weights = |factors, addends| Weights { factors, addends, count: self.rows as u32 };
+        // SAFETY: every address is a whole vector.
         unsafe {
-            self.ntt.run(kernels, stream, Transform::Differentiate { from: a }, c, 1)?;
-            self.ntt.run(kernels, stream, Transform::Evaluate { factors: b, addends: null }, c, 1)?;
-            self.ntt.run(kernels, stream, Transform::Differentiate { from: b }, b, 1)?;
-            self.ntt.run(kernels, stream, Transform::Evaluate { factors: a, addends: c }, b, 1)?;
-            kernels.reorder.launch(stream, 1 << self.log_domain, self.pointwise(b, null, a)).map(|()| a)
+            self.ntt.differentiate(kernels, stream, b, c, weights(a, Address::default()))?;
+            self.ntt.differentiate(kernels, stream, a, a, weights(b, c)).map(|()| a)
         }
     }
 
@@ -118,14 +121,20 @@ impl Quotient {
 }
 
 /// The weights of a·b and of c in `combine`. They undo the factor n of each inverse transform, and the
-/// factor 1/R of both the pointwise product and `combine` itself. That of `reorder` also undoes the 1/2^32 of
-/// [`Transform::Differentiate`].
-fn weights<F: ScalarField>(log_domain: u32, form: abi::QuotientForm) -> [F; 2] {
+/// factor 1/R of both the pointwise product and `combine` itself.
+fn weights<F: ScalarField>(log_domain: u32, monomial: bool) -> [F; 2] {
     let over_n = F::TWO_INV.pow_vartime([u64::from(log_domain)]);
     let of_c = montgomery_factor::<F>().square() * over_n;
-    match form {
-        abi::QUOTIENT_MONOMIAL => [over_n.square(), F::ONE].map(|scale| -scale * of_c * F::TWO_INV),
-        QUOTIENT_PREPARED => [of_c * F::from(1 << 32), F::ZERO],
-        _ => [of_c * over_n, of_c],
+    if monomial {
+        [over_n.square(), F::ONE].map(|scale| -scale * of_c * F::TWO_INV)
+    } else {
+        [of_c * over_n, of_c]
     }
+}
+
+/// What a prepared key's coefficients are multiplied by, and so both a and b. Its square undoes the n/2^32 of θ, and the
+/// 1/R of a product.
+fn prepared_scale<F: ScalarField>(log_domain: u32) -> F {
+    let square = montgomery_factor::<F>() * F::from(1 << (32 - log_domain));
+    square.sqrt().expect("2 is a square in a field with eighth roots of unity")
 }

@@ -1,7 +1,7 @@
 //! The transforms, and their twiddles.
 
 use super::passes::{Pass, TILE_BITS, passes, tensor_stages};
-use crate::args::{MatrixArgs, NttArgs, TensorNttArgs, TwiddleArgs};
+use crate::args::{MatrixArgs, NttArgs, TensorNttArgs, TwiddleArgs, Weights};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::{LoadContext, SCALAR_BYTES, montgomery_factor};
 use crate::kernels::ScalarKernels;
@@ -22,16 +22,25 @@ pub enum Transform {
     Interpolate,
     EvaluateOnCoset,
     InterpolateOnCoset,
-    /// Interpolates the one vector at `from`, and multiplies coefficient k by k/2^32.
-    Differentiate {
-        from: Address,
-    },
-    /// Evaluates one vector on the domain. Unless they are null, it then multiplies the values by `factors`/R, and
-    /// adds `addends`.
-    Evaluate {
-        factors: Address,
-        addends: Address,
-    },
+}
+
+/// What a pass does with its stages.
+#[derive(Clone, Copy)]
+enum Direction {
+    Forward,
+    Inverse,
+    /// Both, around the multiplication that differentiates. It is always on the integer pipe.
+    Derivative,
+}
+
+/// The vectors of a pass.
+#[derive(Clone, Copy)]
+struct Operands {
+    source: Address,
+    data: Address,
+    count: usize,
+    on_coset: bool,
+    weights: Weights,
 }
 
 /// How many twiddles are kept.
@@ -147,62 +156,89 @@ impl Ntt {
         data: Address,
         count: usize,
     ) -> Result<()> {
-        let forward = matches!(transform, Transform::EvaluateOnCoset | Transform::Evaluate { .. });
-        let log_domain = self.domain.log_size;
-        let on_coset = matches!(transform, Transform::EvaluateOnCoset | Transform::InterpolateOnCoset).into();
-        let tiles = count << log_domain.saturating_sub(TILE_BITS);
-        let tensor_kernel = if forward { &kernels.forward_tensor_pass } else { &kernels.inverse_tensor_pass };
-        let kernel = match (self.kind, forward) {
-            (TwiddleTable::Whole, true) => &kernels.forward_pass,
-            (TwiddleTable::Whole, false) => &kernels.inverse_pass,
-            (TwiddleTable::Short, true) => &kernels.forward_pass_short,
-            (TwiddleTable::Short, false) => &kernels.inverse_pass_short,
-        };
-        // Only the integer pipe has the pass of the last stages, which alone reads `from`, `factors` and `addends`.
-        let run = |&Pass { on_tensor_cores, first_stage, stages, skipped }| {
-            let has_last_stage = first_stage + stages == log_domain;
-            let has_first_stage = first_stage + skipped == 0;
-            let times_index =
-                (has_first_stage && matches!(transform, Transform::Differentiate { .. })).into();
-            let null = Address::default();
-            let (source, factors, addends) = match transform {
-                Transform::Differentiate { from } if has_last_stage => (from, null, null),
-                Transform::Evaluate { factors, addends } if has_last_stage => (data, factors, addends),
-                _ => (data, null, null),
-            };
-            if on_tensor_cores {
-                let args = TensorNttArgs {
-                    data,
-                    matrices: self.matrices.address(),
-                    log_domain,
-                    first_stage,
-                    skipped,
-                    on_coset,
-                    times_index,
-                };
-                // SAFETY: the tiles cover `count` vectors, and there is a matrix for each twiddle of these stages.
-                return unsafe { tensor_kernel.launch(stream, tiles * tensor_kernel.block_threads, args) };
+        let on_coset = !matches!(transform, Transform::Interpolate);
+        let operands = Operands { source: data, data, count, on_coset, weights: Weights::default() };
+        // SAFETY: the caller's promise.
+        let run = |direction, pass| unsafe { self.launch(kernels, stream, direction, pass, operands) };
+        match transform {
+            Transform::EvaluateOnCoset => {
+                self.passes.iter().try_for_each(|pass| run(Direction::Forward, pass))
             }
-            let args = NttArgs {
-                data,
-                twiddles: self.twiddles.address(),
-                log_domain,
-                first_stage,
-                stages,
-                skipped,
-                on_coset,
-                short_bits: self.kind.bits(self.domain),
-                strides: self.strides.address(),
-                source,
-                times_index,
-                factors,
-                addends,
+            _ => self.passes.iter().rev().try_for_each(|pass| run(Direction::Inverse, pass)),
+        }
+    }
+
+    /// Queues `to` = θ(`from`)·n/2^32, and applies the weights. θ takes the values of f to those of x·f′(x), in natural order.
+    ///
+    /// # Safety
+    /// Each address must be a whole vector, with no user on another stream. `from` may be `to`.
+    pub unsafe fn differentiate(
+        &self,
+        kernels: &ScalarKernels,
+        stream: &Stream,
+        from: Address,
+        to: Address,
+        weights: Weights,
+    ) -> Result<()> {
+        let (middle, outer) = self.passes.split_last().expect("a transform has a pass");
+        let forward = outer.iter().map(|pass| (Direction::Forward, pass));
+        let inverse = outer.iter().rev().map(|pass| (Direction::Inverse, pass));
+        for (step, (direction, pass)) in
+            forward.chain([(Direction::Derivative, middle)]).chain(inverse).enumerate()
+        {
+            let source = if step == 0 { from } else { to };
+            let weights = if step == 2 * outer.len() { weights } else { Weights::default() };
+            let operands = Operands { source, data: to, count: 1, on_coset: false, weights };
+            // SAFETY: the caller's promise.
+            unsafe { self.launch(kernels, stream, direction, pass, operands)? };
+        }
+        Ok(())
+    }
+
+    unsafe fn launch(
+        &self,
+        kernels: &ScalarKernels,
+        stream: &Stream,
+        direction: Direction,
+        &Pass { on_tensor_cores, first_stage, stages, skipped }: &Pass,
+        Operands { source, data, count, on_coset, weights }: Operands,
+    ) -> Result<()> {
+        let (log_domain, on_coset) = (self.domain.log_size, on_coset.into());
+        let tiles = count << log_domain.saturating_sub(TILE_BITS);
+        if on_tensor_cores {
+            let kernel = match direction {
+                Direction::Forward => &kernels.forward_tensor_pass,
+                _ => &kernels.inverse_tensor_pass,
             };
-            // SAFETY: the tiles cover `count` vectors, and the tables give a twiddle for each point.
-            unsafe { kernel.launch(stream, tiles * kernel.block_threads, args) }
+            let matrices = self.matrices.address();
+            let args =
+                TensorNttArgs { data, matrices, log_domain, first_stage, skipped, on_coset, source, weights };
+            // SAFETY: the tiles cover `count` vectors, and there is a matrix for each twiddle of these stages.
+            return unsafe { kernel.launch(stream, tiles * kernel.block_threads, args) };
+        }
+        let kernel = match (self.kind, direction) {
+            (TwiddleTable::Whole, Direction::Forward) => &kernels.forward_pass,
+            (TwiddleTable::Whole, Direction::Inverse) => &kernels.inverse_pass,
+            (TwiddleTable::Whole, Direction::Derivative) => &kernels.derivative_pass,
+            (TwiddleTable::Short, Direction::Forward) => &kernels.forward_pass_short,
+            (TwiddleTable::Short, Direction::Inverse) => &kernels.inverse_pass_short,
+            (TwiddleTable::Short, Direction::Derivative) => &kernels.derivative_pass_short,
         };
-        let mut passes = self.passes.iter();
-        if forward { passes.try_for_each(run) } else { passes.rev().try_for_each(run) }
+        let args = NttArgs {
+            data,
+            twiddles: self.twiddles.address(),
+            log_domain,
+            first_stage,
+            stages,
+            skipped,
+            on_coset,
+            short_bits: self.kind.bits(self.domain),
+            strides: self.strides.address(),
+            source,
+            weights,
+        };
+        // SAFETY: the tiles cover `count` vectors, and the tables give a twiddle for each point.
+        unsafe { kernel.launch(stream, tiles * kernel.block_threads, args) }
     }
 }
 
