@@ -10,7 +10,7 @@ namespace {
 
 // One for each lane. The results follow the order in tests/fields.rs.
 template <class P> struct FieldTest {
-    Fp<P> a, b, c, d, sum, difference, product, square, mul_sub_mul, by_factor, norm;
+    Fp<P> a, b, c, d, sum, difference, product, square, mul_sub_mul, by_factor, times_word, half, mul_add_square, norm;
     Fp2<P> complex_product, complex_square;
     Fp<P> inverse, warp_inverse;
 };
@@ -26,7 +26,9 @@ template <class Math, bool IS_BASE> void test_lane(const void *tests) {
     t.sum = t.a + t.b, t.difference = t.a - t.b;
     t.product = math.mul(t.a, t.b), t.square = math.square(t.a), t.mul_sub_mul = math.mul_sub_mul(t.a, t.b, t.c, t.d);
     t.by_factor = FixedFactor<P>::of(t.b).times(t.a);
+    t.times_word = times_word(t.a, t.b.value[0] / 2), t.half = t.a.half();
     if constexpr (IS_BASE) {
+        t.mul_add_square = math.mul_add_square(t.a, t.b, t.c);
         const Fp2<P> left{t.a, t.b}, right{t.c, t.d};
         t.norm = math.norm(left), t.complex_product = math.mul(left, right), t.complex_square = math.square(left);
         t.inverse = inverse(t.a);

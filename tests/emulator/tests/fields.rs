@@ -8,7 +8,7 @@ use std::ffi::{CString, c_char};
 const LANES: usize = 32;
 const WARPS: usize = 60;
 /// The elements of a `FieldTest` in `driver/fields.cpp`: four given, and the results.
-const ELEMENTS: usize = 17;
+const ELEMENTS: usize = 20;
 
 struct Field {
     modulus: BigInt,
@@ -70,6 +70,7 @@ impl Field {
     fn check_trial(&self, kernel: &str, trial: &[BigInt]) {
         let ([a, b, c, d], results) = trial.split_first_chunk().unwrap();
         let (one, radix) = (BigInt::from(1), BigInt::from(1) << (8 * self.bytes));
+        let (two, word) = (BigInt::from(2), BigInt::from(1u64 << 32));
         let is_zero = a % &self.modulus == BigInt::ZERO;
         // Each result, times the factor, is congruent to the value.
         let claims = [
@@ -79,6 +80,9 @@ impl Field {
             ("square", &radix, a * a),
             ("cross", &radix, a * b - c * d),
             ("product by a factor", &radix, a * b),
+            ("product by a word", &word, a * (b % &word / 2)),
+            ("half", &two, a.clone()),
+            ("product plus a square", &radix, a * b + c * c),
             ("norm", &radix, a * a + b * b),
             ("product's real part", &radix, a * c - b * d),
             ("product's imaginary part", &radix, a * d + b * c),
@@ -88,7 +92,7 @@ impl Field {
             // The kernel puts 1, which is R in Montgomery form, in the place of 0.
             ("warp's inverse", if is_zero { &radix } else { a }, &radix * &radix),
         ];
-        let made = if kernel.ends_with("scalar") { 6 } else { claims.len() };
+        let made = if kernel.ends_with("scalar") { 8 } else { claims.len() };
         for ((name, factor, value), result) in claims.into_iter().zip(results).take(made) {
             let is_right = result < &self.bound && (result * factor - value) % &self.modulus == BigInt::ZERO;
             assert!(is_right, "{kernel}: the {name} is {result:x} for {a:x}, {b:x}, {c:x}, {d:x}");
