@@ -43,7 +43,6 @@ claims! {
     the_monomial_form_does_on_each_domain: "monomial",
     the_coset_lagrange_form_does_on_each_domain: "coset-lagrange",
     the_prepared_form_does_on_each_domain_and_with_many_zeros: "prepared",
-    preparing_a_key_gives_the_oracles_points: "preparation",
     the_root_of_unity_may_be_any: "other-roots",
     rows_and_bitmaps_may_have_any_shape: "shapes",
     queries_may_be_empty: "empty-queries",
@@ -71,6 +70,15 @@ fn the_cuda_backend_decodes_points_itself_and_lets_urgent_calls_go_first() {
         for case in ["encoded-points", "preemption"] {
             tested.assert_conforms(case, Scope::QUICK, false);
         }
+    }
+}
+
+/// The emulator takes half a second for the smallest key, and the options for tables do not bear on preparing one.
+#[test]
+fn preparing_a_key_gives_the_oracles_points() {
+    let smallest = Scope { max_log_domain: if cfg!(slow_tests) { 5 } else { 3 }, ..Scope::QUICK };
+    for tested in all_backends().iter().filter(|tested| tested.name != "emulated-tables") {
+        tested.assert_conforms("preparation", if tested.slow { smallest } else { large(16) }, true);
     }
 }
 
