@@ -117,10 +117,6 @@ impl Prime<6> for Bls12Base {
         unary(blst::blst_fp_sqr, value)
     }
 
-    fn inverse(value: &Fp<Self, 6>) -> Fp<Self, 6> {
-        unary(blst::blst_fp_inverse, value)
-    }
-
     #[inline(always)]
     fn product_fp2(left: &Fp2<Self, 6>, right: &Fp2<Self, 6>) -> Fp2<Self, 6> {
         binary(blst::blst_fp2_mul, left, right)
@@ -181,10 +177,6 @@ impl Prime<4> for Bn254Base {
     #[inline(always)]
     fn product(left: &Fp<Self, 4>, right: &Fp<Self, 4>) -> Fp<Self, 4> {
         product_256(left, right)
-    }
-
-    fn inverse(value: &Fp<Self, 4>) -> Fp<Self, 4> {
-        Fp::from_limbs(ff::Field::invert(&halo2curves::bn256::Fq(value.0)).unwrap_or(Default::default()).0)
     }
 }
 

@@ -6,7 +6,7 @@ use crate::mapped_array::MappedArray;
 use crate::msm::{MAX_POINTS, Msm, Terms};
 use crate::packed::{Lanes, Packable};
 use crate::point::{Affine, Xyzz};
-use crate::quotient::{Coset, Quotient, quotient};
+use crate::quotient::{Coset, HScalars, Quotient, quotient};
 use crate::wires::{Coefficients, RankedBitmap, RankedWitness};
 use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::{Call, Error, Key, Lane, Proof, Query, Result, Scalar, Witness, available_memory};
@@ -79,12 +79,15 @@ impl<'host, C: CurveFields> Prover<'host, C> {
 
     pub(crate) fn prove(&self, witness: Witness<'_>, call: Call<'_>) -> Result<Proof> {
         let wires = &RankedWitness::new::<C::Order>(witness)?;
-        let h = || self.quotient_sum(wires, call);
+        let (scalars, stop) = (self.h_scalars(wires, call)?, &|| call.check_stop());
+        let h = move || {
+            phase(call, c"msm H", || Msm::new(self.h.lanes, &self.h.points, stop).sum_terms(scalars.terms()))
+        };
         let l = || phase(call, c"msm L", || self.l.msm(wires, call));
         let a = || phase(call, c"msm A", || self.a.msm(wires, call));
         let b = || phase(call, c"msm B", || self.b.msm(wires, call));
-        // All at once, so that no thread waits at the end of a phase.
-        let ((h, b), (l, a)) = rayon::join(|| rayon::join(h, b), || rayon::join(l, a));
+        // All at once, so that no thread waits at the end of each.
+        let ((b, h), (l, a)) = rayon::join(|| rayon::join(b, h), || rayon::join(l, a));
         let a = a?.add(&Affine::from_limbs(self.key.alpha_g1()).into());
         let b = b?.add(&Affine::from_limbs(self.key.beta_g2()).into());
         Ok(Proof {
@@ -94,15 +97,13 @@ impl<'host, C: CurveFields> Prover<'host, C> {
         })
     }
 
-    /// The sum over H.
-    fn quotient_sum(&self, wires: &RankedWitness<'_>, call: Call<'_>) -> Result<Xyzz<C::G1>> {
+    fn h_scalars(&self, wires: &RankedWitness<'_>, call: Call<'_>) -> Result<HScalars> {
         let (stop, [a, b]) = (&|| call.check_stop(), self.key.matrices());
         let [a, b] = [(a, usize::from(self.key.quotient_form() == QUOTIENT_PREPARED)), (b, 0)].map(|side| {
             move || self.quotient.rows(&|first, values| wires.evaluate(side, &self.dictionary, first, values))
         });
         let (a, b) = phase(call, c"evaluate", || Ok(rayon::join(a, b)))?;
-        let h = phase(call, c"quotient", || self.quotient.scalars([a?, b?], stop))?;
-        phase(call, c"msm H", || Msm::new(self.h.lanes, &self.h.points, stop).sum_terms(h.terms()))
+        phase(call, c"quotient", || self.quotient.scalars([a?, b?], stop))
     }
 }
 

@@ -12,6 +12,7 @@ use std::cell::RefCell;
 const CHAIN_BYTES: usize = 192 << 10;
 
 /// Entries `next` to `end − 1` are still to be added to a sum.
+#[derive(Clone, Copy)]
 struct Chain {
     next: u32,
     end: u32,
@@ -86,16 +87,16 @@ fn sum_into<'a, F: Packable>(
 
 /// Drops the chains that are done, and lists the next addition of each other one.
 fn advance(chains: &mut Vec<Chain>, entries: &[u32], pairs: &mut Vec<Pair>) {
-    chains.retain_mut(|chain| {
-        chain.next += 1;
-        chain.next < chain.end
-    });
-    pairs.clear();
-    pairs.extend(chains.iter().map(|chain| Pair {
-        left: chain.sum,
-        right: entries[chain.next as usize],
-        sum: chain.sum,
-    }));
+    // Which chains end is unpredictable. So each is written, and the next overwrites one that has ended.
+    let mut kept = 0;
+    for index in 0..chains.len() {
+        let chain = Chain { next: chains[index].next + 1, ..chains[index] };
+        let right = entries[chain.next.min(chain.end - 1) as usize];
+        (pairs[kept], chains[kept]) = (Pair { left: chain.sum, right, sum: chain.sum }, chain);
+        kept += usize::from(chain.next < chain.end);
+    }
+    chains.truncate(kept);
+    pairs.truncate(kept);
 }
 
 /// Lists the additions of each run's later sums to its earlier ones, and drops the runs that those complete.

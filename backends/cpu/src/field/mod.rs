@@ -3,6 +3,7 @@
 //! The curve libraries keep their coordinate fields private, or convert on every call. These types are
 //! plain limbs, so a key's points are used where the host decoded them. Nothing here is constant-time.
 
+mod inverse;
 mod limbs;
 mod montgomery;
 mod quadratic;
@@ -62,12 +63,6 @@ pub(crate) trait Prime<const N: usize>: Copy + Debug + PartialEq + Send + Sync +
     #[inline(always)]
     fn square(value: &Fp<Self, N>) -> Fp<Self, N> {
         Self::product(value, value)
-    }
-
-    /// By Fermat's theorem. A field whose inversions are on a hot path overrides this.
-    fn inverse(value: &Fp<Self, N>) -> Fp<Self, N> {
-        let two = std::array::from_fn(|limb| if limb == 0 { 2 } else { 0 });
-        value.power(&limbs::subtract(&Self::P, &two).0)
     }
 
     #[inline(always)]
@@ -167,7 +162,7 @@ impl<M: Prime<N>, const N: usize> Field for Fp<M, N> {
     }
 
     fn inverse(self) -> Self {
-        M::inverse(&self)
+        inverse::inverse(&self)
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@ use super::montgomery::{minus_inverse, portable, with_adx};
 use super::*;
 use crate::curves::{Bls12Base, Bls12Scalar, Bn254Base, Bn254Scalar};
 use rand::{Rng, SeedableRng, rngs::StdRng};
+use std::iter::successors;
 
 /// Elements whose limbs are at their extremes, and then random ones.
 pub(crate) fn samples<M: Prime<N>, const N: usize>() -> Vec<Fp<M, N>> {
@@ -52,6 +53,26 @@ fn each_prime_field_agrees_with_repeated_addition() {
     obeys_the_laws::<Bls12Scalar, 4>();
     obeys_the_laws::<Bn254Base, 4>();
     obeys_the_laws::<Bn254Scalar, 4>();
+}
+
+/// Powers of two and their neighbours take the fewest steps and the most.
+fn inverts<M: Prime<N>, const N: usize>() {
+    let unit = Fp::<M, N>::from_limbs(std::array::from_fn(|limb| u64::from(limb == 0)));
+    let powers = successors(Some(unit), |&power| Some(power + power)).take(64 * N);
+    let near = powers.flat_map(|power| [power, power - unit, power + unit, Fp::ZERO - power]);
+    let spread = successors(samples().pop(), |value: &Fp<M, N>| Some(value.square() + unit)).take(2000);
+    for value in near.chain(spread).filter(|value| !value.is_zero()) {
+        assert!(value.inverse().is_reduced() && value * value.inverse() == Fp::ONE, "{value:?}");
+    }
+    assert_eq!(Fp::<M, N>::ZERO.inverse(), Fp::ZERO);
+}
+
+#[test]
+fn an_element_times_its_inverse_is_one() {
+    inverts::<Bls12Base, 6>();
+    inverts::<Bls12Scalar, 4>();
+    inverts::<Bn254Base, 4>();
+    inverts::<Bn254Scalar, 4>();
 }
 
 fn multiplies_without_adx<M: Prime<4>>() {

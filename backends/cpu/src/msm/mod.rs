@@ -27,7 +27,7 @@ const MAX_WIDTH: usize = 20;
 
 /// The work of a task in one lane, as its entries times the size of a point. A shorter one spends over a tenth of
 /// its time on inversions and on its last additions. A longer one delays a cancellation by more than some milliseconds.
-const MIN_TASK_BYTES: usize = 384 << 10;
+const MIN_TASK_BYTES: usize = 768 << 10;
 const MAX_TASK_BYTES: usize = 1536 << 10;
 
 /// Eight lanes are about this many times as fast, except in inversions. So their tasks are longer.
@@ -38,9 +38,6 @@ const BUCKET_BYTES: usize = 256 << 10;
 
 /// With this many tasks for each thread, the last one to finish keeps the others waiting little.
 const TASKS_FOR_A_THREAD: usize = 6;
-
-/// What a bucket costs, where an entry costs 7. Its first entry is free, and reducing it takes two additions.
-const BUCKET_COST: usize = 8;
 
 /// Σ `scalars[i]`·`points[i]`, on the current rayon pool. Points may repeat, cancel or be infinity.
 ///
@@ -128,14 +125,15 @@ impl<'a> Terms<'a> {
 }
 
 /// The windows of least cost, in products, when a window has this many entries.
-fn plan(bits: usize, entries: usize) -> Vec<Window> {
+fn plan(lanes: Lanes, bits: usize, entries: usize) -> Vec<Window> {
     /// An affine addition, with its share of the sort.
     const ENTRY: usize = 7;
     /// The inversions of the last rounds, which are not full.
     const WINDOW: usize = 400;
-    digits::cheapest_windows(bits, MAX_WIDTH, |window| {
-        WINDOW + entries * ENTRY + window.buckets() * BUCKET_COST
-    })
+    // A bucket's first entry is free, and reducing it takes two additions. Beside the additions of eight lanes,
+    // its inversions and the sort's cache misses count too.
+    let bucket = if lanes == Lanes::One { 8 } else { 16 };
+    digits::cheapest_windows(bits, MAX_WIDTH, |window| WINDOW + entries * ENTRY + window.buckets() * bucket)
 }
 
 /// MSMs over one list of at most [`MAX_POINTS`] points, which are [stored](crate::packed) for the lanes. Sums are not.
@@ -160,7 +158,7 @@ impl<'a, F: Packable> Msm<'a, F> {
         let (bits, all_bits) = terms.bits();
         // A short scalar has no entry in the higher windows.
         let Some(entries) = all_bits.checked_div(bits) else { return Ok(Xyzz::INFINITY) };
-        let windows = plan(bits, entries);
+        let windows = plan(self.lanes, bits, entries);
         self.sum_windows(terms, &windows, self.task_length(entries * windows.len()))
     }
 

@@ -89,9 +89,9 @@ fn a_plain_sum_of_several_tasks_equals_the_naive_one() {
 
 #[test]
 fn windows_widen_with_the_terms() {
-    let widest = |entries| plan(255, entries).iter().map(|window| window.width).max().unwrap();
+    let widest = |entries| plan(Lanes::One, 255, entries).iter().map(|window| window.width).max().unwrap();
     assert!([1, 1 << 8, 1 << 16, 1 << 20, 1 << 28].map(widest).is_sorted_by(|small, large| small < large));
-    assert_eq!((plan(255, 1 << 18).len(), widest(1 << 28)), (16, MAX_WIDTH));
+    assert_eq!((plan(Lanes::One, 255, 1 << 18).len(), widest(1 << 28)), (16, MAX_WIDTH));
 }
 
 #[test]

@@ -5,10 +5,10 @@ use crate::packed::Shuffle;
 use rayon::prelude::*;
 use std::iter::successors;
 
-/// The butterflies that are left to one thread: tens of microseconds, to repay the cost of a task.
+/// The elements that are left to one thread: tens of microseconds, to repay the cost of a task.
 const TASK: usize = 1 << 11;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
     /// From the values of the even and the odd part of a polynomial, to its own.
     Merge,
@@ -21,6 +21,31 @@ pub(super) struct Level<P> {
     twiddles: Vec<P>,
     /// Whether each twiddle has one power in all of its lanes.
     uniform: bool,
+}
+
+/// Runs neighbouring levels, of which the last has all of `items` as its one block.
+///
+/// With the items in 2^`levels.len()` rows, these levels pair items of one column. So a task takes some columns
+/// through all of them.
+pub(super) fn apply_in_parallel<P: Shuffle>(levels: &[Level<P>], items: &mut [P], direction: Direction) {
+    let (rows, row_length) = (1 << levels.len(), items.len() >> levels.len());
+    let width = (TASK / P::LANES / rows).min(row_length);
+    let mut pieces: Vec<_> = items.chunks_mut(row_length).map(|row| row.chunks_mut(width)).collect();
+    let tasks = (0..row_length / width).map(|_| pieces.iter_mut().flat_map(Iterator::next).collect());
+    tasks.collect::<Vec<Vec<_>>>().par_iter_mut().enumerate().for_each(|(task, pieces)| {
+        for step in 0..levels.len() {
+            let level = if direction == Direction::Merge { step } else { levels.len() - 1 - step };
+            for block in pieces.chunks_mut(2 << level) {
+                let (lows, highs) = block.split_at_mut(1 << level);
+                for (row, (low, high)) in lows.iter_mut().zip(highs).enumerate() {
+                    P::enter(
+                        #[inline(always)]
+                        || levels[level].butterflies(row * row_length + task * width, low, high, direction),
+                    );
+                }
+            }
+        }
+    });
 }
 
 impl<P: Shuffle> Level<P> {
@@ -42,19 +67,6 @@ impl<P: Shuffle> Level<P> {
             });
         }
         Self { twiddles, uniform: spread == 1 }
-    }
-
-    /// Runs the butterflies of one block.
-    pub(super) fn apply_in_parallel(&self, low: &mut [P], high: &mut [P], direction: Direction) {
-        let task = TASK / P::LANES;
-        low.par_chunks_mut(task).zip(high.par_chunks_mut(task)).enumerate().for_each(
-            |(part, (low, high))| {
-                P::enter(
-                    #[inline(always)]
-                    || self.butterflies(part * task, low, high, direction),
-                );
-            },
-        );
     }
 
     /// Runs the butterflies of each block in `items`.

@@ -1,7 +1,7 @@
 //! Number-theoretic transforms on the current rayon pool.
 //!
 //! Values are always in natural order and coefficients in bit-reversed order, so no transform permutes.
-//! Each recurses on halves, down to leaves that stay inside the cache. A packed item holds neighbouring
+//! Each recurses on eighths, down to leaves that stay inside the cache. A packed item holds neighbouring
 //! elements, so the smallest levels would pair lanes of one item: a leaf is transposed for those.
 
 mod butterflies;
@@ -13,13 +13,16 @@ pub(crate) use weights::Weights;
 
 use crate::field::Ring;
 use crate::packed::{Shuffle, Single};
-use butterflies::{Direction, Level};
+use butterflies::{Direction, Level, apply_in_parallel};
 use proofrack_plugin_api::curve::ScalarField;
 use rayon::prelude::*;
 use std::iter::successors;
 
 /// The elements of a leaf. With its twiddles, it fits a core's first cache.
 const LEAF: usize = 1 << 9;
+
+/// The levels of one pass over a part that is larger than a leaf. With one, large transforms wait for memory.
+const DEPTH: u32 = 3;
 
 /// Replaces item i with Σⱼ `items[j]`·`root`ⁱʲ, on the current rayon pool. Both orders are natural, and
 /// nothing is scaled: the inverse root undoes it, but for a factor of the length.
@@ -78,17 +81,17 @@ impl<P: Shuffle> Domain<P> {
         if items.len() * P::LANES <= LEAF {
             return self.transform_leaf(items, index, steps, weights);
         }
-        let (low, high) = items.split_at_mut(items.len() / 2);
-        let level = &self.levels[low.len().ilog2() as usize];
+        let (top, depth) =
+            (items.len().ilog2() as usize, (items.len() * P::LANES / LEAF).ilog2().min(DEPTH) as usize);
+        let levels = &self.levels[top - depth..top];
         if steps != Steps::Evaluate {
-            level.apply_in_parallel(low, high, Direction::Split);
+            apply_in_parallel(levels, items, Direction::Split);
         }
-        rayon::join(
-            || self.transform_part(low, 2 * index, steps, weights),
-            || self.transform_part(high, 2 * index + 1, steps, weights),
-        );
+        items.par_chunks_mut(1 << (top - depth)).enumerate().with_max_len(1).for_each(|(part, items)| {
+            self.transform_part(items, (index << depth) + part, steps, weights);
+        });
         if steps != Steps::Interpolate {
-            level.apply_in_parallel(low, high, Direction::Merge);
+            apply_in_parallel(levels, items, Direction::Merge);
         }
     }
 

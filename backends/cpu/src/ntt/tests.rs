@@ -70,7 +70,7 @@ fn agrees_with_horners_rule<P: Shuffle + PackedField<Element = Element>>(log_siz
 fn transforms_agree_with_horners_rule_on_a_coset_and_for_the_derivative() {
     [1, 2, 3].into_iter().for_each(agrees_with_horners_rule::<Single<Element>>);
     for (lanes, log_size) in
-        Lanes::both().into_iter().flat_map(|lanes| [6, 7, 10, 13].map(|log| (lanes, log)))
+        Lanes::both().into_iter().flat_map(|lanes| [6, 7, 11, 13].map(|log| (lanes, log)))
     {
         dispatch!(lanes, agrees_with_horners_rule::<Element>(log_size));
     }
