@@ -26,6 +26,8 @@ from filecoin import FAILURES, GIB, Json, Log, Part, Service, argument_parser, b
 SECTORS = 2
 # Not a multiple of a partition's time, so that WinningPoSts arrive at every point of a proof.
 WINNING_POST_INTERVAL_S = 0.7
+# If the WinningPoSts starve the other work, it can end once they have.
+MAX_STREAM_S = 60
 LAYOUTS = {"resident": "", "streamed": "memory = '16 GiB'"}
 
 
@@ -68,7 +70,8 @@ class Layout:
     def winning_posts_beside(self, others: Sequence[Future[Any]], name: str) -> None:
         """Sends one WinningPoSt after another, until the other work has ended. The figure is the slowest."""
         runs: list[tuple[float, Json]] = []
-        while not runs or wait(others, WINNING_POST_INTERVAL_S).not_done:
+        end = time.monotonic() + MAX_STREAM_S
+        while not runs or (wait(others, WINNING_POST_INTERVAL_S).not_done and time.monotonic() < end):
             start, job = time.monotonic(), self.blocks.prove()
             runs.append((time.monotonic() - start, job))
         seconds, slowest = max(runs, key=lambda run: run[0])

@@ -185,7 +185,7 @@ impl Load<'_> {
         let check = || {
             self.request.check().map_err(|_| Fault::given_up()).and_then(|()| give_way_if_due(&self.ticket))
         };
-        let was_loaded = self.slot.worker.keys.evict(key, Some(wanted.id), check)?;
+        let was_loaded = self.slot.worker.keys.evict(key, Some(wanted), check)?;
         self.slot.drop_keys(was_loaded.then_some(key))
     }
 
@@ -228,8 +228,13 @@ impl Load<'_> {
         on_progress: &dyn Fn(u8),
     ) -> Result<usize, Fault> {
         let (slot, (connection, channel)) = (self.slot, self.slot.parts());
-        let ((metadata, attached), call, priority) =
+        let ((mut metadata, attached), call, priority) =
             (describe_key(key), slot.next_call(), self.request.priority);
+        // With the same precomputation it would be in the large key's way again, and if its jobs kept stopping that
+        // key's load, the load would never end.
+        if slot.worker.keys.made_room_for_a_pending_key(key.id) {
+            metadata.expected_proofs = Some(1);
+        }
         let deadline = slot.worker.load_deadline("load the key", key.log_domain());
         connection.send(
             channel,

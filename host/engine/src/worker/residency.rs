@@ -67,7 +67,7 @@ enum Presence {
     Loaded,
     /// Remembered for its size, and for the key that has its room. Jobs that leased it earlier may still be running.
     Evicted {
-        by: Option<u64>,
+        by: Option<WantedKey>,
     },
     TooLarge,
 }
@@ -196,7 +196,8 @@ impl KeyResidency {
     /// Notes that a key which is not loaded has no room beside another.
     pub(super) fn kept_out(&self, key: &Key, by: u64) {
         let load = LoadReport { bytes: self.expected_bytes(WantedKey::of(key)), ..LoadReport::default() };
-        self.note(key, Presence::Evicted { by: Some(by) }, load);
+        let by = self.keys.lock().get(&by).map(|rival| WantedKey { id: by, point_bytes: rival.point_bytes });
+        self.note(key, Presence::Evicted { by }, load);
     }
 
     pub(super) fn too_large(&self, key: &Key) {
@@ -226,7 +227,7 @@ impl KeyResidency {
     pub(super) fn claim_against(&self, wanted: WantedKey, budget: KeyBudget) -> Option<Claim> {
         let presence = self.keys.lock().get(&wanted.id).map(|key| key.presence);
         let key = match presence {
-            Some(Presence::Evicted { by: Some(rival) }) if self.holds(rival) => rival,
+            Some(Presence::Evicted { by: Some(rival) }) if self.holds(rival.id) => rival.id,
             _ if self.is_too_large(wanted.id) || self.fit(budget, self.expected_bytes(wanted)) => {
                 return None;
             }
@@ -241,10 +242,19 @@ impl KeyResidency {
         Some(Claim { key, priority, loaded: noted, load_time: load.duration, used })
     }
 
+    /// Whether a key was evicted for a much larger one, which has yet to load.
+    pub(super) fn made_room_for_a_pending_key(&self, key: u64) -> bool {
+        let large = self.keys.lock().get(&key).and_then(|record| match record.presence {
+            Presence::Evicted { by } => by.filter(|large| record.is_small_beside(*large)),
+            _ => None,
+        });
+        large.is_some_and(|large| !self.holds(large.id) && !self.is_too_large(large.id))
+    }
+
     /// The small keys that were evicted for a large one, the most recently used first.
     pub(super) fn small_keys_evicted_by(&self, large: WantedKey) -> Vec<Arc<Key>> {
         let owner = |_, key: &KeyRecord| key.is_small_beside(large).then(|| Weak::clone(&key.owner));
-        let owners = self.by_age(Presence::Evicted { by: Some(large.id) }, owner);
+        let owners = self.by_age(Presence::Evicted { by: Some(large) }, owner);
         owners.iter().rev().filter_map(Weak::upgrade).collect()
     }
 
@@ -253,7 +263,7 @@ impl KeyResidency {
     pub(super) fn evict(
         &self,
         key: u64,
-        by: Option<u64>,
+        by: Option<WantedKey>,
         check: impl Fn() -> Result<(), Fault>,
     ) -> Result<bool, Fault> {
         let mut keys = self.keys.lock();

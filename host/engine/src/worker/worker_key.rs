@@ -17,7 +17,7 @@ pub(super) struct KeyMetadata {
     file_name: String,
     prepared_name: Option<String>,
     sizes: CircuitSizes,
-    expected_proofs: Option<u64>,
+    pub(super) expected_proofs: Option<u64>,
 }
 
 /// What the host sends for [`WorkerKey::new`].

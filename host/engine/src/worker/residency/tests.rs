@@ -36,12 +36,27 @@ fn small_keys_outlast_the_others_while_they_fit_a_fifth_of_the_budget_and_are_re
     let large = wanted(&old, SMALL_KEY_RATIO);
     let evict_next = |()| {
         let next = residency.next_to_evict(large, KeyBudget::exactly(100)).unwrap();
-        residency.evict(next, Some(large.id), || Ok(())).map(|_| next).unwrap()
+        residency.evict(next, Some(large), || Ok(())).map(|_| next).unwrap()
     };
     assert_eq!([(); 3].map(evict_next), [old.id, bulky.id, recent.id]);
     assert!(
         residency.small_keys_evicted_by(large).iter().map(|key| key.id).eq([bulky.id, recent.id, old.id])
     );
+}
+
+#[test]
+fn only_a_small_key_counts_as_having_made_room_for_one_that_has_yet_to_load() {
+    let residency = KeyResidency::default();
+    let keys = loaded(&residency, [1; 3]);
+    let loaded_rival = WantedKey { id: keys[2].id, ..wanted(&keys[0], SMALL_KEY_RATIO) };
+    let after_eviction_by = |rival| {
+        residency.loaded(&keys[0], LoadReport::default());
+        residency.evict(keys[0].id, rival, || Ok(())).unwrap();
+        residency.made_room_for_a_pending_key(keys[0].id)
+    };
+    let rivals =
+        [Some(wanted(&keys[1], SMALL_KEY_RATIO)), Some(wanted(&keys[1], 1)), Some(loaded_rival), None];
+    assert_eq!(rivals.map(after_eviction_by), [true, false, false, false]);
 }
 
 #[test]
