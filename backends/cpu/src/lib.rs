@@ -7,6 +7,7 @@
 
 mod batch_add;
 mod curves;
+mod decode;
 mod digits;
 mod field;
 mod fixed_base;

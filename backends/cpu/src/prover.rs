@@ -1,6 +1,7 @@
 //! Groth16 with r = s = 0.
 
 use crate::curves::CurveFields;
+use crate::decode;
 use crate::field::Fp;
 use crate::mapped_array::MappedArray;
 use crate::msm::{MAX_POINTS, Msm, Terms};
@@ -9,7 +10,9 @@ use crate::point::{Affine, Xyzz};
 use crate::quotient::{Coset, HScalars, Quotient, quotient};
 use crate::wires::{Coefficients, RankedBitmap, RankedWitness};
 use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
-use proofrack_plugin_api::{Call, Error, Key, Lane, Proof, Query, Result, Scalar, Witness, available_memory};
+use proofrack_plugin_api::{
+    Call, Error, Key, Lane, Proof, Query, Result, Scalar, Witness, abi, available_memory,
+};
 use std::ffi::CStr;
 
 /// The points that are read between two checks for a stop.
@@ -54,7 +57,11 @@ pub(crate) fn read_points<F: Packable>(
 ) -> Result<()> {
     points.chunks_mut(POINTS_IN_A_READ).enumerate().try_for_each(|(index, part)| {
         call.check_stop()?;
-        key.read_points(query, index * POINTS_IN_A_READ, bytemuck::cast_slice_mut(part))?;
+        let (first, limbs) = (index * POINTS_IN_A_READ, bytemuck::cast_slice_mut(part));
+        if lanes != Lanes::One && key.curve() == abi::CURVE_BLS12_381 && key.has_encoded_points(query) {
+            return decode::read(lanes, key, query, first, limbs);
+        }
+        key.read_points(query, first, limbs)?;
         lanes.encode_all(part);
         Ok(())
     })
