@@ -5,7 +5,7 @@ use serde_json::Value;
 use std::path::Path;
 use std::process::Command;
 
-/// The checks of extensions that only the CUDA plugin uses. The tests of backends hold it to them.
+/// The checks of extensions that the CPU plugin may not use. The tests of backends hold the CUDA plugin to them.
 const CUDA_ONLY: [&str; 2] = ["encoded-points", "preemption"];
 
 pub fn conform(library: &Path, arguments: &str) -> Command {
