@@ -1,7 +1,7 @@
 //! The stock backend that will finish a single proof first, told from sizes alone.
 //!
 //! A GPU proves tens of times as fast as the cores do, but its driver takes longer to start than they take for a small
-//! proof. Both backends read and decode the same key, so that part of the time is left out.
+//! proof. Reading the circuit and the witness takes as long for either, and is left out.
 
 use crate::Context;
 use crate::exit::Outcome;
@@ -14,14 +14,17 @@ const GPU_START_MS: f64 = 400.0;
 
 /// One core's time on BLS12-381 for each row of the domain, which has the quotient and H, and for each wire that is
 /// neither 0 nor 1, which has the other four sums. They fit the CPU backend's times on `sha256:20` and `dense:16`.
-const ROW_MS: f64 = 0.017;
-const WIDE_WIRE_MS: f64 = 0.048;
+const ROW_MS: f64 = 0.014;
+const WIDE_WIRE_MS: f64 = 0.052;
+
+/// One core's time to load the key, for each row. IFMA does not shorten it.
+const LOAD_ROW_MS: f64 = 0.003;
 
 /// BN254's times, as a share of those.
-const BN254_SHARE: f64 = 0.4;
+const BN254_SHARE: f64 = 0.5;
 
-/// The times with AVX-512 IFMA, as a share of those without.
-const IFMA_SHARE: f64 = 0.5;
+/// A proof's time with AVX-512 IFMA, as a share of that without.
+const IFMA_SHARE: f64 = 0.3;
 
 /// A command that makes one proof, and whose user has left the backend open.
 #[derive(Clone, Copy)]
@@ -69,9 +72,11 @@ impl OneOff {
     }
 
     fn cpu_ms(&self, wide_wires: usize) -> f64 {
-        let one_core = ROW_MS * f64::from(self.log_domain).exp2() + WIDE_WIRE_MS * wide_wires as f64;
+        let rows = f64::from(self.log_domain).exp2();
+        let proof =
+            (ROW_MS * rows + WIDE_WIRE_MS * wide_wires as f64) * if self.has_ifma { IFMA_SHARE } else { 1.0 };
         let curve = if self.curve == CurveKind::Bn254 { BN254_SHARE } else { 1.0 };
-        one_core * curve * if self.has_ifma { IFMA_SHARE } else { 1.0 } / self.cores as f64
+        (LOAD_ROW_MS * rows + proof) * curve / self.cores as f64
     }
 }
 
@@ -83,7 +88,7 @@ impl Choice {
     }
 }
 
-fn has_ifma() -> bool {
+pub fn has_ifma() -> bool {
     #[cfg(target_arch = "x86_64")]
     return is_x86_feature_detected!("avx512ifma");
     #[cfg(not(target_arch = "x86_64"))]
@@ -105,6 +110,18 @@ mod tests {
                 let job = on_16_cores(curve, log_domain);
                 assert_eq!((job.depends_on_witness(), job.choose(0).backend), (false, backend));
             }
+        }
+    }
+
+    /// With 16 Xeon cores beside an H100, the command finished sooner on the CPU for each of these.
+    #[test]
+    fn it_agrees_with_the_measured_commands() {
+        use CurveKind::{Bls12_381, Bn254};
+        for (curve, log_domain, wide_wires) in
+            [(Bls12_381, 17, 1 << 17), (Bls12_381, 19, 0), (Bn254, 19, 1 << 19), (Bn254, 20, 0)]
+        {
+            let job = OneOff { has_ifma: true, ..on_16_cores(curve, log_domain) };
+            assert_eq!(job.choose(wide_wires).backend, "cpu", "{curve}, 2^{log_domain}");
         }
     }
 

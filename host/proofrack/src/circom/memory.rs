@@ -1,11 +1,15 @@
 //! What proving with a key will take, from its sizes alone.
 
+use crate::one_off::has_ifma;
 use proofrack_formats::{Circuit, ProvingKey};
 use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::{Query, Scalar};
 use serde::Serialize;
 
 const SCALAR_BYTES: usize = size_of::<Scalar>();
+
+/// With AVX-512 IFMA, an element of a vector has five limbs of 52 bits.
+const IFMA_ELEMENT_BYTES: usize = 40;
 
 /// The vectors over the domain that a proof holds at its peak: a, b, c, and a table of roots of unity.
 const DOMAIN_VECTORS: usize = 4;
@@ -42,7 +46,8 @@ impl Memory {
     ) -> Self {
         let points_bytes = (h + l + a + 2 * b) * 8 * curve.g1_limbs();
         // The witness is there twice: packed, and as field elements.
-        let scratch_bytes = SCALAR_BYTES * ((DOMAIN_VECTORS << log_domain) + 2 * wires);
+        let element_bytes = if has_ifma() { IFMA_ELEMENT_BYTES } else { SCALAR_BYTES };
+        let scratch_bytes = element_bytes * (DOMAIN_VECTORS << log_domain) + SCALAR_BYTES * 2 * wires;
         let total_bytes = points_bytes + matrices_bytes.unwrap_or(0) + scratch_bytes;
         Self { points_bytes, matrices_bytes, scratch_bytes, total_bytes }
     }
