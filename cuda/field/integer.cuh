@@ -8,6 +8,13 @@ template <int N> struct alignas(N % 4 == 0 ? 16 : 8) Integer {
     CONSTEXPR u32 &operator[](int i) { return limb[i]; }
     CONSTEXPR u32 operator[](int i) const { return limb[i]; }
 
+    // In a branch of `?:`, nvcc and NVRTC leave the upper limbs of `Integer{{word}}` undefined.
+    static DEVICE Integer from(u32 word) {
+        Integer value;
+        UNROLL for (int i = 0; i < N; i++) value[i] = i == 0 ? word : 0;
+        return value;
+    }
+
     DEVICE bool is_zero() const {
         u32 any = 0;
         UNROLL for (int i = 0; i < N; i++) any |= limb[i];

@@ -72,7 +72,9 @@ private:
     // k·fraction/2^352, to the nearest integer.
     static DEVICE Integer<8> rounded(const Integer<8> &k, const Integer<8> &fraction) {
         const Integer<16> product = wide_product(k, fraction);
-        return Integer<8>{{product[11], product[12], product[13], product[14], product[15]}} + Integer<8>{{product[10] >> 31}};
+        Integer<8> whole;
+        UNROLL for (int i = 0; i < 8; i++) whole[i] = i < 5 ? product[11 + i] : 0;
+        return whole + Integer<8>::from(product[10] >> 31);
     }
 
     static DEVICE Integer<8> low_product(const Integer<8> &a, const Integer<8> &b) {

@@ -53,7 +53,7 @@ template <class S> DEVICE void twiddle_jobs(const TwiddleJobsArgs<S> &args) {
         const u32 node = job % level.nodes, quarter = 1 + job / level.nodes % 2 * 2, group = job / level.nodes / 2;
         const u32 exponent = quarter * reverse_bits(group, level.group_bits) << level.depth;
         const u32 position = level.position(node, group, quarter);
-        return Job{times_power(node == 0 ? args.scale : Fp<S>{{{1}}}, args.squares, exponent), position, position};
+        return Job{times_power(node == 0 ? args.scale : Fp<S>{Integer<8>::from(1)}, args.squares, exponent), position, position};
     });
 }
 

@@ -36,7 +36,7 @@ template <class S> struct IndexJobsArgs {
 // Multiplies point k by base^k, or by k where there are no squares.
 template <class S> DEVICE void index_jobs(const IndexJobsArgs<S> &args) {
     args.batch.fill([&](u32 k) {
-        const Integer<8> scalar = args.squares ? times_power(Fp<S>{{{1}}}, args.squares, k) : Integer<8>{{k}};
+        const Integer<8> scalar = args.squares ? times_power({Integer<8>::from(1)}, args.squares, k) : Integer<8>::from(k);
         return Job{scalar, args.order.position(k), args.order.position(k)};
     });
 }
