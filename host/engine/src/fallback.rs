@@ -182,9 +182,14 @@ impl<'a> FallbackPlan<'a> {
         Err(self.evidence.exhausted())
     }
 
-    /// The prepared form of the key, if this step is to use it. A candidate gets only one that has proved.
+    /// The prepared form of the key, if this step is to use it. A candidate gets only one that has proved, and a job's
+    /// last try on a worker that keeps dying gets none.
     fn prepared_form(&self, step: RouteStep<'_>) -> Option<Arc<Key>> {
-        let form = step.backend.prepared_form(self.job.key).filter(|_| self.prepared_failure.is_none())?;
+        let is_last_try = step.tries + 1 == MAX_TRIES || step.timed_out;
+        let form = step
+            .backend
+            .prepared_form(self.job.key)
+            .filter(|_| self.prepared_failure.is_none() && !is_last_try)?;
         (!step.is_candidate || form.prepared_file.as_ref().is_some_and(|file| file.has_proved()))
             .then_some(form)
     }

@@ -32,6 +32,10 @@ impl PreparedFile {
         self.has_proved.load(Relaxed)
     }
 
+    pub(crate) fn is_passed_over(&self) -> bool {
+        self.is_passed_over.load(Relaxed)
+    }
+
     pub(crate) fn note_proof(&self) {
         self.has_proved.store(true, Relaxed);
     }
@@ -42,16 +46,17 @@ impl Key {
     pub(crate) fn prepared(&self) -> Option<Arc<Self>> {
         let mut form = self.prepared_form.lock();
         // Workers free a key that nobody owns.
-        form.take_if(|form| {
-            form.prepared_file.as_ref().is_some_and(|file| file.is_passed_over.load(Relaxed))
-        });
+        form.take_if(|form| form.prepared_file.as_ref().is_some_and(|file| file.is_passed_over()));
         form.clone()
     }
 
     /// Stops using the prepared form, now that the plain one has done what it failed to do.
     pub(crate) fn pass_over_prepared(&self, backend: &str, fault: &Fault) {
         let Some(file) = self.prepared().and_then(|form| form.prepared_file.clone()) else { return };
-        if fault.cause == Cause::Unsupported || file.is_passed_over.swap(true, Relaxed) {
+        // These say nothing of the file.
+        if matches!(fault.cause, Cause::Unsupported | Cause::Failed)
+            || file.is_passed_over.swap(true, Relaxed)
+        {
             return;
         }
         match fault.cause {
@@ -84,5 +89,5 @@ impl Key {
 
 /// Whether a call that failed with the prepared form may succeed with the plain one. They take the same memory.
 pub(crate) fn may_be_the_forms_fault(fault: &Fault) -> bool {
-    matches!(fault.cause, Cause::Unsupported | Cause::BadInput)
+    matches!(fault.cause, Cause::Unsupported | Cause::BadInput | Cause::Failed)
 }

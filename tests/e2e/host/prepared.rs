@@ -61,7 +61,7 @@ fn a_parameter_file_and_a_zkey_on_each_curve_prove_with_their_prepared_forms() {
         assert!((0.0..0.3).contains(&made["expected_saving"].as_f64().unwrap()), "{made}");
         let proved = dir.run_json(0, &format!("groth16 prove {key} {r1cs} --prepared {prepared}"));
         assert_eq!(proved["prepared"], true);
-        dir.run("groth16 verify").exits(0);
+        dir.run(&format!("groth16 verify {key}")).exits(0);
     }
 }
 
@@ -133,6 +133,15 @@ fn a_bad_witness_and_a_lying_backend_get_the_blame_and_the_prepared_file_none() 
         output.stderr.contains("fails constraint") && !output.stderr.contains("k.prepared"),
         "{output:#?}"
     );
+}
+
+#[test]
+fn a_backend_that_fails_or_dies_only_with_the_prepared_form_still_proves() {
+    let dir = prepared_dir();
+    for (fault, attempts) in [("fail-if-prepared", 0), ("abort-if-prepared", 2)] {
+        let proved = dir.prove_with(&faulty("vendor", fault, ""), "--prepared k.prepared").exits(0).json();
+        assert!(proved["prepared"] == false && causes(&proved).len() == attempts, "{proved}");
+    }
 }
 
 fn serve(dir: Workdir, backends: &str) -> TestService {

@@ -56,6 +56,15 @@ impl WorkerCall {
         eviction: Eviction,
         timeline: &mut Timeline,
     ) -> Result<KeyLease<'_>, Fault> {
+        // The job chose its form before it waited. A load that is bound to fail would still evict other keys.
+        if job
+            .key
+            .prepared_file
+            .as_ref()
+            .is_some_and(|file| file.is_passed_over() || !self.slot.takes_prepared_keys())
+        {
+            return Err(Fault::new(Cause::Unsupported, "the prepared form is not in use"));
+        }
         match self.permit.found_its_key() {
             true => self.slot.lease_if_loaded(job.key, job.request.priority).ok_or_else(Fault::giving_way),
             false => self.load(job.key, job.request, eviction, timeline),

@@ -20,6 +20,7 @@ use group::prime::PrimeCurveAffine;
 use group::{Curve, Group};
 use proofrack_cpu_backend::{CpuBackend, CpuKey};
 use proofrack_plugin_api::curve::{Point, ScalarField};
+use proofrack_plugin_api::extension::QUOTIENT_PREPARED;
 use proofrack_plugin_api::layout::Layout;
 use proofrack_plugin_api::{
     Backend, Call, Description, DeviceMemory, Error, Key, Proof, Result, Settings, Witness, abi,
@@ -156,6 +157,10 @@ impl Backend for Faulty {
         }
         let device = match self.fault.as_str() {
             "abort-in-load" => std::process::abort(),
+            "abort-if-prepared" if key.quotient_form() == QUOTIENT_PREPARED => std::process::abort(),
+            "fail-if-prepared" if key.quotient_form() == QUOTIENT_PREPARED => {
+                return Err(Error::failed("a bug"));
+            }
             "gate-loads-unless-urgent" if !is_urgent(call) => {
                 self.wait_for_gate_file(call, true).map(|()| None)?
             }
