@@ -1,4 +1,4 @@
-//! The shipped unit. No test can start systemd, so these check the lines that its known traps depend on.
+//! The lines of the shipped unit that its known traps depend on. `tests/systemd/run` tries it under systemd itself.
 
 use crate::support::repository;
 
