@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Filecoin's targets, on a real card, with test keys.
 
-    filecoin.py BUILD [C1.json[.xz]] [--only porep,streamed,winning-post,window-post,snap] [--keys FOLDER] [--delete]
+    filecoin.py BUILD [C1.json[.xz]] [--only porep,streamed,prepared,winning-post,window-post,snap] [--keys FOLDER] [--delete]
 
-BUILD holds proofrack with the feature `filecoin`, libproofrack_cuda.so and examples/sparse_input. The parts `porep` and
-`streamed` take C1.json, the output of commit phase 1. The others make their own inputs.
+BUILD holds proofrack with the feature `filecoin`, libproofrack_cuda.so and examples/sparse_input. The parts `porep`,
+`streamed` and `prepared` take C1.json, the output of commit phase 1. The others make their own inputs.
 
 Each part makes its key in FOLDER unless it is there, and takes all of its measurements from one service that has one backend
 and no fallback. At 32 GiB, the keys of PoRep, WindowPoSt and SnapDeals have 44, 57 and 33 GiB. A time is the job's own, from
@@ -43,6 +43,8 @@ TARGETS = {
     "card_idle_percent": 5,
     "host_gib": 8,
     "streamed_sector_s": 18,
+    "prepare_s": 600,
+    "prepared_sector_s": 8.5,
     "window_post_s": 15,
     "winning_post_s": 0.3,
     "snap_s": 18,
@@ -290,6 +292,18 @@ def streamed(part: Part) -> None:
         part.time(service, "streamed_sector_s", 1)
 
 
+def prepared(part: Part) -> None:
+    """The file stays beside the key, so any later part with that key uses it too."""
+    part.setup()
+    if not any(part.keys.glob("*.prepared")):
+        made = json.loads(part.start("prepare", "--filecoin", part.key).communicate()[0])
+        if "error" in made:
+            raise ValueError(made["error"])
+        part.log.figure("prepare_s", made["total_ms"] / 1000, expected_saving=round(made["expected_saving"], 3))
+    with part.service() as service:
+        part.time(service, "prepared_sector_s", 2)
+
+
 def warm(part: Part) -> None:
     with part.service() as service:
         part.time(service, part.route.replace("-", "_") + "_s", 5 if part.route == "winning-post" else 2)
@@ -300,6 +314,7 @@ PARTS = {
     "winning-post": ("winning-post", warm),
     "porep": ("porep", porep),
     "streamed": ("porep", streamed),
+    "prepared": ("porep", prepared),
     "window-post": ("window-post", warm),
     "snap": ("snap", warm),
 }
