@@ -30,7 +30,8 @@ pub fn build_example(header: &Path) -> (TempDir, PathBuf) {
     let warnings = execute(make.args([concat!("BLST=", env!("BLST_TREE")), "CFLAGS=-O1"])).exits(0).stderr;
     assert_eq!(warnings, "");
     let library = tree.path().join("libproofrack_example_c.so");
-    fs::rename(build.join("libproofrack_example_c.so"), &library).unwrap();
+    fs::copy(build.join("libproofrack_example_c.so"), &library).unwrap();
+    fs::remove_file(build.join("libproofrack_example_c.so")).unwrap();
     (tree, library)
 }
 
@@ -51,7 +52,10 @@ fn the_header_is_clean_as_c99_and_as_cpp17_and_may_be_included_twice() {
 #[test]
 fn the_example_is_certified() {
     let (_tree, library) = build_example(&header());
-    assert_certified(&mut conform(&library, "--quick"), &["fixed-base", "batches"]);
+    assert_certified(
+        &mut conform(&library, "--quick"),
+        &["prepared", "fixed-base", "preparation", "batches"],
+    );
 }
 
 #[test]

@@ -15,17 +15,20 @@ fn assert_example_passes(name: &str, skipped: &[&str]) -> serde_json::Value {
 
 #[test]
 fn a_vendor_with_only_an_msm_has_a_certified_plugin() {
-    assert_example_passes("only_msm", &["fixed-base", "batches", "thread-budget"]);
+    assert_example_passes("only_msm", &["prepared", "fixed-base", "preparation", "batches", "thread-budget"]);
 }
 
 #[test]
 fn so_has_one_with_only_an_ntt() {
-    assert_example_passes("only_ntt", &["fixed-base", "batches"]);
+    assert_example_passes("only_ntt", &["prepared", "fixed-base", "preparation", "batches"]);
 }
 
 #[test]
 fn so_has_one_with_a_whole_prover_and_the_docs_name_each_of_its_cases() {
-    let report = assert_example_passes("whole_prover", &["monomial", "fixed-base", "batches"]);
+    let report = assert_example_passes(
+        "whole_prover",
+        &["monomial", "prepared", "fixed-base", "preparation", "batches"],
+    );
     let page = read_to_string(repository("docs/conformance.md")).unwrap();
     for case in report["cases"].as_array().unwrap() {
         let check = case["name"].as_str().unwrap().trim_start_matches("bn254/");

@@ -46,7 +46,7 @@ impl Setup {
         &self,
         backend: &Backend,
         call: &Call,
-        write_points: &(dyn Fn(Query, usize, &[u64]) -> Result<()> + Sync),
+        write_points: &proofrack_loader::WritePoints<'_>,
         progress: &(dyn Fn(f64) + Sync),
     ) -> Result<()> {
         let (mut row_offsets, mut wires, mut dictionary) = (vec![0], Vec::new(), Vec::new());
