@@ -162,8 +162,8 @@ fn each_route_reads_its_own_kind_and_says_how_to_get_a_missing_key() {
             };
             post("commit2", &input.to_string()).refuses(400, "not the output of commit phase 1");
             post(kind, "").refuses(400, "the body is empty: it must be the input of a");
-            post(&format!("{kind}?miner=1&sector=7"), &input.to_string())
-                .refuses(400, "only with commit phase 2");
+            // For these kinds the two are only a label, and nothing is checked against them.
+            post(&format!("{kind}?miner=1&sector=7"), &input.to_string()).refuses(400, "is missing");
         }
     });
 }
