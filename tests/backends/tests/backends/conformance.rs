@@ -82,6 +82,12 @@ fn preparing_a_key_gives_the_oracles_points() {
     }
 }
 
+/// Its largest keys take a processor most of a minute, so they are among the slow tests.
+#[test]
+fn preparing_a_key_gives_the_oracles_points() {
+    check("preparation", Scope::QUICK, large(if cfg!(slow_tests) { 12 } else { 9 }));
+}
+
 #[test]
 #[cfg_attr(not(slow_tests), ignore = "slow")]
 fn every_form_gives_the_oracles_proof_on_larger_domains() {
