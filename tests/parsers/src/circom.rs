@@ -4,7 +4,7 @@ use proofrack_circom::{Calculator, Error, Run};
 use proofrack_formats::Result;
 use std::sync::LazyLock;
 
-/// A graph with the inputs `a[2]` and `p.x`, whose wires are 1, those, and a[0]/a[1].
+/// A graph with the inputs `a[2]` and `p.x`, whose wires are 1, those, and `a[0] / a[1]`.
 pub const GRAPH: &[u8] = b"wtns.graph.001\x05\0\0\0\0\0\0\0\
     \x02\x0a\0\x04\x0a\x02\x08\x01\x04\x0a\x02\x08\x02\x04\x0a\x02\x08\x03\x08\x22\x06\x08\x01\x10\x01\x18\x02\
     \x1f\x0a\x05\0\x01\x02\x03\x04\x12\x09\x0a\x01a\x12\x04\x08\x01\x10\x02\x12\x0b\x0a\x03p.x\x12\x04\x08\x03\x10\x01";

@@ -78,14 +78,12 @@ fn the_cuda_backend_decodes_points_itself_and_lets_urgent_calls_go_first() {
 fn preparing_a_key_gives_the_oracles_points() {
     let smallest = Scope { max_log_domain: if cfg!(slow_tests) { 5 } else { 3 }, ..Scope::QUICK };
     for tested in all_backends().iter().filter(|tested| tested.name != "emulated-tables") {
-        tested.assert_conforms("preparation", if tested.slow { smallest } else { large(16) }, true);
+        tested.assert_conforms(
+            "preparation",
+            if tested.slow { smallest } else { large(if cfg!(slow_tests) { 16 } else { 9 }) },
+            true,
+        );
     }
-}
-
-/// Its largest keys take a processor most of a minute, so they are among the slow tests.
-#[test]
-fn preparing_a_key_gives_the_oracles_points() {
-    check("preparation", Scope::QUICK, large(if cfg!(slow_tests) { 12 } else { 9 }));
 }
 
 #[test]
