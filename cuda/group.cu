@@ -4,6 +4,7 @@
 #include "field/tensor.cuh"
 #include "msm/accumulate.cuh"
 #include "msm/affine.cuh"
+#include "msm/merge.cuh"
 #include "msm/multiples.cuh"
 #include "msm/reduce.cuh"
 
@@ -53,31 +54,34 @@ DEVICE void accumulate_affine_by_warp(const AffineArgs<Field> &args) {
     accumulate_affine<LOCKSTEP>(args, OutOfLine<WarpMath<Base, BY_HALVES>>{{memory.scratch}}, memory.prefetch);
 }
 
-// The products of bucket reduction, in blocks of that many threads. In the largest field, an addition on the tensor
-// cores spills too many registers.
-template <u32 BLOCK_THREADS, class F = Field> DEVICE auto reduction_math() {
-    if constexpr (sizeof(F) > 64) {
-        return CompactMathOf<F>();
-    } else {
-        __shared__ Math::Scratch scratch[BLOCK_THREADS / WARP];
-        return OutOfLine<Math>{{scratch[threadIdx.x / WARP]}};
-    }
+// The blocks of `add_by_warp`, and how many of them an SM runs.
+constexpr int ADDING_THREADS = 64, ADDING_BLOCKS = 4;
+
+// Its products.
+DEVICE auto adding_math() {
+    __shared__ Math::Scratch scratch[ADDING_THREADS / WARP];
+    return OutOfLine<Math>{{scratch[threadIdx.x / WARP]}};
 }
 
-DEVICE void merge_few_by_warp(const ReduceArgs<Field> &args) { merge_few(args, reduction_math<REDUCE_THREADS>()); }
+DEVICE void merge_few_by_warp(const MergeArgs<Field> &args) { merge_few(args, adding_math()); }
 
-DEVICE void sum_lines_by_warp(const ReduceArgs<Field> &args) { sum_lines(args, reduction_math<WARP>()); }
+DEVICE void merge_level_by_warp(const MergeArgs<Field> &args) {
+    if (args.has_tree()) merge_level(args, adding_math());
+}
+
+DEVICE void fold_buckets_by_warp(const ReduceArgs<Field> &args) { fold_buckets(args, adding_math()); }
 
 } // namespace
 
 // The host may give these two smaller blocks, of any multiple of 128 threads.
 KERNEL(IN_GROUP(accumulate), THREADS, BLOCKS, AccumulateArgs<Field>, accumulate_by_warp)
 KERNEL(IN_GROUP(accumulate_affine), THREADS, BLOCKS, AffineArgs<Field>, accumulate_affine_by_warp)
-KERNEL(IN_GROUP(merge_few), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_few_by_warp)
-KERNEL(IN_GROUP(merge_groups), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_groups)
-KERNEL(IN_GROUP(merge_tree), REDUCE_THREADS, 2, ReduceArgs<Field>, merge_tree)
-KERNEL(IN_GROUP(sum_lines), WARP, 8, ReduceArgs<Field>, sum_lines_by_warp)
-KERNEL(IN_GROUP(sum_bits), WARP, 8, ReduceArgs<Field>, sum_bits<CURVE::Endomorphism>)
+KERNEL(IN_GROUP(merge_few), ADDING_THREADS, ADDING_BLOCKS, MergeArgs<Field>, merge_few_by_warp)
+KERNEL(IN_GROUP(merge_level), ADDING_THREADS, ADDING_BLOCKS, MergeArgs<Field>, merge_level_by_warp)
+KERNEL(IN_GROUP(merge_subtrees), TREE_THREADS, 4, MergeArgs<Field>, merge_subtrees)
+KERNEL(IN_GROUP(fold_buckets), ADDING_THREADS, ADDING_BLOCKS, ReduceArgs<Field>, fold_buckets_by_warp)
+KERNEL(IN_GROUP(reduce_subtrees), TREE_THREADS, 4, ReduceArgs<Field>, reduce_subtrees)
+KERNEL(IN_GROUP(write_results), WARP, 8, ReduceArgs<Field>, write_results<CURVE::Endomorphism>)
 KERNEL(IN_GROUP(decode_points), 128, 2, DecodeArgs<Field>, decode_points)
 KERNEL(IN_GROUP(double_points), 128, 2, DoubleArgs<Field>, double_points)
 KERNEL(IN_GROUP(turn_points), 128, 2, PointsArgs<Field>, turn_points<CURVE::Endomorphism>)

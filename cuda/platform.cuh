@@ -119,6 +119,7 @@ DEVICE void wait_for_copies() {
 
 // The value that another lane holds. All lanes must call it together.
 template <class T> DEVICE T shuffle(const T &value, u32 lane) {
+#ifndef EMULATED
     struct Words {
         u32 word[sizeof(T) / 4];
     } words;
@@ -127,4 +128,7 @@ template <class T> DEVICE T shuffle(const T &value, u32 lane) {
     T other;
     memcpy(&other, &words, sizeof(T));
     return other;
+#else
+    return shuffle_whole(value, lane);
+#endif
 }

@@ -46,11 +46,11 @@ template <class F> struct Xyzz {
 
     // Adds a point with another x, given the differences of the coordinates over this point's denominators:
     // dx = x₂·zz − x and dy = y₂·zzz − y. Neither point may be infinity, and `dx` may not be 0.
-    template <class Math> DEVICE void add_distinct(const Math &math, const F &dx, const F &dy, bool z_is_one = false) {
+    template <class Math> DEVICE void add_distinct(const Math &math, const F &dx, const F &dy) {
         F dx2 = math.square(dx);
-        zz = z_is_one ? dx2 : math.mul(zz, dx2);
+        zz = math.mul(zz, dx2);
         F dx3 = math.mul(dx, dx2), scaled_x = math.mul(x, dx2);
-        zzz = z_is_one ? dx3 : math.mul(zzz, dx3);
+        zzz = math.mul(zzz, dx3);
         x = math.square(dy) - dx3 - scaled_x.twice();
         y = math.mul_sub_mul(dy, scaled_x - x, y, dx3);
     }
@@ -76,34 +76,7 @@ template <class F> struct Xyzz {
         else add_by_differences(math.mul(other.x, zz) - x, math.mul(other.y, zzz) - y);
     }
 
-    // The complete addition, for a `Math` that needs the whole warp. All lanes must call it together, with the same
-    // flags, which say that a point has zz = zzz = 1 unless it is infinity.
-    //
-    // Every lane goes through the general formula. A lane for which that is wrong keeps its result aside meanwhile.
-    template <class Math> DEVICE void add_by_warp(const Math &math, const Xyzz &other, bool is_affine, bool other_is_affine) {
-        bool is_special = is_infinity() || other.is_infinity();
-        if (is_infinity()) *this = other;
-        if (!__any_sync(ALL_LANES, !is_special)) return;
-        Xyzz aside;
-        if (is_special) aside = *this;
-        __syncwarp();
-        F other_x = other.x, other_y = other.y;
-        if (!is_affine) other_x = math.mul(other_x, zz), other_y = math.mul(other_y, zzz);
-        if (!other_is_affine)
-            *this = {math.mul(x, other.zz), math.mul(y, other.zzz), math.mul(zz, other.zz), math.mul(zzz, other.zzz)};
-        const F dx = other_x - x, dy = other_y - y;
-        if (!is_special && dx.is_zero()) is_special = true, aside = *this, add_same_x(&aside, dy.is_zero());
-        __syncwarp();
-        add_distinct(math, dx, dy, is_affine && other_is_affine);
-        if (is_special) *this = aside;
-    }
-
 private:
-    static DEVICE_CALL void add_same_x(Xyzz *sum, bool is_same_y) {
-        if (is_same_y) sum->double_in_place(CompactMathOf<F>());
-        else *sum = infinity();
-    }
-
     DEVICE void add_by_differences(const F &dx, const F &dy) {
         CompactMathOf<F> math{};
         if (!dx.is_zero()) add_distinct(math, dx, dy);

@@ -29,6 +29,11 @@ struct Buckets {
 
     DEVICE u32 first_segment(u32 bucket) const { return offsets[bucket] / segment_length(); }
 
+    DEVICE bool is_empty(u32 bucket) const { return offsets[bucket] == offsets[bucket + 1]; }
+
+    // The index of its first partial sum. An empty bucket has that place to itself too.
+    DEVICE u32 first_partial(u32 bucket) const { return bucket + first_segment(bucket); }
+
     // For a bucket that is not empty.
     DEVICE u32 partial_count(u32 bucket) const {
         return (offsets[bucket + 1] - 1) / segment_length() + 1 - first_segment(bucket);

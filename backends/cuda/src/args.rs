@@ -198,20 +198,26 @@ pub struct AffineArgs {
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct ReduceArgs {
+pub struct MergeArgs {
     pub buckets: Buckets,
     pub partials: Address,
     pub needs_tree: Address,
-    pub lines: Address,
-    pub results: Address,
-    pub sets: u32,
-    pub row_bits: u32,
-    pub column_bits: u32,
-    pub level: u32,
+    pub few: u32,
     pub affine: u32,
-    pub row_lane_bits: u32,
-    pub column_lane_bits: u32,
-    pub turns_rows: u32,
+    pub level: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ReduceArgs {
+    pub buckets: Buckets,
+    pub partials: Address,
+    pub folded: Address,
+    pub results: Address,
+    pub bucket_bits: u32,
+    pub fold_bits: u32,
+    pub level: u32,
+    pub first_turned_bit: u32,
 }
 
 #[repr(C)]

@@ -19,7 +19,7 @@ impl<C: Curve> ProofAssembler<C> {
         Self { a: alpha, b: beta, c: Group::identity() }
     }
 
-    /// Adds the result of an MSM over a query, or over a part of it, from the points that `sum_bits` wrote.
+    /// Adds the result of an MSM over a query, or over a part of it, from the points that `write_results` wrote.
     pub fn add(&mut self, query: Query, windows: Windows, results: &[u64]) {
         match query {
             Query::A => self.a = (windows.total::<C::G1>(results) + self.a).to_affine(),

@@ -27,6 +27,16 @@ inline void __syncthreads() { block_barrier(); }
 inline void __syncwarp() { warp_exchange(0); }
 inline unsigned __shfl_sync(unsigned, unsigned value, unsigned lane) { return warp_exchange(value)[lane % 32]; }
 
+// Switching fibers is most of a shuffle's time here, so a value of many words takes one exchange.
+template <class T> T shuffle_whole(const T &value, unsigned lane) {
+    // By the exchange's round: a lane may still be reading one when another writes the next.
+    __shared__ T values[2][32];
+    T *round = values[warp_round()];
+    round[threadIdx.x % 32] = value;
+    __syncwarp();
+    return round[lane % 32];
+}
+
 inline unsigned __ballot_sync(unsigned, bool vote) {
     const unsigned *votes = warp_exchange(vote);
     unsigned mask = 0;

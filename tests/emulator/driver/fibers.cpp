@@ -131,3 +131,5 @@ const unsigned *warp_exchange(unsigned value) {
     scheduler->pause(AT_WARP);
     return values;
 }
+
+unsigned warp_round() { return scheduler->round; }

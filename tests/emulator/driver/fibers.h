@@ -31,3 +31,6 @@ void block_barrier();
 
 // Waits for the rest of the warp, and returns the 32 values that its lanes brought.
 const unsigned *warp_exchange(unsigned value);
+
+// 0 and 1 in turn, from each exchange to the next.
+unsigned warp_round();

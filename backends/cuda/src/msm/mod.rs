@@ -5,6 +5,7 @@
 mod costs;
 mod expected;
 mod plan;
+mod reduce;
 mod scratch;
 mod segments;
 mod sort;

@@ -45,13 +45,15 @@ pub struct MsmShape {
     pub wave_threads: usize,
     /// How many threads of `accumulate_affine` it runs at once.
     pub affine_wave_threads: usize,
+    /// How many threads of `fold_buckets` it runs at once.
+    pub fold_wave_threads: usize,
     pub overrides: Overrides,
 }
 
 impl MsmShape {
     /// The shape of an MSM over one query, all of whose scalars are wide.
     pub fn dense<C: Curve>(kernels: &Kernels, in_g2: bool, points: usize) -> Self {
-        let GroupKernels { accumulate, accumulate_affine, .. } = kernels.group(in_g2);
+        let GroupKernels { accumulate, accumulate_affine, fold_buckets, .. } = kernels.group(in_g2);
         Self {
             points,
             queries: 1,
@@ -63,6 +65,7 @@ impl MsmShape {
             has_zeros: false,
             wave_threads: accumulate.wave_threads,
             affine_wave_threads: accumulate_affine.wave_threads,
+            fold_wave_threads: fold_buckets.wave_threads,
             overrides: Overrides::default(),
         }
     }
@@ -117,6 +120,10 @@ impl MsmShape {
         2 * self.point_bytes
     }
 
+    fn folded_leaves(&self, windows: Windows) -> usize {
+        windows.folded_leaves(windows.fold_bits(self.fold_wave_threads))
+    }
+
     /// The time of one proof with that many wide scalars.
     pub fn proof_ns(&self, windows: Windows, wide: usize) -> f64 {
         self.proof_with_ones_ns(windows, wide, 0)
@@ -158,7 +165,7 @@ impl MsmShape {
             has_subsets,
             entries: self.points * full.digits(),
             buckets: narrower().map(|windows| windows.buckets()).max()?,
-            lines: narrower().map(|windows| windows.lines()).max()?,
+            folded: narrower().map(|windows| self.folded_leaves(windows)).max()?,
         };
         (layout.table_points() <= MAX_TABLE_POINTS).then_some(layout)
     }
@@ -184,8 +191,8 @@ pub struct MsmLayout {
     pub entries: usize,
     /// The most buckets.
     pub buckets: usize,
-    /// The most rows and columns in the grids of buckets.
-    pub lines: usize,
+    /// The most leaves that folding the buckets makes.
+    pub folded: usize,
 }
 
 impl MsmLayout {
@@ -253,7 +260,7 @@ impl MsmLayout {
     /// The most memory that an [`MsmScratch`](super::MsmScratch) takes.
     pub fn scratch_bytes(&self) -> usize {
         let sort = 4 * self.entries + self.digit_bytes() + 9 * self.buckets + SMALL_SCRATCH_BYTES;
-        sort + self.shape.xyzz_bytes() * (self.partials() + self.lines) + self.slot_bytes()
+        sort + self.shape.xyzz_bytes() * (self.partials() + self.folded) + self.slot_bytes()
     }
 
     /// The bytes of its tables and its scratch memory.
@@ -336,6 +343,7 @@ pub(crate) mod tests {
             has_zeros: false,
             wave_threads: 132 * 384,
             affine_wave_threads: 132 * 384,
+            fold_wave_threads: 132 * 256,
             overrides: Overrides::default(),
         }
     }
@@ -400,7 +408,7 @@ pub(crate) mod tests {
             for wide in (0..=log_points + 1).map(|halvings| points >> halvings) {
                 let windows = layout.windows(wide);
                 let entries = wide * windows.digits() + points - wide;
-                assert!(entries <= layout.entries && windows.lines() <= layout.lines);
+                assert!(entries <= layout.entries && layout.shape.folded_leaves(windows) <= layout.folded);
                 let segments = layout.segments(entries);
                 assert!(windows.buckets() + segments.count() <= layout.partials());
                 assert!(segments.slots.is_none() || segments.count() * 160 <= layout.slot_bytes());
@@ -413,13 +421,13 @@ pub(crate) mod tests {
         let costs = Costs {
             sort: 0.02,
             add: 0.548,
-            affine_add: 0.39,
+            affine_add: 0.3,
             invert: 0.7,
             merge: 0.7,
             bucket: 2.1,
             double: 0.42,
         };
-        let shape = MsmShape { costs, wave_threads: 108 * 384, affine_wave_threads: 108 * 256, ..shape(18) };
+        let shape = MsmShape { costs, wave_threads: 108 * 384, affine_wave_threads: 108 * 128, ..shape(18) };
         let base = shape.layout(1).unwrap();
         let is_affine = |entries| shape.segments(entries).slots.is_some();
         let sizes = || (100_000..5_000_000).step_by(1000);
@@ -439,6 +447,14 @@ pub(crate) mod tests {
             layout.segments(layout.entries).slots.is_some()
         };
         assert_eq!([16, 20, 22, 24].map(is_affine), [false, false, true, true]);
+    }
+
+    #[test]
+    fn a_small_msm_in_g2_does_not_repay_the_start_of_affine_accumulation() {
+        // As measured on an H100.
+        let costs = Costs { add: 0.979, affine_add: 0.571, invert: 0.646, merge: 1.558, ..shape(0).costs };
+        let shape = MsmShape { costs, wave_threads: 132 * 256, affine_wave_threads: 132 * 256, ..shape(16) };
+        assert_eq!([850_000, 3_400_000].map(|entries| shape.segments(entries).slots), [None, Some(7)]);
     }
 
     #[test]

@@ -1,24 +1,22 @@
 //! The scratch memory of one MSM at a time, and the launches that use it.
 
+use super::reduce::Reduction;
 use super::segments::Segments;
 use super::sort::Sorter;
-use super::{Digits, MsmLayout, MsmScalars, SortedDigits};
-use crate::args::{AccumulateArgs, AffineArgs, RankedSet, ReduceArgs, TransposedEntries};
+use super::{MsmLayout, MsmScalars, MsmShape, SortedDigits};
+use crate::args::{AccumulateArgs, AffineArgs, RankedSet, TransposedEntries};
 use crate::driver::{Address, Buffer, Stream};
 use crate::gpu::Allocate;
-use crate::kernels::{GroupKernels, Kernels, WARP};
+use crate::kernels::{GroupKernels, Kernels};
 use crate::wires::WireSet;
 use proofrack_plugin_api::Result;
-
-/// As in `msm/reduce.cuh`.
-const SERIAL_PARTIALS: u32 = 16;
 
 /// Runs an MSM over any table that has no more points than its layout.
 pub struct MsmScratch {
     layout: MsmLayout,
     sorter: Sorter,
     partials: Buffer,
-    lines: Buffer,
+    folded: Buffer,
     slots: Buffer,
 }
 
@@ -29,7 +27,7 @@ impl MsmScratch {
         Ok(Self {
             sorter: Sorter::new(&kernels.scalar, &layout, allocate)?,
             partials: allocate(xyzz_bytes * layout.partials())?,
-            lines: allocate(xyzz_bytes * layout.lines)?,
+            folded: allocate(xyzz_bytes * layout.folded)?,
             slots: allocate(layout.slot_bytes())?,
             layout,
         })
@@ -99,47 +97,22 @@ impl MsmScratch {
         sorted: SortedDigits,
         results: Address,
     ) -> Result<()> {
-        let SortedDigits { windows, buckets, zeroed_word, .. } = sorted;
-        let kernels = self.group(kernels);
-        let affine = sorted.segments.slots.is_some();
-        let (row_bits, column_bits) = windows.grid();
-        let [row_lane_bits, column_lane_bits] = windows.line_lane_bits(kernels.sum_lines.wave_threads);
-        let line_threads = [row_bits + row_lane_bits, column_bits + column_lane_bits]
-            .map(|bits| ((windows.sets as usize) << bits).next_multiple_of(WARP));
-        let args = ReduceArgs {
-            buckets,
+        let MsmShape { in_g2, fold_wave_threads, .. } = self.layout.shape;
+        let reduction = Reduction {
+            kernels: self.group(kernels),
+            in_g2,
+            stream,
+            sorted,
             partials: self.partials.address(),
-            needs_tree: zeroed_word,
-            lines: self.lines.address(),
-            results,
-            sets: windows.sets,
-            row_bits,
-            column_bits,
-            level: 0,
-            affine: affine.into(),
-            row_lane_bits,
-            column_lane_bits,
-            turns_rows: (windows.kind() == Digits::Eisenstein).into(),
         };
-        let first_level = if affine { SERIAL_PARTIALS.ilog2() } else { 0 };
-        let levels = (2 * kernels.merge_tree.block_threads).ilog2() as usize;
-        // SAFETY: the layout chose windows whose lines fit the scratch memory.
+        // SAFETY: the caller's promise, and the layout has room for the folded buckets of any windows that it chooses.
         unsafe {
-            kernels.merge_few.launch(stream, buckets.segments.min(buckets.count) as usize, args)?;
-            // This is slower than the levels of the tree that it replaces, unless segments far outnumber threads.
-            if affine {
-                kernels.merge_groups.launch(
-                    stream,
-                    buckets.segments.div_ceil(SERIAL_PARTIALS) as usize,
-                    args,
-                )?;
-            }
-            for level in (first_level..buckets.segments.next_power_of_two().ilog2()).step_by(levels) {
-                let nodes = (buckets.segments as usize).div_ceil(2 << level);
-                kernels.merge_tree.launch(stream, nodes, ReduceArgs { level, ..args })?;
-            }
-            kernels.sum_lines.launch(stream, line_threads.iter().sum(), args)?;
-            kernels.sum_bits.launch(stream, WARP * windows.results(), args)
+            reduction.merge_partials()?;
+            reduction.reduce_buckets(
+                sorted.windows.fold_bits(fold_wave_threads),
+                self.folded.address(),
+                results,
+            )
         }
     }
 

@@ -5,11 +5,13 @@ use crate::driver::BLOCK_STEP;
 use crate::options::Coordinates;
 
 /// A shorter segment costs more to merge than its thread saves.
-const MIN_SEGMENT_LENGTH: usize = 12;
+const MIN_SEGMENT_LENGTH: usize = 8;
 /// A longer one keeps streams of higher priority waiting for its block to end.
 const MAX_SEGMENT_LENGTH: usize = 512;
 /// More slots would save under 1%, and take gigabytes.
 const MAX_SLOTS: usize = 96;
+/// Starting and ending affine accumulation takes each thread as long as this many additions, whatever the MSM's size.
+const AFFINE_START_ADDS: f64 = 5.0;
 /// Affine accumulation must take less than this share of XYZZ's time in the model, which leaves out its transposition.
 /// In G1 at 2^20 points the model gives it 0.97, and the proof is slower with it.
 const MAX_AFFINE_SHARE: f64 = 0.95;
@@ -62,6 +64,8 @@ impl MsmShape {
     pub(super) fn accumulate_ns(&self, entries: usize, segments: Segments) -> f64 {
         let costs = self.costs;
         let add = segments.slots.map_or(costs.add, |slots| costs.affine_add + costs.invert / slots as f64);
-        entries as f64 * add + segments.count() as f64 * costs.merge
+        let start =
+            segments.slots.map_or(0.0, |_| segments.threads as f64 * AFFINE_START_ADDS * costs.affine_add);
+        start + entries as f64 * add + segments.count() as f64 * costs.merge
     }
 }

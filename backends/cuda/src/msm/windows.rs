@@ -1,9 +1,13 @@
 //! How scalars are cut into digits, and the last step of an MSM, which the host does.
 
-use crate::kernels::WARP;
 use group::Group;
 use proofrack_plugin_api::curve::Point;
 use proofrack_plugin_api::{Key, Query};
+
+/// Folding fewer bits saves the trees less than it takes.
+const MIN_FOLD_BITS: u32 = 2;
+/// Longer folds would save under 3% of the reduction, and leave more of their last wave idle.
+const MAX_FOLD_BITS: u32 = 7;
 
 /// The kinds of digit, which `msm/digits.cuh` explains.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,24 +92,22 @@ impl Windows {
         (0..self.sets).map(|set| 1 << (self.parts() * (self.start(set + 1) - self.start(set) - 1))).sum()
     }
 
-    /// The bits of a bucket's index that give its row, and those that give its column.
-    pub fn grid(&self) -> (u32, u32) {
-        (self.bucket_bits / 2, self.bucket_bits.div_ceil(2))
+    /// The low bits of a bucket's index, which belong to a scalar's first part. Any others belong to its second.
+    pub fn part_bits(&self) -> u32 {
+        self.bucket_bits / self.parts()
     }
 
-    /// log₂ of the lanes that sum one row, and of those that sum one column. Each lane gets about as many buckets, the
-    /// fewest with which all lanes fit one wave, since the tree that adds up a line's lanes leaves most of them idle.
-    pub fn line_lane_bits(&self, wave_threads: usize) -> [u32; 2] {
-        let bits_each = (2 * self.buckets()).div_ceil(wave_threads).next_power_of_two().ilog2();
-        let (row_bits, column_bits) = self.grid();
-        [column_bits, row_bits]
-            .map(|length_bits| length_bits.saturating_sub(bits_each).clamp(1, WARP.ilog2()))
+    /// The bits of a bucket's index that each fold of `msm/reduce.cuh` sums out, or 0 for no folding: the fewest with
+    /// which all leaves fit one wave, within limits.
+    pub fn fold_bits(&self, wave_threads: usize) -> u32 {
+        let for_one_wave = (2 * self.buckets()).div_ceil(wave_threads).next_power_of_two().ilog2();
+        let bits = for_one_wave.min(MAX_FOLD_BITS).min(self.bucket_bits / 2);
+        if bits < MIN_FOLD_BITS { 0 } else { bits }
     }
 
-    /// The rows and columns of all sets.
-    pub fn lines(&self) -> usize {
-        let (row_bits, column_bits) = self.grid();
-        self.sets as usize * ((1 << row_bits) + (1 << column_bits))
+    /// The leaves that both folds make.
+    pub fn folded_leaves(&self, fold_bits: u32) -> usize {
+        if fold_bits == 0 { 0 } else { 2 * (self.buckets() >> fold_bits) }
     }
 
     /// The points that the device leaves for the host.
@@ -118,11 +120,11 @@ impl Windows {
         set * (self.stride / self.sets) + set.min(self.stride % self.sets)
     }
 
-    /// The MSM's value, by Horner's rule over the output of `sum_bits`.
+    /// The MSM's value, by Horner's rule over the output of `write_results`.
     pub fn total<P: Point>(&self, results: &[u64]) -> P::Curve {
         let limbs = P::LIMBS / 2 * 3;
         let bits = self.bucket_bits;
-        let part_bits = bits / self.parts();
+        let part_bits = self.part_bits();
         let add = |sum: &mut P::Curve, set: u32, index: u32| {
             let point = &results[(set * (bits + 1) + index) as usize * limbs..][..limbs];
             if point[limbs / 3 * 2..].iter().any(|&limb| limb != 0) {
@@ -134,10 +136,10 @@ impl Windows {
             for bit in (0..self.start(set + 1) - self.start(set)).rev() {
                 sum = sum.double();
                 for part in (0..self.parts()).filter(|_| bit < part_bits) {
-                    add(&mut sum, set, part * part_bits + bit);
+                    add(&mut sum, set, 1 + part * part_bits + bit);
                 }
             }
-            add(&mut sum, set, bits);
+            add(&mut sum, set, 0);
         }
         sum
     }
@@ -177,16 +179,13 @@ mod tests {
     }
 
     #[test]
-    fn a_large_grid_is_summed_in_one_wave_and_a_small_one_by_all_the_lanes_that_it_can_use() {
+    fn many_buckets_are_folded_in_one_wave_or_in_many_and_a_few_not_at_all() {
         let wave = 132 * 256;
-        for (copies, width) in [(13, 20), (12, 22), (6, 22)] {
+        let fold = |copies, width| {
             let windows = Windows::new(Digits::Signed, 255, copies, width);
-            let (row_bits, column_bits) = windows.grid();
-            let [row_lanes, column_lanes] = windows.line_lane_bits(wave);
-            let threads =
-                windows.sets as usize * ((1 << (row_bits + row_lanes)) + (1 << (column_bits + column_lanes)));
-            assert!(wave / 2 < threads && threads <= wave, "{windows:?}");
-        }
-        assert_eq!(Windows::new(Digits::Signed, 255, 32, 8).line_lane_bits(wave), [4, 3]);
+            (windows.fold_bits(wave), windows.folded_leaves(windows.fold_bits(wave)))
+        };
+        assert_eq!([fold(13, 20), fold(12, 22), fold(1, 22)], [(5, 1 << 15), (7, 1 << 15), (7, 12 << 15)]);
+        assert_eq!([fold(16, 16), fold(32, 8)], [(0, 0); 2]);
     }
 }

@@ -9,7 +9,7 @@ use std::sync::mpsc;
 const ALWAYS: &[(&str, &str)] = &[("measure_rates", "true")];
 
 /// The ms of each affine accumulation, where one in XYZZ form takes 10.
-const QUICK_AFFINE: f32 = 2.0;
+const QUICK_AFFINE: f32 = 0.2;
 const SLOW_AFFINE: f32 = 50.0;
 
 /// Opens a backend and loads a key for so many proofs, and tells whether that timed any MSM. The key has no tables.
@@ -28,7 +28,7 @@ fn load(
         kernel if kernel.ends_with("accumulate") => sender.send(()).ok().and(Some(10.0)),
         kernel => is_named(
             kernel,
-            &["_bins", "_buckets", "_tiles", "transpose", "merge", "sum_lines", "sum_bits", "double"],
+            &["_bins", "_buckets", "_tiles", "transpose", "merge", "subtrees", "results", "double"],
         )
         .then_some(0.1),
     })));
