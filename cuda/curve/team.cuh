@@ -8,7 +8,10 @@
 //     round 1   u = x₁·zz₂     s = y₁·zzz₂    zz₁·x₂         zzz₁·y₂
 //     round 2   dx²            dy²            zz₁·zz₂        zzz₁·zzz₂
 //     round 3   q = u·dx²                     dx³
-//     round 4   s·dx³          dy·(q − x₃)    zz₃            zzz₃
+//     round 4   s·dx³          dy·(q − x₃)    zz₁·zz₂·dx²    zzz₁·zzz₂·dx³
+//
+// Here dx = zz₁·x₂ − u and dy = zzz₁·y₂ − s. The sum has x₃ = dy² − dx³ − 2q and y₃ = dy·(q − x₃) − s·dx³, and its zz and zzz
+// are those of the last round.
 #pragma once
 #include "point.cuh"
 
@@ -28,6 +31,8 @@ public:
         const bool is_z = own >= ZZ;
         Element first{}, second{}, crossed{};
         if (to != from) first = part(to, own), second = part(from, own), crossed = part(from, own ^ ZZ);
+        // Lanes write parts that others read.
+        __syncwarp();
         const bool to_is_infinity = is_zero(first, ZZ), from_is_infinity = is_zero(second, ZZ);
         if (to_is_infinity && !from_is_infinity) part(to, own) = second;
         const bool adds = !to_is_infinity && !from_is_infinity;
@@ -43,6 +48,7 @@ public:
         const Element s_or_dx2 = of(choose(own == X, square, scaled), own == X ? Y : X);
         const Element cube = mul(choose(own == X, scaled, difference), choose(own == X, square, s_or_dx2));
         const Element q = of(cube, X), dx3 = of(cube, ZZ);
+        // A doubling has x₃ = dy² − 2q.
         Element x3 = square - q.twice();
         if (!doubles) x3 = x3 - dx3;
         if (adds && own == Y) part(to, X) = x3;

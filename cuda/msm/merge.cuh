@@ -10,7 +10,7 @@
 template <class F> struct MergeArgs {
     Buckets buckets;
     Xyzz<F> *partials;
-    // Starts as 0, and `merge_few` sets it when it leaves a bucket to the tree.
+    // The sort clears it, and `merge_few` sets it when it leaves a bucket to the tree, as it does for any query of that sort.
     u32 *needs_tree;
     // The most partial sums in a bucket that `merge_few` takes, or 0 if it does not run.
     u32 few;
@@ -24,7 +24,7 @@ template <class F> struct MergeArgs {
     // What the node adds whose halves have `half` segments each, and meet at the start of the segment `middle`.
     DEVICE Addition addition_at(u64 middle, u32 half) const {
         const u64 entry = middle * buckets.segment_length();
-        if (half == 0 || entry >= buckets.entries()) return {};
+        if (entry >= buckets.entries()) return {};
         const u32 bucket = buckets.find(entry, 0);
         if (buckets.partial_count(bucket) <= few) return {};
         // For a bucket that starts at the middle, these are equal.
@@ -67,9 +67,9 @@ template <class F> DEVICE void merge_subtrees(const MergeArgs<F> &args) {
     if (!args.has_tree()) return;
     // By the place at the subtree's foot where a node's right half starts.
     __shared__ Addition additions[WIDTH];
-    if (const u32 place = threadIdx.x; place < WIDTH)
+    if (const u32 place = threadIdx.x; 0 < place && place < WIDTH)
         additions[place] = args.addition_at((u64(blockIdx.x) * WIDTH + place) << args.level, (place & (0 - place)) << args.level);
-    Subtree<F>::climb(args.partials, WIDTH, [&](u32 level, u32 team) {
+    Subtree<F>::climb(args.partials, Subtree<F>::HEIGHT, [&](u32 level, u32 team) {
         const u32 place = (2 * team + 1) << level;
         return place < WIDTH ? additions[place] : Addition{};
     });

@@ -6,8 +6,10 @@
 // The tree works in place. After k levels, each run of 2^k leaves has its total in its first leaf, and its sum for bit j
 // in leaf 2^j. Two runs become one by adding those k + 1 sums, and the second one's total stays, as the sum for bit k.
 //
-// A small set's buckets are the leaves. A large set is first folded twice, by additions that need no tree: summing out
-// the high bits of the index leaves a tree for the low ones, and summing out the low bits leaves one for the rest.
+// Where buckets are few, they are the leaves. Where they could fill the card, plain serial sums are cheaper than a tree's
+// lowest levels, so each set is folded, in two ways. One fold sums the buckets that differ only in their top few bits, and
+// its tree gives the sums for all other bits. The other sums those that differ only in their lowest few, and of its tree
+// only the sums for the top few bits are used.
 #pragma once
 #include "../curve/eisenstein.cuh"
 #include "../curve/warp_add.cuh"
@@ -55,8 +57,8 @@ template <class F, class Math> DEVICE void fold_buckets(const ReduceArgs<F> &arg
 // Where a run keeps its sum of that number: 0 is its total, and j + 1 is for bit j.
 DEVICE u32 place_of_sum(u32 number) { return (1u << number) / 2; }
 
-// Some levels of the trees. For each subtree, one block for each of the sums that the runs at its foot have. Only the
-// totals bring sums for new bits.
+// Some levels of the trees. Each subtree has a block for each of the sums that the runs at its foot have. Block 0 adds
+// their totals, and so also makes the sums for this launch's bits. Block j + 1 adds their sums for bit j.
 template <class F> DEVICE void reduce_subtrees(const ReduceArgs<F> &args) {
     constexpr u32 WIDTH = Subtree<F>::WIDTH;
     const u32 number = blockIdx.x % (args.level + 1), first_run = blockIdx.x / (args.level + 1) * WIDTH;
@@ -67,7 +69,7 @@ template <class F> DEVICE void reduce_subtrees(const ReduceArgs<F> &args) {
         indices[run] = args.index_of(leaf);
         if (args.level == 0 && args.fold_bits == 0 && args.buckets.is_empty(leaf)) args.partials[indices[run]] = Xyzz<F>::infinity();
     }
-    Subtree<F>::climb(args.leaves(), args.height() - args.level, [&](u32 level, u32 team) {
+    Subtree<F>::climb(args.leaves(), min_of(Subtree<F>::HEIGHT, args.height() - args.level), [&](u32 level, u32 team) {
         const u32 sums = number == 0 ? level + 1 : 1, run = (team / sums * 2 << level) + place_of_sum(team % sums);
         return run < runs ? Addition{indices[run], indices[run + (1 << level)]} : Addition{};
     });

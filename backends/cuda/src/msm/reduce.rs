@@ -9,7 +9,8 @@ use std::ops::Range;
 
 /// The most partial sums that one thread merges: past this, the tree is done sooner.
 const FEW_PARTIALS: u32 = 16;
-/// With more segments than this for each bucket, the fullest buckets would need the tree anyway.
+/// With more segments than this for each bucket, the tree alone is sooner. For affine partial sums it is twice this, since
+/// a thread adds those with fewer products.
 const FEW_SEGMENTS_PER_BUCKET: usize = 4;
 /// The lanes that share an addition in G1, as in `curve/team.cuh`. G2 has twice as many.
 const TEAM_LANES: usize = 4;
@@ -31,18 +32,20 @@ impl Reduction<'_> {
     pub(super) unsafe fn merge_partials(&self) -> Result<()> {
         let Self { kernels, stream, partials, .. } = *self;
         let SortedDigits { windows, buckets, segments, zeroed_word, .. } = self.sorted;
-        let most_have_few = segments.count() <= FEW_SEGMENTS_PER_BUCKET * windows.reachable_buckets();
+        let affine = u32::from(segments.slots.is_some());
+        let most_have_few =
+            segments.count() <= (FEW_SEGMENTS_PER_BUCKET << affine) * windows.reachable_buckets();
         let args = MergeArgs {
             buckets,
             partials,
             needs_tree: zeroed_word,
             few: if most_have_few { FEW_PARTIALS } else { 0 },
-            affine: segments.slots.is_some().into(),
+            affine,
             level: 0,
         };
         let nodes = |level: u32| segments.count().div_ceil(1 << level);
         let height = segments.count().next_power_of_two().ilog2();
-        // Teams are the slower way once they need more than one wave for a level.
+        // Teams are the slower way for a level of more nodes than a wave has of G1's teams. That holds in G2 too.
         let wave_teams = kernels.merge_subtrees.wave_threads / TEAM_LANES;
         let wide_levels = (0..height).take_while(|&level| nodes(level + 1) > wave_teams).count() as u32;
         // SAFETY: the caller's promise.

@@ -13,7 +13,7 @@ const MAX_SLOTS: usize = 96;
 /// Starting and ending affine accumulation takes each thread as long as this many additions, whatever the MSM's size.
 const AFFINE_START_ADDS: f64 = 5.0;
 /// Affine accumulation must take less than this share of XYZZ's time in the model, which leaves out its transposition.
-/// In G1 at 2^20 points the model gives it 0.97, and the proof is slower with it.
+/// In G1 at 2^20 points the model has it just ahead, and the proof is slower with it.
 const MAX_AFFINE_SHARE: f64 = 0.95;
 
 /// The threads of an accumulation.

@@ -31,6 +31,7 @@ pub fn steady_time(times: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 /// Solves the model for its rates. `many` and `few` are one MSM in affine form, with many and with few slots.
+/// It leaves out the start of affine accumulation, which is under 1% of so large an MSM.
 pub fn fit(estimate: Costs, [xyzz, many, few]: [TimedMsm; 3], double: f64) -> Costs {
     let add = xyzz.accumulate_ns / xyzz.entries;
     let plausible = |rate: f64, estimated: f64| {
