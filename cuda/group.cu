@@ -54,10 +54,10 @@ DEVICE void accumulate_affine_by_warp(const AffineArgs<Field> &args) {
     accumulate_affine<LOCKSTEP>(args, OutOfLine<WarpMath<Base, BY_HALVES>>{{memory.scratch}}, memory.prefetch);
 }
 
-// The blocks of `add_by_warp`, and how many of them an SM runs.
+// For the kernels that call `add_by_warp`: the threads of a block, and the fewest blocks that an SM must hold.
 constexpr int ADDING_THREADS = 64, ADDING_BLOCKS = 4;
 
-// Its products.
+// Their field products, which are reduced on the tensor cores.
 DEVICE auto adding_math() {
     __shared__ Math::Scratch scratch[ADDING_THREADS / WARP];
     return OutOfLine<Math>{{scratch[threadIdx.x / WARP]}};
