@@ -3,7 +3,7 @@
 //! `prover` is the protocol. It stands on `wires`, `quotient` and `ntt` for the polynomials, and on `msm`
 //! and `batch_add` for the sums of points. All of them are generic over the `field`s that `curves` lists,
 //! and work on `packed` elements: one at a time, or eight with AVX-512 IFMA.
-//! `kernels` is the same prover around a vendor's MSM or NTT.
+//! `kernels` is the same prover around a vendor's MSM or NTT. `poseidon` lends the packed fields to Filecoin's witnesses.
 //! Each fast algorithm is tested against a naive one.
 
 mod batch_add;
@@ -18,6 +18,7 @@ mod msm;
 mod ntt;
 mod packed;
 mod point;
+mod poseidon;
 mod prepare;
 mod prover;
 mod quotient;
@@ -26,6 +27,7 @@ mod wires;
 pub use kernels::{KernelKey, KernelProver, OpenKernels, Watch, describe_kernels};
 pub use msm::msm;
 pub use ntt::ntt;
+pub use poseidon::{Poseidon, PoseidonConstants, SparseMatrix, Trace};
 
 use packed::Lanes;
 use proofrack_plugin_api::curve::{Bls12, Bn254, Curve};

@@ -11,7 +11,7 @@ mod quadratic;
 pub(crate) mod tests;
 
 pub(crate) use limbs::shift_modulo;
-pub(crate) use montgomery::{minus_inverse, product_256};
+pub(crate) use montgomery::{minus_inverse, product_256, sum_of_products};
 pub(crate) use quadratic::Fp2;
 
 use bytemuck::{Pod, Zeroable};

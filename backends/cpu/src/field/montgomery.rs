@@ -23,6 +23,39 @@ pub(crate) fn product_256<M: Prime<4>>(left: &Fp<M, 4>, right: &Fp<M, 4>) -> Fp<
     Fp::from_limbs(limbs::subtract_modulo(&sum, p, p))
 }
 
+/// The sum of the products, divided by 2⁶⁴. It goes column by column, and the one step of reduction beyond the usual
+/// four leaves a sum of any length below 2p.
+#[inline(never)]
+pub(crate) fn sum_of_products<M: Prime<4>>(left: &[Fp<M, 4>], right: &[Fp<M, 4>]) -> Fp<M, 4> {
+    #[inline(always)]
+    fn add(sum: &mut [u64; 3], left: u64, right: u64) {
+        let product = u128::from(left) * u128::from(right);
+        *sum = limbs::add(sum, &[product as u64, (product >> 64) as u64, 0]);
+    }
+
+    let (mut sum, mut clearing, mut result) = ([0; 3], [0; 5], [0; 4]);
+    macro_rules! columns {
+        ($($column:literal)*) => { $(
+            let column: usize = $column;
+            for (left, right) in left.iter().zip(right) {
+                (column.saturating_sub(3)..4.min(column + 1)).for_each(|i| add(&mut sum, left.0[i], right.0[column - i]));
+            }
+            (column.saturating_sub(3)..5.min(column)).for_each(|i| add(&mut sum, clearing[i], M::P[column - i]));
+            match column.checked_sub(5) {
+                None => {
+                    clearing[column] = sum[0].wrapping_mul(const { minus_inverse(M::P[0]) });
+                    add(&mut sum, clearing[column], M::P[0]);
+                }
+                Some(limb) => result[limb] = sum[0],
+            }
+            sum = [sum[1], sum[2], 0];
+        )* };
+    }
+    columns!(0 1 2 3 4 5 6 7);
+    result[3] = sum[0];
+    Fp::from_limbs(limbs::subtract_modulo(&result, &M::P, &M::P))
+}
+
 /// Not inlined on x86-64, where nearly every processor has ADX, so that the hot loops stay small.
 #[cfg_attr(target_arch = "x86_64", cold, inline(never))]
 #[cfg_attr(not(target_arch = "x86_64"), inline(always))]

@@ -92,6 +92,21 @@ pub(crate) trait PackedField: Packed<Element: Field> + Pod {
     fn negate(self, lanes: Mask) -> Self;
 }
 
+/// The most products in a [`PackedPrime::dot`].
+pub(crate) const MAX_DOT_TERMS: usize = 16;
+
+/// What hashing in a field of scalars needs.
+pub(crate) trait PackedPrime: PackedField {
+    /// The form in which [`PackedPrime::dot`] takes a constant.
+    fn weight(element: Self::Element) -> Self;
+
+    /// The sum of each value times its weight, with one reduction for all.
+    fn dot(values: &[Self], weights: &[Self]) -> Self;
+
+    /// What `scatter` writes as each lane's plain integer, below p.
+    fn plain(self) -> Self;
+}
+
 /// The moves between lanes that a transform needs.
 pub(crate) trait Shuffle: Packed {
     /// Exchanges lane j of item i with lane i of item j, among as many items as there are lanes.

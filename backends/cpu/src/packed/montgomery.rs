@@ -80,7 +80,15 @@ pub(super) fn wrap<V: Vector, const L: usize>(mut limbs: [V; L], modulus: [u64; 
 
 #[inline(always)]
 pub(super) fn product<V: Vector, const L: usize>(left: &[V; L], right: &[V; L]) -> Columns<V> {
-    let mut columns = [V::splat(0); 16];
+    plus_product([V::splat(0); 16], left, right)
+}
+
+#[inline(always)]
+pub(super) fn plus_product<V: Vector, const L: usize>(
+    mut columns: Columns<V>,
+    left: &[V; L],
+    right: &[V; L],
+) -> Columns<V> {
     unroll!(i < L => {
         unroll!(j < L => columns[i + j] = columns[i + j].plus_low(left[j], right[i]));
         unroll!(j < L => columns[i + j + 1] = columns[i + j + 1].plus_high(left[j], right[i]));

@@ -2,7 +2,7 @@
 
 use super::montgomery::{self, carry, modulus, wrap};
 use super::vector::{Vector, interleave, transpose_halves, unroll};
-use super::{Mask, Packed, PackedField, Shuffle};
+use super::{Mask, Packed, PackedField, PackedPrime, Shuffle};
 use crate::field::{Field, Fp, Prime};
 use bytemuck::{Pod, Zeroable};
 use std::marker::PhantomData;
@@ -195,6 +195,29 @@ impl<V: Vector, M: Prime<N>, const N: usize, const L: usize> PackedField for Eig
     #[inline(always)]
     fn negate(self, lanes: Mask) -> Self {
         self.replace(lanes & !self.zero_lanes(), Self(self.complement(), PhantomData))
+    }
+}
+
+impl<V: Vector, M: Prime<4>> PackedPrime for Eight<V, M, 4, 5> {
+    fn weight(element: Fp<M, 4>) -> Self {
+        Self::splat(element)
+    }
+
+    /// A weight is below p, so sixteen products are within what a reduction takes.
+    #[inline(always)]
+    fn dot(values: &[Self], weights: &[Self]) -> Self {
+        let mut columns = [V::splat(0); 16];
+        for (value, weight) in values.iter().zip(weights) {
+            columns = montgomery::plus_product(columns, &value.0, &weight.0);
+        }
+        Self::from_columns(columns)
+    }
+
+    #[inline(always)]
+    fn plain(self) -> Self {
+        let mut columns = [V::splat(0); 16];
+        columns[..5].copy_from_slice(&self.0);
+        Self::from_columns(columns).reduced()
     }
 }
 

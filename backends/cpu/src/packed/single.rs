@@ -1,8 +1,9 @@
 //! One lane: the field's own arithmetic.
 
-use super::{Mask, Packed, PackedField, Shuffle};
-use crate::field::{Field, Ring};
+use super::{Mask, Packed, PackedField, PackedPrime, Shuffle};
+use crate::field::{Field, Fp, Prime, Ring, sum_of_products};
 use bytemuck::{Pod, Zeroable};
+use proofrack_plugin_api::Scalar;
 use std::ops::{Add, Mul, Sub};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -79,6 +80,22 @@ impl<F: Field> PackedField for Single<F> {
     #[inline(always)]
     fn negate(self, lanes: Mask) -> Self {
         Self(self.0.negate_if(lanes != 0))
+    }
+}
+
+impl<M: Prime<4>> PackedPrime for Single<Fp<M, 4>> {
+    fn weight(element: Fp<M, 4>) -> Self {
+        Self(element * Fp::from_plain(&Scalar { limbs: [0, 1, 0, 0] }))
+    }
+
+    #[inline(always)]
+    fn dot(values: &[Self], weights: &[Self]) -> Self {
+        Self(sum_of_products(bytemuck::cast_slice(values), bytemuck::cast_slice(weights)))
+    }
+
+    #[inline(always)]
+    fn plain(self) -> Self {
+        Self(Fp::from_limbs(self.0.to_plain().limbs))
     }
 }
 

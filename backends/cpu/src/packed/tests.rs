@@ -73,6 +73,37 @@ fn eight_lanes_of_each_prime_field_agree_with_one() {
     prime_field_agrees::<Bn254Scalar, 4>();
 }
 
+fn hashing_steps_are_right<P: PackedPrime<Element = Fp<M, 4>>, M: Prime<4>>(stored: &[Fp<M, 4>]) {
+    let plain = |packed: P| {
+        let mut lanes = [Fp::ZERO; 8];
+        packed.plain().scatter(&mut lanes, |lane| lane, |element| element);
+        lanes[P::LANES - 1].0
+    };
+    let value = |stored: Fp<M, 4>| stored.reduced() * P::encode(Fp::ONE).inverse();
+    // The limbs of these weights are the samples', with either number of lanes.
+    let weight_ratio = Single::<Fp<M, 4>>::weight(Fp::ONE).0;
+    let weights = samples().into_iter().flat_map(|limbs| [value(limbs), limbs * weight_ratio.inverse()]);
+    for weight in weights {
+        for (&stored, terms) in stored.iter().flat_map(|stored| [(stored, 1), (stored, MAX_DOT_TERMS)]) {
+            let packed = P::gather(|_| &stored);
+            let dot = P::dot(&vec![packed; terms], &vec![P::weight(weight); terms]);
+            let expected = value(stored) * weight * Fp::from_integer(terms);
+            assert_eq!(plain(packed), value(stored).to_plain().limbs);
+            // A difference is right only if the sum was below 2p.
+            assert_eq!(plain(P::splat(Fp::ZERO) - dot), (Fp::ZERO - expected).to_plain().limbs);
+        }
+    }
+}
+
+#[test]
+fn the_longest_sums_of_the_largest_products_are_right() {
+    fn with_eight<P: PackedPrime<Element = Fp<Bls12Scalar, 4>>>() {
+        hashing_steps_are_right::<P, _>(&stored_samples());
+    }
+    hashing_steps_are_right::<Single<_>, Bls12Scalar>(&samples());
+    dispatch!(Lanes::both()[1], with_eight::<Fp<Bls12Scalar, 4>>());
+}
+
 fn extension_agrees<M: Prime<N>, const N: usize>()
 where
     Fp2<M, N>: Packable,
