@@ -129,17 +129,6 @@ impl PackedWitness {
         self.wires += 1;
     }
 
-    /// Makes room for so many more wide values, and touches its pages on the current rayon pool.
-    ///
-    /// Appending gigabytes on one thread would otherwise spend most of its time on page faults.
-    pub fn reserve(&mut self, values: usize) {
-        self.values.reserve(values);
-        let room = &mut self.values.spare_capacity_mut()[..values];
-        room.par_chunks_mut(4096 / size_of::<Scalar>()).for_each(|page| {
-            page[0].write(Scalar::default());
-        });
-    }
-
     /// Appends the wires of another witness.
     pub fn append(&mut self, more: Witness<'_>) {
         let (shift, wires) = (self.wires % 64, self.wires + more.wires);
@@ -207,15 +196,6 @@ mod tests {
                 (whole.wires, whole.ones, whole.wide, whole.values)
             );
         }
-    }
-
-    #[test]
-    fn reserved_room_changes_no_value_and_takes_more_without_a_move() {
-        let mut packed = PackedWitness::from_iter((2..10).map(Scalar::from));
-        packed.reserve(1000);
-        let place = packed.values.as_ptr();
-        (10..1010).for_each(|value| packed.push(value.into()));
-        assert!(packed.view().iter().eq((2..1010).map(Scalar::from)) && packed.values.as_ptr() == place);
     }
 
     #[test]

@@ -95,8 +95,8 @@ impl Bench {
         let quick = time("circuit", runs, || synthesize_quickly(circuit.clone())).ok_or("no runs")??;
         let plain = time("with a variable for each wire", runs, || synthesize(circuit.clone()))
             .ok_or("no runs")??;
-        for other in [quick, witness] {
-            assert!(other.view().iter().eq(plain.view().iter()), "the witnesses differ");
+        for other in [quick.view(), witness.view()] {
+            assert!(other.iter().eq(plain.view().iter()), "the witnesses differ");
         }
         let stopped = time("bellperson", runs, || create_proof(circuit.clone(), NoKey, 1.into(), 1.into()));
         assert!(matches!(stopped, Some(Err(SynthesisError::MalformedVerifyingKey))));

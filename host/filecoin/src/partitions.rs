@@ -1,10 +1,12 @@
 //! A checked input of any kind, and how the prover gets its witnesses.
 
-use crate::{ProofType, guarded, read};
+use crate::native::NoWitness;
+use crate::{ProofType, guarded};
 use bellperson::Circuit;
 use blstrs::Scalar as Fr;
 use proofrack_circuits::{R1cs, record_with_witness};
 use proofrack_engine::{Error, Proved, Result};
+use proofrack_formats::Witness;
 use proofrack_plugin_api::PackedWitness;
 use proofrack_prover::{Key, Part, Prover, RecordableCircuit, WitnessSource, synthesis_error};
 use std::fmt::Display;
@@ -17,7 +19,7 @@ pub(crate) trait Partition: Send + Sync {
     fn statement(&self) -> &[Fr];
 
     /// The fast way to the witness, on the current rayon pool.
-    fn native_witness(&self) -> read::Result<PackedWitness>;
+    fn native_witness(&self) -> Result<Witness, NoWitness>;
 
     /// Builds the Filecoin crates' circuit, and runs it for its matrices and its witness.
     fn record(&self) -> Result<(R1cs, PackedWitness)>;
@@ -35,8 +37,11 @@ impl RecordableCircuit for &dyn Partition {
         true
     }
 
-    fn fast_witness(&mut self) -> Option<PackedWitness> {
-        self.native_witness().ok()
+    fn fast_witness(&mut self) -> Result<Option<Witness>> {
+        match self.native_witness() {
+            Err(NoWitness::NoRoom(error)) => Err(error.into()),
+            witness => Ok(witness.ok()),
+        }
     }
 
     fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness)> {
@@ -70,9 +75,11 @@ impl Partitions {
     ///
     /// # Panics
     /// If there is no such partition.
-    pub fn native_witness(&self, partition: usize) -> Result<PackedWitness> {
-        let witness = self.partitions[partition].native_witness();
-        witness.map_err(|cause| Error::bad_input(format_args!("{}: {cause}", self.name)))
+    pub fn native_witness(&self, partition: usize) -> Result<Witness> {
+        self.partitions[partition].native_witness().map_err(|cause| match cause {
+            NoWitness::Malformed(cause) => Error::bad_input(format_args!("{}: {cause}", self.name)),
+            NoWitness::NoRoom(error) => error.into(),
+        })
     }
 
     /// Finds the key that the proof type names. With `is_alone`, no other job will use it.

@@ -1,24 +1,25 @@
 //! PoRep: checks the output of commit phase 1, and cuts it into partitions.
 
-use crate::native::{check_path, porep_challenge_node, porep_witness};
+use crate::native::{NoWitness, Opening, check_path, porep_challenge_node, porep_witness, poseidon};
 use crate::partitions::{Partition, record_circuit};
 use crate::read::{self, Malformed, Result, require, within};
 use crate::{ReplicaTree, SectorName};
 use blstrs::Scalar as Fr;
 use filecoin_hashers::{HashFunction, Hasher};
 use filecoin_proofs::parameters::public_params;
+use filecoin_proofs::{DRG_DEGREE, PoRepConfig, SECTOR_SIZE_2_KIB, SECTOR_SIZE_8_MIB, SECTOR_SIZE_32_GIB};
 use filecoin_proofs::{DefaultPieceDomain, DefaultPieceHasher, DefaultTreeDomain, DefaultTreeHasher};
-use filecoin_proofs::{PoRepConfig, SECTOR_SIZE_2_KIB, SECTOR_SIZE_8_MIB, SECTOR_SIZE_32_GIB};
 use filecoin_proofs::{SECTOR_SIZE_64_GIB, SECTOR_SIZE_512_MIB, VanillaSealProof};
 use filecoin_proofs_api::ApiFeature;
 use filecoin_proofs_api::seal::{SealCommitPhase1Output, VanillaSealProof as BySize};
 use proofrack_circuits::R1cs;
+use proofrack_formats::Witness;
 use proofrack_plugin_api::PackedWitness;
 use storage_proofs_core::compound_proof::CompoundProof;
 use storage_proofs_core::drgraph::Graph;
 use storage_proofs_core::merkle::MerkleProofTrait;
 use storage_proofs_porep::stacked::{
-    ColumnProof, LabelingProof, PublicInputs, PublicParams, StackedCompound,
+    Column, ColumnProof, LabelingProof, PublicInputs, PublicParams, ReplicaColumnProof, StackedCompound,
 };
 use storage_proofs_porep::stacked::{TOTAL_PARENTS, Tau, generate_replica_id};
 
@@ -131,7 +132,6 @@ fn check_challenge<Tree: ReplicaTree>(
     })?;
     let leaves = params.graph.size();
     within("the path to comm_d", check_path(&proof.comm_d_proofs, leaves, answered, comm_d))?;
-    within("the path to comm_r_last", check_path(&proof.comm_r_last_proof, leaves, answered, &roots[1]))?;
 
     let columns = &proof.replica_column_proofs;
     let label =
@@ -146,13 +146,52 @@ fn check_challenge<Tree: ReplicaTree>(
             format!("its label in layer {layer} is not the hash of the replica id and its parents' labels")
         })?;
     }
+    check_replica_and_columns(params, proof, node)?;
     let key = Fr::from(label(&columns.c_x, params.num_layers)?);
     require(key + Fr::from(proof.comm_d_proofs.leaf()) == Fr::from(proof.comm_r_last_proof.leaf()), || {
         "the replica's node is not the data plus the last label".into()
     })?;
-    require(proof.verify(params, inputs, node, &params.graph), || {
-        "its column, labeling or encoding proofs do not verify".into()
+    // The circuit has no use for these, but the crates refuse a sector in which they are false.
+    let (replica, data) = (proof.comm_r_last_proof.leaf(), proof.comm_d_proofs.leaf());
+    require(proof.encoding_proof.verify::<DefaultPieceHasher>(&inputs.replica_id, &replica, &data), || {
+        "its encoding proof does not verify".into()
+    })?;
+    (1..).zip(&proof.labeling_proofs).try_for_each(|(layer, labeling)| {
+        require(labeling.verify(&inputs.replica_id, &label(&columns.c_x, layer)?), || {
+            format!("its labeling proof for layer {layer} does not verify")
+        })
     })
+}
+
+/// Verifies the paths of Poseidon hashes: the node's in the replica, and the columns of the node and its parents.
+fn check_replica_and_columns<Tree: ReplicaTree>(
+    params: &PublicParams<Tree>,
+    proof: &VanillaSealProof<Tree>,
+    node: usize,
+) -> Result<()> {
+    let name = |index: usize| match index {
+        0 => "the path to comm_r_last".into(),
+        1 => "its own column".into(),
+        _ if index < 2 + DRG_DEGREE => format!("DRG parent {}", index - 1),
+        _ => format!("expander parent {}", index - 1 - DRG_DEGREE),
+    };
+    let (leaves, mut parents) = (params.graph.size(), vec![0; params.graph.degree()]);
+    params.graph.parents(node, &mut parents).map_err(Malformed::of)?;
+    let replica = Opening::read(&proof.comm_r_last_proof, leaves, node as u64, &proof.comm_r_last());
+    let (mut openings, mut labels) = (vec![within(name(0), replica)?], Vec::new());
+    let ReplicaColumnProof { c_x, drg_parents, exp_parents } = &proof.replica_column_proofs;
+    let nodes = [node as u64].into_iter().chain(parents.into_iter().map(u64::from));
+    for (column, node) in [c_x].into_iter().chain(drg_parents).chain(exp_parents).zip(nodes) {
+        let (column, path): (Column<DefaultTreeHasher>, Tree::Proof) = read::fields(column)?;
+        labels.extend(read::numbers(column.rows())?);
+        openings.push(within(name(openings.len()), Opening::read(&path, leaves, node, &proof.comm_c()))?);
+    }
+    for (index, digest) in (1..).zip(poseidon::digests(params.num_layers, &labels)) {
+        require(digest == openings[index].leaf(), || {
+            format!("{}: its labels do not hash to its leaf", name(index))
+        })?;
+    }
+    Opening::check_all(&openings, name)
 }
 
 struct PoRepPartition<Tree: ReplicaTree> {
@@ -168,7 +207,7 @@ impl<Tree: ReplicaTree> Partition for PoRepPartition<Tree> {
         &self.statement
     }
 
-    fn native_witness(&self) -> Result<PackedWitness> {
+    fn native_witness(&self) -> Result<Witness, NoWitness> {
         porep_witness(&self.params, &self.inputs, &self.proofs)
     }
 

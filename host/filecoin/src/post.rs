@@ -3,7 +3,7 @@
 //! The two share a circuit of so many sectors with so many paths each. A WindowPoSt fills its last partition with
 //! copies of its last sector. A WinningPoSt has one real sector, each of whose paths is a sector to the circuit.
 
-use crate::native::{check_path, post_witness};
+use crate::native::{NoWitness, Opening, poseidon, post_witness};
 use crate::partitions::{Partition, record_circuit};
 use crate::read::{self, Malformed, Result, require, within};
 use crate::{PostInput, ReplicaTree, with_tree};
@@ -15,6 +15,7 @@ use filecoin_proofs::{
 };
 use filecoin_proofs_api::RegisteredPoStProof;
 use proofrack_circuits::R1cs;
+use proofrack_formats::Witness;
 use proofrack_plugin_api::PackedWitness;
 use rayon::prelude::*;
 use storage_proofs_core::compound_proof::CompoundProof;
@@ -62,17 +63,42 @@ fn check_with_tree<Tree: ReplicaTree>(
     }
 
     let first_place = input.partition_index as usize * params.sector_count;
-    let statements = read::in_order(sectors.par_iter().enumerate().map(|(place, sector)| {
-        let statement = sector.check(&params, randomness, first_place + place);
-        within(format_args!("sector {}", sector.number()), statement)
-    }))?;
-    let mut checked = sectors.into_iter().zip(statements).peekable();
+    let statements =
+        read::in_order(sectors.par_chunks(poseidon::BATCH).enumerate().map(|(index, sectors)| {
+            check_sectors(&params, randomness, first_place + index * poseidon::BATCH, sectors)
+        }))?;
+    let mut checked = sectors.into_iter().zip(statements.into_iter().flatten()).peekable();
     let mut partitions: Vec<Box<dyn Partition>> = Vec::new();
     while checked.peek().is_some() {
         let sectors = checked.by_ref().take(params.sector_count);
         partitions.push(Box::new(PostPartition::<Tree>::new(&params, randomness, sectors)));
     }
     Ok(partitions)
+}
+
+/// Verifies sectors that are from `first_place` on among those of all partitions, and returns each one's public inputs.
+fn check_sectors<Tree: ReplicaTree>(
+    params: &PublicParams,
+    randomness: DefaultTreeDomain,
+    first_place: usize,
+    sectors: &[Sector<Tree>],
+) -> Result<Vec<Vec<Fr>>> {
+    let mut openings = Vec::new();
+    let statements = sectors.iter().zip(first_place..).map(|(sector, place)| {
+        let statement = sector.read(params, randomness, place, &mut openings);
+        within(format_args!("sector {}", sector.number()), statement)
+    });
+    let statements = statements.collect();
+    // These come before any sector that could not be read, so the first fault is the one that is named.
+    Opening::check_all(&openings, |index| {
+        let sector = &sectors[index / params.challenge_count];
+        format!(
+            "sector {}: challenge {}",
+            sector.number(),
+            sector.earlier_paths + index % params.challenge_count + 1
+        )
+    })?;
+    statements
 }
 
 /// One of the circuit's sectors.
@@ -109,9 +135,15 @@ impl<Tree: ReplicaTree> Sector<Tree> {
         Ok(inclusion_proofs.iter().cloned().enumerate().map(sector).collect())
     }
 
-    /// Verifies it as the sector at `place` among those of all partitions. Returns its public inputs: comm_r, and
-    /// each node that the randomness challenges.
-    fn check(&self, params: &PublicParams, randomness: DefaultTreeDomain, place: usize) -> Result<Vec<Fr>> {
+    /// Verifies it as the sector at `place`, but for the hashes of its paths, which it adds to `openings`. Returns its
+    /// public inputs: comm_r, and each node that the randomness challenges.
+    fn read(
+        &self,
+        params: &PublicParams,
+        randomness: DefaultTreeDomain,
+        place: usize,
+        openings: &mut Vec<Opening>,
+    ) -> Result<Vec<Fr>> {
         let SectorProof { inclusion_proofs, comm_c, comm_r_last } = &self.proof;
         read::check_count("challenge", inclusion_proofs.len(), params.challenge_count)?;
         within("comm_c", read::number(comm_c))?;
@@ -124,8 +156,8 @@ impl<Tree: ReplicaTree> Sector<Tree> {
         for (index, path) in inclusion_proofs.iter().enumerate() {
             let counter = get_challenge_index(params.api_version, place, params.challenge_count, index);
             let node = generate_leaf_challenge(params, randomness, self.number(), counter);
-            let checked = check_path(path, params.sector_size as usize / NODE_SIZE, node, comm_r_last);
-            within(format_args!("challenge {}", self.earlier_paths + index + 1), checked)?;
+            let opening = Opening::read(path, params.sector_size as usize / NODE_SIZE, node, comm_r_last);
+            openings.push(within(format_args!("challenge {}", self.earlier_paths + index + 1), opening)?);
             statement.push(node.into());
         }
         Ok(statement)
@@ -169,7 +201,7 @@ impl<Tree: ReplicaTree> Partition for PostPartition<Tree> {
         &self.statement
     }
 
-    fn native_witness(&self) -> Result<PackedWitness> {
+    fn native_witness(&self) -> Result<Witness, NoWitness> {
         post_witness(&self.params, &self.inputs, &self.proof, 0)
     }
 

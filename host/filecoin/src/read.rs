@@ -13,7 +13,7 @@ use std::fmt::Display;
 #[error("{0}")]
 pub struct Malformed(pub(crate) String);
 
-pub(crate) type Result<T> = std::result::Result<T, Malformed>;
+pub(crate) type Result<T, E = Malformed> = std::result::Result<T, E>;
 
 impl Malformed {
     /// For an error of the Filecoin crates.

@@ -1,6 +1,6 @@
 //! SnapDeals: checks the vanilla proof of each partition of a sector's update.
 
-use crate::native::{check_path, update_witness};
+use crate::native::{NoWitness, check_path, update_witness};
 use crate::partitions::{Partition, record_circuit};
 use crate::read::{self, Malformed, Result, require, within};
 use crate::{ReplicaTree, SnapInput, with_tree};
@@ -9,6 +9,7 @@ use filecoin_hashers::{HashFunction, Hasher};
 use filecoin_proofs::{DefaultPieceDomain, DefaultPieceHasher, DefaultTreeHasher};
 use filecoin_proofs_api::RegisteredUpdateProof;
 use proofrack_circuits::R1cs;
+use proofrack_formats::Witness;
 use proofrack_plugin_api::PackedWitness;
 use storage_proofs_core::compound_proof::CompoundProof;
 use storage_proofs_core::merkle::MerkleProofTrait;
@@ -111,7 +112,7 @@ impl<Tree: ReplicaTree> Partition for SnapPartition<Tree> {
         &self.statement
     }
 
-    fn native_witness(&self) -> Result<PackedWitness> {
+    fn native_witness(&self) -> Result<Witness, NoWitness> {
         update_witness(&self.params, &self.inputs, &self.proof, self.inputs.k)
     }
 

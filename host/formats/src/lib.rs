@@ -35,5 +35,5 @@ pub use public::{parse_public_inputs, public_inputs_json, read_public_inputs, re
 pub use r1cs::{MatrixC, Provenance, R1cs, R1csView, Recording, WholeCircuit};
 pub use sealed::Sealed;
 pub use source::{Revision, Source, decode_text};
-pub use witness::{Witness, WitnessFile, WitnessShape, WitnessSizes};
+pub use witness::{PlacedRuns, Witness, WitnessFile, WitnessShape, WitnessSizes, WitnessWriter};
 pub use wtns::Wtns;

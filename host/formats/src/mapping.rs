@@ -1,6 +1,7 @@
-//! Read-only views of a memfd, placed so that the kernel can map its large pages whole.
+//! Views of a memfd, placed so that the kernel can map its large pages whole.
 
-use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_PRIVATE, PROT_NONE, PROT_READ, c_int, c_void};
+use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_PRIVATE, MAP_SHARED};
+use libc::{PROT_NONE, PROT_READ, PROT_WRITE, c_int, c_void};
 use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
@@ -11,13 +12,14 @@ pub(crate) const LARGE_PAGE: usize = 2 << 20;
 /// The same on every architecture, but not in every C library.
 const MADV_COLLAPSE: c_int = 25;
 
+/// A read-only view.
 pub(crate) struct Mapping {
     /// A large page longer than the view, which lies inside it.
     reserved: *mut c_void,
     length: usize,
 }
 
-// SAFETY: it owns its addresses, and nothing writes through them.
+// SAFETY: it owns its addresses, and writing through them takes `&mut`.
 unsafe impl Send for Mapping {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Mapping {}
@@ -33,6 +35,10 @@ impl Mapping {
     /// # Safety
     /// The file must hold the range, and keep it as it is while the bytes are borrowed.
     pub(crate) unsafe fn new(file: &File, range: Range<usize>) -> io::Result<Self> {
+        Self::with_access(file, range, PROT_READ, MAP_PRIVATE)
+    }
+
+    fn with_access(file: &File, range: Range<usize>, protection: c_int, sharing: c_int) -> io::Result<Self> {
         let (length, anywhere) = (range.len(), std::ptr::null_mut());
         // SAFETY: the kernel picks unused addresses.
         let reserved = unsafe {
@@ -43,7 +49,7 @@ impl Mapping {
             let (file, offset) = (file.as_raw_fd(), range.start as libc::off_t);
             // SAFETY: it replaces only addresses that were just reserved.
             mapped(unsafe {
-                libc::mmap(mapping.start(), length, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, offset)
+                libc::mmap(mapping.start(), length, protection, sharing | MAP_FIXED, file, offset)
             })?;
         }
         Ok(mapping)
@@ -65,6 +71,31 @@ impl Mapping {
         let piece = &self[page * LARGE_PAGE..][..LARGE_PAGE];
         // SAFETY: the view has no pages of its own, so a later read finds the same bytes.
         unsafe { libc::madvise(piece.as_ptr().cast_mut().cast(), LARGE_PAGE, libc::MADV_DONTNEED) };
+    }
+}
+
+/// A view through which the file is written. Unlike writes to the file, those to several views need not take turns.
+pub(crate) struct MappingMut(Mapping);
+
+impl MappingMut {
+    /// Maps a range that starts at a large page.
+    ///
+    /// # Safety
+    /// The file must hold the range, and nothing else may use the bytes that are borrowed from the view.
+    pub(crate) unsafe fn new(file: &File, range: Range<usize>) -> io::Result<Self> {
+        Mapping::with_access(file, range, PROT_READ | PROT_WRITE, MAP_SHARED).map(Self)
+    }
+
+    /// Borrows a range of the view.
+    pub(crate) fn bytes(&mut self, range: Range<usize>) -> &mut [u8] {
+        assert!(range.start <= range.end && range.end <= self.0.length);
+        // SAFETY: `new` mapped these bytes for writing, and its caller keeps others from them.
+        unsafe { std::slice::from_raw_parts_mut(self.0.start().cast::<u8>().add(range.start), range.len()) }
+    }
+
+    /// As [`Mapping::release`].
+    pub(crate) fn release(&self, page: usize) {
+        self.0.release(page);
     }
 }
 

@@ -1,8 +1,10 @@
 //! Memory that processes share and none can change.
 
-use crate::mapping::{LARGE_PAGE, Mapping};
-use memmap2::{MmapMut, UncheckedAdvice};
-use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, memfd_create};
+use crate::mapping::{LARGE_PAGE, Mapping, MappingMut};
+use rustix::fs::{
+    FallocateFlags, MemfdFlags, SealFlags, fallocate, fcntl_add_seals, fcntl_get_seals, memfd_create,
+};
+use rustix::io::retry_on_intr;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -33,8 +35,8 @@ fn on_threads<T>(
     })
 }
 
-/// A memfd that is being filled. It is not filled through a mapping: one that a forked child inherited
-/// would make sealing fail.
+/// A memfd that is being filled. If that is through a mapping, it must end with [`Unsealed::seal_until_wiped`]: one that
+/// a forked child inherited would make the other seal fail.
 pub(crate) struct Unsealed(File);
 
 impl Unsealed {
@@ -65,6 +67,27 @@ impl Unsealed {
         })
     }
 
+    /// As [`Unsealed::reserve`], and gets small pages for whatever has no large ones. Where the kernel refuses
+    /// memory, as under strict overcommit, that is then an error here, and not a signal when a mapping is written.
+    pub(crate) fn allocate(&self, range: Range<usize>) -> io::Result<()> {
+        // A file that ends within its first large page is quicker to fill without one.
+        self.reserve(range.start.max(LARGE_PAGE)..range.end)?;
+        // In pieces, since a signal undoes all of a call.
+        range.clone().step_by(LARGE_PAGE).try_for_each(|start| {
+            let length = LARGE_PAGE.min(range.end - start) as u64;
+            Ok(retry_on_intr(|| fallocate(&self.0, FallocateFlags::empty(), start as u64, length))?)
+        })
+    }
+
+    /// Maps a range that starts at a large page, for writing.
+    ///
+    /// # Safety
+    /// As for [`MappingMut::new`].
+    pub(crate) unsafe fn map_mut(&self, range: Range<usize>) -> io::Result<MappingMut> {
+        // SAFETY: the caller keeps the contract.
+        unsafe { MappingMut::new(&self.0, range) }
+    }
+
     /// Cuts off what was reserved past `length`.
     pub(crate) fn trim(&self, length: usize) -> io::Result<()> {
         self.0.set_len(length as u64)
@@ -79,7 +102,7 @@ impl Unsealed {
     /// That seal is why proofrack needs Linux 5.1.
     pub(crate) fn seal_until_wiped(self) -> io::Result<Sealed> {
         // SAFETY: no other process has the file yet, and this mapping is not touched before the drop.
-        let eraser = unsafe { MmapMut::map_mut(&self.0)? };
+        let eraser = unsafe { self.map_mut(0..self.0.metadata()?.len() as usize)? };
         fcntl_add_seals(&self.0, FIXED_LENGTH | SealFlags::FUTURE_WRITE)?;
         let mut sealed = Sealed::map(self.0.into())?;
         sealed.eraser = Some(eraser);
@@ -91,7 +114,7 @@ impl Unsealed {
 pub struct Sealed {
     file: Arc<File>,
     map: Mapping,
-    eraser: Option<MmapMut>,
+    eraser: Option<MappingMut>,
 }
 
 impl Drop for Sealed {
@@ -101,17 +124,15 @@ impl Drop for Sealed {
                 piece.fill(0);
                 Ok(())
             };
-            on_threads(eraser.chunks_mut(THREAD_BYTES), wipe).expect("filling does not fail");
+            on_threads(eraser.bytes(0..self.map.len()).chunks_mut(THREAD_BYTES), wipe)
+                .expect("filling does not fail");
         }
         // Unmapping holds the process's lock on its mappings until every page is gone, and the next job's `mmap`
         // would wait for it. So the pages go in pieces first, and only what is left goes with the mapping.
         for page in 0..self.map.len() / LARGE_PAGE {
             self.map.release(page);
             if let Some(eraser) = &self.eraser {
-                // SAFETY: the piece is inside the mapping, which nothing borrows or will use again.
-                let _ = unsafe {
-                    eraser.unchecked_advise_range(UncheckedAdvice::DontNeed, page * LARGE_PAGE, LARGE_PAGE)
-                };
+                eraser.release(page);
             }
         }
     }
@@ -233,7 +254,7 @@ mod tests {
         let other = Sealed::map(sealed.file.try_clone().unwrap().into()).unwrap();
         assert!(other.file.write_all_at(b"x", 0).is_err());
         // SAFETY: the mapping is never used.
-        assert!(unsafe { MmapMut::map_mut(&*other.file) }.is_err());
+        assert!(unsafe { MappingMut::new(&other.file, 0..3) }.is_err());
         let read = || {
             let mut bytes = [9; 3];
             other.file.read_exact_at(&mut bytes, 0).map(|()| bytes).unwrap()

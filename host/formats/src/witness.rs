@@ -4,9 +4,11 @@
 mod file;
 mod lookup;
 mod message;
+mod writer;
 
 pub use file::{WitnessFile, WitnessShape};
 pub(crate) use lookup::WireValues;
+pub use writer::{PlacedRuns, WitnessWriter};
 
 use crate::sealed::Unsealed;
 use crate::{Error, Sealed};
@@ -90,7 +92,7 @@ impl Witness {
             values: self.memory.items(2 * bitmap, self.sizes.wide).as_ptr(),
             value_count: self.sizes.wide as u64,
         };
-        // SAFETY: `Packer` wrote parts that agree, and the memory is sealed and lives as long as `self`.
+        // SAFETY: `Packer` or `WitnessWriter` wrote parts that agree, and the memory is sealed and lives as long as `self`.
         unsafe { api::Witness::from_abi(&raw) }
     }
 }

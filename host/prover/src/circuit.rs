@@ -5,6 +5,8 @@ use bellperson::{Circuit, SynthesisError};
 use blstrs::Scalar;
 use proofrack_circuits::{R1cs, record_with_witness, synthesize_quickly};
 use proofrack_engine::{Error, ErrorKind, Result};
+use proofrack_formats::Witness;
+use proofrack_groth16::CurveKind;
 use proofrack_plugin_api::PackedWitness;
 use std::sync::Arc;
 
@@ -65,8 +67,11 @@ impl<C: Circuit<Scalar> + Send> RecordableCircuit for BellpersonCircuit<C> {
         self.fast_witness.is_some()
     }
 
-    fn fast_witness(&mut self) -> Option<PackedWitness> {
-        self.fast_witness?(&self.circuit)
+    fn fast_witness(&mut self) -> Result<Option<Witness>> {
+        let Some(packed) = self.fast_witness.and_then(|compute| compute(&self.circuit)) else {
+            return Ok(None);
+        };
+        Ok(Some(Witness::wiped_copy_of("the witness", CurveKind::Bls12_381, packed.view())?))
     }
 
     fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness)> {

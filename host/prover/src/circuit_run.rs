@@ -95,9 +95,11 @@ impl<'a> CircuitRun<'a> {
         let mut permit = self.enter_to_synthesize()?;
         let compute = || catch_unwind(AssertUnwindSafe(|| circuit.fast_witness()));
         let witness = match self.timeline.time("synthesize", |_| synthesis.pool.install(compute)) {
-            Ok(Some(packed)) if packed.view().wires() == key.file.wires() => self.seal(packed)?,
+            Ok(Ok(Some(witness))) if witness.sizes().wires == key.file.wires() => witness,
+            Ok(Err(error)) => return Err(error),
             _ => return Ok(Err(RetryReason::NoWitness)),
         };
+        key.recordings.synthesis_bytes(bytes_of(&witness));
         permit.release_thread(bytes_of(&witness));
         let Some(loaded) = key.load_known(known, &synthesis.file_pool)? else {
             return Ok(Err(RetryReason::DamagedCache));

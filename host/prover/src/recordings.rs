@@ -105,7 +105,7 @@ impl Recordings {
         self.wrong_fast_witnesses.load(Relaxed) < MAX_WRONG_FAST_WITNESSES
     }
 
-    /// Notes a witness's size, and returns the most that making one is expected to take: it is copied once.
+    /// Notes a witness's size, and returns the most that making one is expected to take: it may be copied once.
     pub(crate) fn synthesis_bytes(&self, seen: u64) -> u64 {
         2 * self.largest_witness_bytes.fetch_max(seen, Relaxed).max(seen).next_power_of_two()
     }

@@ -46,8 +46,8 @@ pub trait RecordableCircuit: Send {
     fn has_fast_witness(&self) -> bool;
 
     /// The fast way. If it gives `None`, or a witness that does not prove, the circuit is recorded.
-    /// It takes `&mut` so that the circuit need not be `Sync`.
-    fn fast_witness(&mut self) -> Option<PackedWitness>;
+    /// An error, such as a lack of memory, ends the job. It takes `&mut` so that the circuit need not be `Sync`.
+    fn fast_witness(&mut self) -> Result<Option<Witness>>;
 
     /// The slow way, which builds every constraint.
     fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness)>;

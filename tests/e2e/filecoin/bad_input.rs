@@ -2,6 +2,7 @@
 
 use crate::support::filecoin::{folder, on, refusal, serve, with_filecoin_folder};
 use crate::support::vanilla::{Post, SNAP, WINDOW, WINNING, base64, bytes_of};
+use filecoin_proofs_api::RegisteredPoStProof;
 use serde_json::{Value, json};
 
 /// A PoSt's vanilla proof starts with the sector's number and comm_r, the count of sectors, and the count of paths.
@@ -41,6 +42,16 @@ fn assert_refused(kind: &str, cases: &[(Value, &str)]) {
         assert!(message.starts_with(&format!("bad: {start}")), "{start}: {message}");
         assert!(!folder().join("bad.proof").exists());
     }
+}
+
+#[test]
+fn a_false_path_is_found_among_more_sectors_than_are_hashed_at_once() {
+    with_filecoin_folder(|| {
+        // V1's challenges depend on each sector's place.
+        let window = Post::new(RegisteredPoStProof::StackedDrgWindow2KiBV1, &Vec::from_iter(1..20)).input();
+        let false_path = flipped(&window, PATH_COUNT + 8 + FIRST_SIBLING);
+        assert_refused("window-post", &[(false_path, "sector 19: challenge 1: it does not lead")]);
+    });
 }
 
 #[test]

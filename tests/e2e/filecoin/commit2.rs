@@ -5,6 +5,7 @@ use crate::support::grpc::Grpc;
 use crate::support::sector::{PROOF_TYPE, SECTOR, is_sealed_by};
 use crate::support::{TestFarm, TestService, causes, eventually, execute, execute_json, honest};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use proofrack_filecoin::{Input, Kind};
 use serde_json::{Value, json};
 use std::fs;
 use std::process::Command;
@@ -25,6 +26,14 @@ fn changed(pointer: &str, value: Value) -> Value {
 
 fn flipped(pointer: &str) -> Value {
     changed(pointer, json!(bare().pointer(pointer).unwrap().as_u64().unwrap() ^ 1))
+}
+
+/// The input in which the first of some parents has the second's path.
+fn with_other_path(parents: &str) -> Value {
+    changed(
+        &format!("{parents}/0/inclusion_proof"),
+        bare().pointer(parents).unwrap()[1]["inclusion_proof"].clone(),
+    )
 }
 
 fn curios_job(miner: u64, sector: u64) -> Value {
@@ -53,6 +62,37 @@ fn each_form_of_the_input_gets_as_far_as_the_missing_key_which_is_named() {
             let message = refusal(without_keys(&mut on("form", form, &arguments)));
             assert!(message.starts_with(&expected), "{message}");
         }
+    });
+}
+
+/// The pointer to each number in a value, but only to the first byte or limb of a hash.
+fn pointers(value: &Value, at: String) -> Vec<String> {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().flat_map(|(name, it)| pointers(it, format!("{at}/{name}"))).collect()
+        }
+        Value::Array(items) if items.first().is_some_and(Value::is_number) => vec![at + "/0"],
+        Value::Array(items) => {
+            (0..).zip(items).flat_map(|(i, it)| pointers(it, format!("{at}/{i}"))).collect()
+        }
+        Value::Number(_) => vec![at],
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn a_change_to_any_hash_or_index_of_a_challenge_is_refused() {
+    with_filecoin_folder(|| {
+        let challenge = "/vanilla_proofs/StackedDrg2KiBV1/0/1";
+        let is_taken = |input: Value| {
+            Input::parse("input", Kind::PoRep, &input.to_string(), None).and_then(Input::check).is_ok()
+        };
+        // Neither the circuit nor the Filecoin crates read a column's own index.
+        let mut pointers = pointers(bare().pointer(challenge).unwrap(), challenge.into());
+        pointers.retain(|pointer| !pointer.ends_with("/column/index"));
+        assert!(pointers.len() > 400 && is_taken(bare()));
+        pointers.retain(|pointer| is_taken(flipped(pointer)));
+        assert_eq!(pointers, [""; 0]);
     });
 }
 
@@ -94,7 +134,26 @@ fn input_that_could_not_give_a_valid_seal_is_refused_with_the_cause() {
             ),
             (
                 flipped(&format!("{challenge}/replica_column_proofs/exp_parents/3/column/rows/1/0")),
-                "its column, labeling or encoding proofs",
+                "expander parent 4: its labels do not hash to its leaf",
+            ),
+            (
+                flipped(&format!(
+                    "{challenge}/replica_column_proofs/drg_parents/5/inclusion_proof/data/Single/path/path/0/hashes/6/0"
+                )),
+                "DRG parent 6: it does not lead",
+            ),
+            (
+                flipped(&format!("{challenge}/labeling_proofs/1/parents/0/0")),
+                "its labeling proof for layer 2",
+            ),
+            (flipped(&format!("{challenge}/encoding_proof/parents/0/0")), "its encoding proof"),
+            (
+                with_other_path(&format!("{challenge}/replica_column_proofs/drg_parents")),
+                "DRG parent 1: it opens node",
+            ),
+            (
+                with_other_path(&format!("{challenge}/replica_column_proofs/exp_parents")),
+                "expander parent 1: it opens node",
             ),
             (json!({ "Phase1Out": encoded(), "SectorSize": 4096 }), "SectorSize is 4096"),
             (json!({ "Phase1Out": "?" }), "not base64"),

@@ -6,6 +6,7 @@ use crate::support::{Workdir, honest};
 use proofrack_circuits::R1cs;
 use proofrack_engine::{Proved, Request, Result};
 use proofrack_filecoin::{Input, Kind, Source};
+use proofrack_formats::Witness;
 use proofrack_plugin_api::PackedWitness;
 use proofrack_prover::{Key, Part, RecordableCircuit, WitnessSource};
 use std::sync::{Arc, Mutex};
@@ -37,9 +38,11 @@ impl RecordableCircuit for SpoiledPart<'_> {
         self.0.has_fast_witness()
     }
 
-    fn fast_witness(&mut self) -> Option<PackedWitness> {
-        let right = self.0.fast_witness()?;
-        Some(right.view().iter().take(right.view().wires() - 1).chain([5.into()]).collect())
+    fn fast_witness(&mut self) -> Result<Option<Witness>> {
+        let right = self.0.fast_witness()?.unwrap();
+        let wrong =
+            PackedWitness::from_iter(right.view().iter().take(right.sizes().wires - 1).chain([5.into()]));
+        Ok(Some(Witness::copy_of("spoiled", right.sizes().curve, wrong.view())?))
     }
 
     fn record(self: Box<Self>) -> Result<(R1cs, PackedWitness)> {

@@ -1,9 +1,10 @@
 //! Merkle paths: the gadgets `por` and `insertion` of storage-proofs-core.
 
+use super::poseidon;
 use super::wires::Wires;
 use crate::read::{self, Malformed, Result};
 use blstrs::Scalar as Fr;
-use filecoin_hashers::{Hasher, PoseidonArity};
+use filecoin_hashers::PoseidonArity;
 use std::cmp::Ordering;
 use storage_proofs_core::merkle::{MerkleProofTrait, base_path_length};
 
@@ -46,29 +47,39 @@ impl Path {
 
     /// Mirrors `PoRCircuit::synthesize`, for a leaf and a private root that have their wires already.
     pub(super) fn include(&self, wires: &mut Wires, hash: Hash, leaf: Fr) -> Fr {
-        indexed(&self.levels, self.position).fold(leaf, |node, (siblings, index)| {
-            wires.bits(index as u64, index_bits(siblings));
-            wires.numbers(siblings);
-            parent(wires, hash, node, siblings, index)
+        self.steps().fold(leaf, |node, (siblings, index)| {
+            let children = allocate_and_insert(wires, node, siblings, index);
+            hash(wires, &children)
         })
+    }
+
+    /// Each level's siblings, and the index of the path's node among them.
+    pub(super) fn steps(&self) -> impl Iterator<Item = (&[Fr], usize)> {
+        indexed(&self.levels, self.position)
     }
 }
 
-/// Verifies that a proof has the shape of a tree with so many leaves, opens `node`, and leads to `root`.
-pub(crate) fn check_path<P: MerkleProofTrait>(
-    proof: &P,
-    leaves: usize,
-    node: u64,
-    root: &<P::Hasher as Hasher>::Domain,
-) -> Result<()> {
-    let opened = Path::read(proof, leaves)?.position;
-    read::require(opened == node, || format!("it opens node {opened}, and the challenge is node {node}"))?;
-    read::require(proof.root() == *root && proof.verify(), || "it does not lead to its tree's root".into())
+/// Mirrors `AllocatedNum::alloc` on each path's leaf and then [`Path::include`], with a run of wires for each.
+/// The paths are in trees of Poseidon hashes of one shape.
+pub(super) fn include_each(runs: &mut [Wires], paths: &[&Path]) {
+    let mut nodes = Vec::from_iter(runs.iter_mut().zip(paths).map(|(wires, path)| wires.number(path.leaf)));
+    let mut steps = Vec::from_iter(paths.iter().map(|path| path.steps()));
+    for _ in &paths[0].levels {
+        let mut children = Vec::new();
+        for ((wires, node), steps) in runs.iter_mut().zip(nodes).zip(&mut steps) {
+            let (siblings, index) = steps.next().expect("the paths have one shape");
+            children.extend(allocate_and_insert(wires, node, siblings, index));
+        }
+        nodes = poseidon::hash_each(runs, &children);
+    }
 }
 
 /// Mirrors `por_no_challenge_input`, for which the position's bits and the siblings have their wires already.
 pub(super) fn climb(wires: &mut Wires, hash: Hash, leaf: Fr, levels: &[Vec<Fr>], position: u64) -> Fr {
-    indexed(levels, position).fold(leaf, |node, (siblings, index)| parent(wires, hash, node, siblings, index))
+    indexed(levels, position).fold(leaf, |node, (siblings, index)| {
+        let children = insert(wires, node, siblings, index);
+        hash(wires, &children)
+    })
 }
 
 /// The arity of each level, from the leaves up. An arity of 0 means that the tree has no such level.
@@ -82,7 +93,6 @@ fn index_bits(siblings: &[Fr]) -> u32 {
     (siblings.len() + 1).ilog2()
 }
 
-/// Each level's siblings, and the index of the path's node among them.
 fn indexed(levels: &[Vec<Fr>], mut position: u64) -> impl Iterator<Item = (&[Fr], usize)> {
     levels.iter().map(move |siblings| {
         let index = position as usize % (siblings.len() + 1);
@@ -91,9 +101,11 @@ fn indexed(levels: &[Vec<Fr>], mut position: u64) -> impl Iterator<Item = (&[Fr]
     })
 }
 
-fn parent(wires: &mut Wires, hash: Hash, node: Fr, siblings: &[Fr], index: usize) -> Fr {
-    let children = insert(wires, node, siblings, index);
-    hash(wires, &children)
+/// One level of `PoRCircuit::synthesize`, up to its hash.
+fn allocate_and_insert(wires: &mut Wires, node: Fr, siblings: &[Fr], index: usize) -> Vec<Fr> {
+    wires.bits(index as u64, index_bits(siblings));
+    wires.numbers(siblings);
+    insert(wires, node, siblings, index)
 }
 
 /// Mirrors `insert_2` and `insert_8`, which put `node` at `index` among its siblings.

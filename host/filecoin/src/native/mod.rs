@@ -5,12 +5,14 @@
 //! here builds or checks a constraint: a vanilla proof that is false gives a witness that does not prove.
 //!
 //! Each kind of proof works in two steps. Reading checks the shape of the vanilla proofs and can fail.
-//! Writing cannot fail, and runs the challenges on the current rayon pool.
+//! Writing fails only for lack of memory, and runs the challenges on the current rayon pool.
 
+mod assemble;
 mod label;
 mod merkle;
+mod opening;
 mod porep;
-mod poseidon;
+pub(crate) mod poseidon;
 mod post;
 mod sha256;
 mod update;
@@ -18,8 +20,20 @@ mod wires;
 mod word;
 
 pub use crate::read::Malformed;
-pub(crate) use merkle::check_path;
+use assemble::assemble;
+pub(crate) use opening::{Opening, check_path};
 pub(crate) use porep::porep_challenge_node;
 pub use porep::porep_witness;
 pub use post::post_witness;
 pub use update::update_witness;
+
+/// Why there is no native witness.
+#[derive(Debug, thiserror::Error)]
+pub enum NoWitness {
+    /// The vanilla proofs do not have the circuit's shape.
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+    /// The host has no memory for it.
+    #[error(transparent)]
+    NoRoom(#[from] proofrack_formats::Error),
+}

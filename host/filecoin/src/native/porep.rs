@@ -4,12 +4,13 @@ use super::label::label;
 use super::merkle::Path;
 use super::poseidon;
 use super::sha256::{self, NumberWords};
-use super::wires::{Wires, assemble};
+use super::wires::Wires;
+use super::{NoWitness, assemble};
 use crate::read::{self, Malformed, Result, within};
 use blstrs::Scalar as Fr;
 use filecoin_proofs::{DRG_DEGREE, EXP_DEGREE, MerkleTreeTrait, VanillaSealProof};
 use filecoin_proofs::{DefaultPieceDomain, DefaultTreeDomain, DefaultTreeHasher};
-use proofrack_plugin_api::PackedWitness;
+use proofrack_formats::Witness;
 use storage_proofs_core::drgraph::Graph;
 use storage_proofs_core::merkle::MerkleProofTrait;
 use storage_proofs_porep::stacked::{self, ColumnProof, PublicInputs, PublicParams};
@@ -21,10 +22,10 @@ pub fn porep_witness<Tree: MerkleTreeTrait<Hasher = DefaultTreeHasher>>(
     params: &PublicParams<Tree>,
     inputs: &PublicInputs<DefaultTreeDomain, DefaultPieceDomain>,
     proofs: &[VanillaSealProof<Tree>],
-) -> Result<PackedWitness> {
+) -> Result<Witness, NoWitness> {
     let shape = Shape { nodes: params.graph.size(), layers: params.num_layers };
     if !matches!(shape.layers, 2 | 11) {
-        return Err(Malformed(format!("no registered proof has {} layers", shape.layers)));
+        return Err(Malformed(format!("no registered proof has {} layers", shape.layers)).into());
     }
     let count = params.challenges.num_challenges_per_partition();
     let challenges = read::each("challenge", proofs, count, |proof| Challenge::read(proof, shape))?;
@@ -44,7 +45,7 @@ pub fn porep_witness<Tree: MerkleTreeTrait<Hasher = DefaultTreeHasher>>(
 
     let inputs =
         [replica_id, comm_d, comm_r].into_iter().chain(challenges.iter().flat_map(Challenge::inputs));
-    Ok(assemble(inputs, head, &challenges, |wires, challenge| challenge.write(wires, &replica_id_words)))
+    Ok(assemble(inputs, head, &challenges, 1, |runs, one| one[0].write(&mut runs[0], &replica_id_words))?)
 }
 
 /// The node that a challenge's vanilla proof answers, if the proof has the shape that the circuit takes.

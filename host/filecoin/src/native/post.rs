@@ -1,12 +1,13 @@
 //! The witness of `FallbackPoStCircuit`: a WinningPoSt, or one partition of a WindowPoSt.
 
-use super::merkle::Path;
+use super::merkle::{Path, include_each};
 use super::poseidon;
-use super::wires::{Wires, assemble};
+use super::wires::Wires;
+use super::{NoWitness, assemble};
 use crate::read::{self, Malformed, Result, within};
 use blstrs::Scalar as Fr;
 use filecoin_proofs::{DefaultTreeDomain, DefaultTreeHasher};
-use proofrack_plugin_api::PackedWitness;
+use proofrack_formats::Witness;
 use storage_proofs_core::merkle::MerkleProofTrait;
 use storage_proofs_core::util::NODE_SIZE;
 use storage_proofs_post::fallback::{Proof, PublicInputs, PublicParams, SectorProof};
@@ -20,9 +21,9 @@ pub fn post_witness<P: MerkleProofTrait<Hasher = DefaultTreeHasher>>(
     inputs: &PublicInputs<DefaultTreeDomain>,
     proof: &Proof<P>,
     partition: usize,
-) -> Result<PackedWitness> {
+) -> Result<Witness, NoWitness> {
     let Some(public) = inputs.sectors.chunks(params.sector_count).nth(partition) else {
-        return Err(Malformed("the partition has no sectors".into()));
+        return Err(Malformed("the partition has no sectors".into()).into());
     };
     // A partition that is not full repeats its last sector.
     let comm_r = |index: usize| &public[index.min(public.len() - 1)].comm_r;
@@ -31,7 +32,7 @@ pub fn post_witness<P: MerkleProofTrait<Hasher = DefaultTreeHasher>>(
         Sector::read(params, comm_r(index), proof)
     })?;
     let inputs = sectors.iter().flat_map(Sector::inputs);
-    Ok(assemble(inputs, Wires::default(), &sectors, |wires, sector| sector.write(wires)))
+    Ok(assemble(inputs, Wires::default(), &sectors, poseidon::BATCH, write_sectors)?)
 }
 
 /// What the circuit takes from one sector's vanilla proof.
@@ -59,18 +60,19 @@ impl Sector {
         })
     }
 
-    /// The public inputs that the gadgets of [`Self::write`] allocate, in their order.
+    /// The public inputs that the gadgets of [`write_sectors`] allocate, in their order.
     fn inputs(&self) -> impl Iterator<Item = Fr> {
         [self.comm_r].into_iter().chain(self.paths.iter().map(Path::input))
     }
+}
 
-    /// Mirrors `Sector::synthesize`.
-    fn write(&self, wires: &mut Wires) {
-        wires.numbers(&[self.comm_r_last, self.comm_c, self.comm_r]);
-        poseidon::hash(wires, &[self.comm_c, self.comm_r_last]);
-        for path in &self.paths {
-            let leaf = wires.number(path.leaf);
-            path.include(wires, poseidon::hash, leaf);
-        }
+/// Mirrors `Sector::synthesize` on each sector, with a run of wires for each.
+fn write_sectors(runs: &mut [Wires], sectors: &[Sector]) {
+    for (wires, sector) in runs.iter_mut().zip(sectors) {
+        wires.numbers(&[sector.comm_r_last, sector.comm_c, sector.comm_r]);
+    }
+    poseidon::hash_each(runs, &Vec::from_iter(sectors.iter().flat_map(|it| [it.comm_c, it.comm_r_last])));
+    for challenge in 0..sectors[0].paths.len() {
+        include_each(runs, &Vec::from_iter(sectors.iter().map(|sector| &sector.paths[challenge])));
     }
 }

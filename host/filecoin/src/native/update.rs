@@ -4,15 +4,17 @@
 //! apex, once. A challenge's path in the data tree then ends at one of the apex's leaves.
 
 use super::merkle::{Path, climb};
-use super::wires::{Wires, assemble};
-use super::{poseidon, sha256};
+use super::poseidon::{self, randomness};
+use super::sha256;
+use super::wires::Wires;
+use super::{NoWitness, assemble};
 use crate::read::{self, Malformed, Result, within};
 use blstrs::Scalar as Fr;
 use ff::PrimeField;
 use filecoin_proofs::{MerkleTreeTrait, TreeRHasher};
-use proofrack_plugin_api::PackedWitness;
+use proofrack_formats::Witness;
 use storage_proofs_core::merkle::MerkleProofTrait;
-use storage_proofs_update::constants::{POSEIDON_CONSTANTS_GEN_RANDOMNESS, hs};
+use storage_proofs_update::constants::hs;
 use storage_proofs_update::{ChallengeProof, PartitionProof, PublicInputs, PublicParams};
 
 /// The witness of the circuit that `EmptySectorUpdateCompound::circuit` makes from the same arguments.
@@ -24,13 +26,15 @@ pub fn update_witness<Tree: MerkleTreeTrait<Hasher = TreeRHasher>>(
     inputs: &PublicInputs,
     proof: &PartitionProof<Tree>,
     partition: usize,
-) -> Result<PackedWitness> {
+) -> Result<Witness, NoWitness> {
     if partition >= params.partition_count {
-        return Err(Malformed(format!("the sector has only {} partitions", params.partition_count)));
+        return Err(Malformed(format!("the sector has only {} partitions", params.partition_count)).into());
     }
     let h_choices = hs(params.sector_nodes);
     let Some(h_index) = h_choices.iter().position(|&h| h == inputs.h) else {
-        return Err(Malformed(format!("h is {}, and the circuit takes one of {h_choices:?}", inputs.h)));
+        return Err(
+            Malformed(format!("h is {}, and the circuit takes one of {h_choices:?}", inputs.h)).into()
+        );
     };
     let challenges = read::each("challenge", &proof.challenge_proofs, params.challenge_count, |proof| {
         Challenge::read(proof, params.sector_nodes)
@@ -75,7 +79,9 @@ pub fn update_witness<Tree: MerkleTreeTrait<Hasher = TreeRHasher>>(
     let nodes = offsets.into_iter().map(|offset| k << random_bits | offset);
     let parts: Vec<_> = challenges.iter().zip(nodes).collect();
     let inputs = [k_and_h.into(), comm_r_old, comm_d_new, comm_r_new];
-    Ok(assemble(inputs, head, &parts, |wires, &(challenge, node)| challenge.write(wires, &shared, node)))
+    let write =
+        |runs: &mut [Wires], parts: &[(&Challenge, u64)]| parts[0].0.write(&mut runs[0], &shared, parts[0].1);
+    Ok(assemble(inputs, head, &parts, 1, write)?)
 }
 
 /// What all the challenges of a partition use.
@@ -131,11 +137,6 @@ impl Challenge {
         wires.numbers(&below_apex.concat());
         climb(wires, sha256::hash, data_leaf, below_apex, node);
     }
-}
-
-/// Mirrors `poseidon_hash` with the domain tag for φ, ρ and the challenges.
-fn randomness(wires: &mut Wires, left: Fr, right: Fr) -> Fr {
-    poseidon::hash_with(wires, &POSEIDON_CONSTANTS_GEN_RANDOMNESS, &[left, right])
 }
 
 /// Mirrors the first half of `apex_por`, which hashes a whole binary tree a row at a time.

@@ -1,14 +1,11 @@
-//! Writes runs of private wires, and joins the runs into a witness.
+//! Writes a run of wires.
 
 use blstrs::Scalar as Fr;
-use ff::{Field, PrimeField};
+use ff::PrimeField;
 use proofrack_plugin_api::curve::ScalarField;
-use proofrack_plugin_api::{PackedWitness, Scalar, Witness};
-use rayon::prelude::*;
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use proofrack_plugin_api::{Bitmap, Scalar, Witness};
 
-/// Consecutive private wires, in the layout of [`PackedWitness`], which takes only one wire at a time.
+/// Consecutive wires, in the layout of a packed [`Witness`].
 #[derive(Default)]
 pub(super) struct Wires {
     count: usize,
@@ -16,7 +13,7 @@ pub(super) struct Wires {
     ones: Vec<u64>,
     /// The next word of `ones`, with `count % 64` wires in it.
     partial: u64,
-    /// The bitmap of wide wires, up to the last of them.
+    /// The bitmap of wide wires, at least up to the last of them.
     wide: Vec<u64>,
     values: Vec<Scalar>,
 }
@@ -38,16 +35,7 @@ impl Wires {
     /// Mirrors `AllocatedNum::alloc`, and returns the value.
     #[inline]
     pub(super) fn number(&mut self, value: Fr) -> Fr {
-        let plain = value.to_scalar();
-        if let [bit @ (0 | 1), 0, 0, 0] = plain.limbs {
-            self.bits(bit, 1);
-        } else {
-            let word = self.count / 64;
-            self.wide.resize(word + 1, 0);
-            self.wide[word] |= 1 << (self.count % 64);
-            self.values.push(plain);
-            self.bits(0, 1);
-        }
+        self.plain_numbers(&[value.to_scalar()]);
         value
     }
 
@@ -56,6 +44,29 @@ impl Wires {
         for &value in values {
             self.number(value);
         }
+    }
+
+    /// Mirrors `AllocatedNum::alloc` on each of up to 64 integers.
+    #[inline]
+    pub(super) fn plain_numbers(&mut self, values: &[Scalar]) {
+        let (mut ones, mut wide) = (0, 0);
+        for (index, value) in values.iter().enumerate() {
+            match value.limbs {
+                [bit @ (0 | 1), 0, 0, 0] => ones |= bit << index,
+                _ => wide |= 1u64 << index,
+            }
+        }
+        if wide != 0 {
+            let (word, shifted) = (self.count / 64, u128::from(wide) << (self.count % 64));
+            self.wide.resize(word + 2, 0);
+            self.wide[word] |= shifted as u64;
+            self.wide[word + 1] = (shifted >> 64) as u64;
+            match wide.count_ones() as usize == values.len() {
+                true => self.values.extend_from_slice(values),
+                false => self.values.extend(Bitmap::new(&[wide]).iter().map(|index| values[index])),
+            }
+        }
+        self.bits(ones, values.len() as u32);
     }
 
     /// Mirrors `AllocatedNum::to_bits_le`, and returns the bits as little-endian limbs.
@@ -67,61 +78,21 @@ impl Wires {
         limbs
     }
 
-    fn append_to(mut self, witness: &mut PackedWitness) {
+    /// The wires so far. No more may be written until they have been cleared.
+    pub(super) fn finish(&mut self) -> Witness<'_> {
         let words = self.count.div_ceil(64);
         self.ones.resize(words, self.partial);
         self.wide.resize(words, 0);
         let run = Witness::new(self.count, &self.ones, &self.wide, &self.values);
-        witness.append(run.expect("each wire went into at most one bitmap, and each wide one has a value"));
+        run.expect("each wire went into at most one bitmap, and each wide one has a value")
     }
-}
 
-/// A whole witness: the constant 1, the public `inputs`, the wires of `head`, then those of each part.
-///
-/// The parts are written on the current rayon pool. They start in order, and each is appended and freed
-/// once those before it have been, so about one part for each thread is in memory beside the witness.
-pub(super) fn assemble<Part: Sync>(
-    inputs: impl IntoIterator<Item = Fr>,
-    head: Wires,
-    mut parts: &[Part],
-    write: impl Fn(&mut Wires, &Part) + Sync,
-) -> PackedWitness {
-    let inputs = [Fr::ONE].into_iter().chain(inputs);
-    let mut witness: PackedWitness = inputs.map(|input| input.to_scalar()).collect();
-    head.append_to(&mut witness);
-    // With many parts for each thread, it costs little to write the first alone, and to size the witness by it.
-    if parts.len() > 8 * rayon::current_num_threads() {
-        let mut first = Wires::default();
-        write(&mut first, &parts[0]);
-        // Parts differ only where a value happens to be 0 or 1. Some spare room saves moving gigabytes at the end.
-        witness.reserve((first.values.len() + first.values.len() / 128) * parts.len());
-        first.append_to(&mut witness);
-        parts = &parts[1..];
-    }
-    let joiner = Mutex::new(Joiner { witness: &mut witness, next: 0, early: BTreeMap::new() });
-    // A bridge hands out one part at a time. `par_iter` would start some threads near the end of the list.
-    parts.iter().enumerate().par_bridge().for_each(|(index, part)| {
-        let mut wires = Wires::default();
-        write(&mut wires, part);
-        joiner.lock().expect("appending does not panic").add(index, wires);
-    });
-    witness
-}
-
-/// Appends parts in the order of their indices, whatever order they finish in.
-struct Joiner<'a> {
-    witness: &'a mut PackedWitness,
-    next: usize,
-    early: BTreeMap<usize, Wires>,
-}
-
-impl Joiner<'_> {
-    fn add(&mut self, index: usize, wires: Wires) {
-        self.early.insert(index, wires);
-        while let Some(wires) = self.early.remove(&self.next) {
-            wires.append_to(self.witness);
-            self.next += 1;
-        }
+    /// Starts a new run in the same memory.
+    pub(super) fn clear(&mut self) {
+        (self.count, self.partial) = (0, 0);
+        self.ones.clear();
+        self.wide.clear();
+        self.values.clear();
     }
 }
 
@@ -131,6 +102,7 @@ pub(super) mod tests {
     use bellperson::ConstraintSystem;
     use bellperson::gadgets::num::AllocatedNum;
     use bellperson::util_cs::witness_cs::WitnessCS;
+    use ff::Field;
     use rand::{Rng, SeedableRng};
     use rand_chacha::ChaCha8Rng;
 
@@ -156,9 +128,7 @@ pub(super) mod tests {
     ) {
         let (mut wires, mut cs) = (Wires::default(), System::new());
         assert_eq!(native(&mut wires), gadget(&mut cs));
-        let mut ours = PackedWitness::default();
-        wires.append_to(&mut ours);
-        let (ours, theirs) = (ours.view().expand::<Fr>().unwrap(), cs.scalar_aux());
+        let (ours, theirs) = (wires.finish().expand::<Fr>().unwrap(), cs.scalar_aux());
         assert_eq!(ours.iter().zip(&theirs).position(|(a, b)| a != b), None, "the first wire to differ");
         assert_eq!(ours.len(), theirs.len());
     }
@@ -196,14 +166,23 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn parts_that_finish_out_of_order_are_joined_in_order() {
-        let mut witness = PackedWitness::default();
-        let mut joiner = Joiner { witness: &mut witness, next: 0, early: BTreeMap::new() };
-        for index in [2, 0, 4, 3, 1] {
-            let mut wires = Wires::default();
-            wires.number(Fr::from(index as u64));
-            joiner.add(index, wires);
+    fn integers_in_runs_equal_one_number_at_a_time() {
+        let mut rng = rng();
+        for narrow_share in [0.0, 0.3, 1.0].into_iter().cycle().take(60) {
+            let mut number = |_| {
+                if rng.gen_bool(narrow_share) { rng.gen_range(0..2).into() } else { Fr::random(&mut rng) }
+            };
+            let runs = [64, 0, 1, 64, 37, 26, 64].map(|length| Vec::from_iter((0..length).map(&mut number)));
+            assert_mirrors(
+                |wires| {
+                    wires.numbers(&runs[4]);
+                    wires.finish();
+                    wires.clear();
+                    runs.iter()
+                        .for_each(|run| wires.plain_numbers(&Vec::from_iter(run.iter().map(Fr::to_scalar))));
+                },
+                |cs| drop(allocate(cs, &runs.concat())),
+            );
         }
-        assert!(witness.view().iter().eq((0..5).map(Scalar::from)));
     }
 }

@@ -2,8 +2,8 @@
 
 use bellperson::Circuit;
 use blstrs::Scalar as Fr;
-use proofrack_filecoin::native::Malformed;
-use proofrack_plugin_api::PackedWitness;
+use proofrack_filecoin::native::NoWitness;
+use proofrack_formats::Witness;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -23,7 +23,7 @@ pub fn scratch() -> &'static Path {
 }
 
 #[track_caller]
-pub fn assert_witness_of(native: Result<PackedWitness, Malformed>, circuit: impl Circuit<Fr>) {
+pub fn assert_witness_of(native: Result<Witness, NoWitness>, circuit: impl Circuit<Fr>) {
     scratch();
     let (native, expected) = (native.unwrap(), proofrack_circuits::synthesize(circuit).unwrap());
     let (native, expected) = (native.view(), expected.view());
@@ -33,6 +33,6 @@ pub fn assert_witness_of(native: Result<PackedWitness, Malformed>, circuit: impl
 }
 
 #[track_caller]
-pub fn refusal(native: Result<PackedWitness, Malformed>) -> String {
+pub fn refusal(native: Result<Witness, NoWitness>) -> String {
     native.err().expect("the proof should be refused").to_string()
 }

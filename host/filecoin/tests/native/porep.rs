@@ -1,6 +1,6 @@
 //! PoRep, on sealed sectors.
 
-use crate::oracle::{assert_witness_of, refusal};
+use crate::oracle::{assert_witness_of, refusal, scratch};
 use crate::sealing::seal;
 use filecoin_proofs::parameters::public_params;
 use filecoin_proofs::{DefaultPieceDomain, DefaultTreeDomain, DefaultTreeHasher, MerkleTreeTrait};
@@ -8,6 +8,7 @@ use filecoin_proofs::{LAYERS, PoRepConfig, SealCommitPhase1Output, VanillaSealPr
 use filecoin_proofs::{SectorShapeBase, SectorShapeSub8, SectorShapeTop2};
 use filecoin_proofs_api::seal;
 use proofrack_filecoin::native::porep_witness;
+use proofrack_filecoin::{Input, Kind};
 use serde_json::{Value, json};
 use std::io::Write;
 use std::path::Path;
@@ -71,15 +72,37 @@ fn a_tree_with_a_top_level_matches_the_circuit() {
     check::<SectorShapeTop2>(config(32, ApiVersion::V1_2_0, &[]));
 }
 
-fn check_32_gib_fixture(partition: usize) {
+fn fixture_32_gib() -> Option<String> {
     let Some(folder) = std::env::var_os("PROOFRACK_FIXTURES").filter(|folder| !folder.is_empty()) else {
         // The harness hides what `eprintln!` prints in a test that passes.
         let _ = writeln!(std::io::stderr(), "SKIPPED 32 GiB PoRep: PROOFRACK_FIXTURES is not set");
-        return;
+        return None;
     };
     let path = Path::new(&folder).join("filecoin/commit1-32GiB.json.xz");
     let unpacked = Command::new("xz").arg("-dc").arg(path).output().expect("xz should be installed");
     assert!(unpacked.status.success(), "{}", String::from_utf8_lossy(&unpacked.stderr));
+    Some(String::from_utf8(unpacked.stdout).unwrap())
+}
+
+#[test]
+fn a_32_gib_sector_is_taken_unless_a_label_of_its_last_layer_is_changed() {
+    let Some(text) = fixture_32_gib() else { return };
+    scratch();
+    let check = |text: &str| Input::parse("input", Kind::PoRep, text, None).unwrap().check();
+    assert_eq!(check(&text).unwrap().count(), 10);
+    // No label depends on an expander parent's last one, so only the column's hash can show this.
+    let mut input: Value = serde_json::from_str(&text).unwrap();
+    let column =
+        &mut input["vanilla_proofs"]["StackedDrg32GiBV1"][9][17]["replica_column_proofs"]["exp_parents"][7];
+    column["column"]["rows"][10] = column["column"]["rows"][9].clone();
+    assert_eq!(
+        check(&input.to_string()).err().unwrap().to_string(),
+        "input: partition 10: challenge 18: expander parent 8: its labels do not hash to its leaf"
+    );
+}
+
+fn check_32_gib_fixture(partition: usize) {
+    let Some(text) = fixture_32_gib() else { return };
     let seal::SealCommitPhase1Output {
         registered_proof,
         vanilla_proofs,
@@ -88,7 +111,7 @@ fn check_32_gib_fixture(partition: usize) {
         replica_id,
         seed,
         ticket,
-    } = serde_json::from_slice(&unpacked.stdout).unwrap();
+    } = serde_json::from_str(&text).unwrap();
     let seal::VanillaSealProof::StackedDrg32GiBV1(vanilla_proofs) = vanilla_proofs else {
         panic!("the fixture is of another size");
     };

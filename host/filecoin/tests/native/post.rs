@@ -64,6 +64,11 @@ fn a_window_post_matches_the_circuit_in_each_shape_of_tree() {
 }
 
 #[test]
+fn more_sectors_than_are_hashed_at_once_match_the_circuit() {
+    check::<SectorShapeBase>(&window_params(StackedDrgWindow2KiBV1_2, 19), 19, 0);
+}
+
+#[test]
 fn a_last_partition_that_is_not_full_matches_the_circuit() {
     check::<SectorShapeBase>(&window_params(StackedDrgWindow2KiBV1_2, 4), 6, 1);
 }

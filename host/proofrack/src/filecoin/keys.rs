@@ -7,7 +7,7 @@ use crate::setup::{NewKey, check_is_new, multiplier, write_key};
 use crate::terminal::Progress;
 use proofrack_engine::{Error, Result};
 use proofrack_filecoin::ProofType;
-use proofrack_formats::{Output, Witness};
+use proofrack_formats::Output;
 use proofrack_groth16::CurveKind;
 use proofrack_prover::{Config, KeyFiles, Prover, StandardCircuit};
 use proofrack_service::Submission;
@@ -76,10 +76,7 @@ pub fn subject(input: &Path, kind: KindName, prover: &Prover, progress: &Progres
     prover.load(&key)?;
 
     progress.say(format!("computing the witnesses of {name}"));
-    let witness = |partition| {
-        let packed = partitions.native_witness(partition)?;
-        Ok(Arc::new(Witness::copy_of(&name, CurveKind::Bls12_381, packed.view())?))
-    };
+    let witness = |partition| partitions.native_witness(partition).map(Arc::new);
     let witnesses = (0..partitions.count()).map(witness).collect::<Result<_>>()?;
     Ok(Subject::of_witnesses(name, key, witnesses))
 }
