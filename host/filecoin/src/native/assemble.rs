@@ -11,14 +11,24 @@ use std::sync::Mutex;
 
 /// A whole witness: the constant 1, the public `inputs`, the wires of `head`, then those of each part.
 ///
-/// Each part must have as many wires as any other, and there must be one. `write` gets `together` of them at a time,
-/// with a run for each, on the current rayon pool. They start in order, and each is copied once those before it have
-/// been computed, so beside the witness only a few for each thread are in memory, unless one thread stalls.
+/// There must be a part, and each must have as many wires as any other. They are written on the current rayon pool.
+/// They start in order, and each is copied once those before it have been computed, so beside the witness only a few
+/// for each thread are in memory, unless one thread stalls.
 pub(super) fn assemble<Part: Sync>(
     inputs: impl IntoIterator<Item = Fr>,
     head: Wires,
     parts: &[Part],
-    together: usize,
+    write: impl Fn(&mut Wires, &Part) + Sync,
+) -> Result<Witness> {
+    assemble_in_groups(inputs, head, parts, 1, |runs, group| write(&mut runs[0], &group[0]))
+}
+
+/// As [`assemble`], but `write` gets up to `group_size` parts at a time, with a run of wires for each.
+pub(super) fn assemble_in_groups<Part: Sync>(
+    inputs: impl IntoIterator<Item = Fr>,
+    head: Wires,
+    parts: &[Part],
+    group_size: usize,
     write: impl Fn(&mut [Wires], &[Part]) + Sync,
 ) -> Result<Witness> {
     let mut public = Wires::default();
@@ -26,7 +36,7 @@ pub(super) fn assemble<Part: Sync>(
     let joiner = Mutex::new(Joiner::new(vec![public, head], parts.len()));
     let lock = || joiner.lock().expect("joining does not panic");
     // A bridge hands out one group at a time. `par_iter` would start some threads near the end of the list.
-    parts.chunks(together).enumerate().par_bridge().try_for_each(|(index, group)| {
+    parts.chunks(group_size).enumerate().par_bridge().try_for_each(|(index, group)| {
         let mut runs = lock().empty_runs(group.len());
         write(&mut runs, group);
         let placed = lock().add(index, runs)?;
@@ -122,12 +132,13 @@ mod tests {
     #[test]
     fn groups_of_any_size_give_the_same_witness() {
         let parts = Vec::from_iter(4..104);
-        for together in [1, 8, 100, 101] {
+        for group_size in [1, 8, 100, 101] {
             let write = |runs: &mut [Wires], parts: &[u64]| {
                 runs.iter_mut().zip(parts).for_each(|(wires, &part)| wires.numbers(&[part.into()]));
             };
-            let witness = assemble([2.into()], run(3).remove(0), &parts, together, write).unwrap();
-            assert!(witness.view().iter().eq((1..104).map(Scalar::from)), "{together} together");
+            let witness =
+                assemble_in_groups([2.into()], run(3).remove(0), &parts, group_size, write).unwrap();
+            assert!(witness.view().iter().eq((1..104).map(Scalar::from)), "groups of {group_size}");
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Verifies Merkle paths before a job is taken. Those of Poseidon hashes are verified side by side.
+//! Verifies Merkle paths before a job is taken. [`check_path`] takes one of any tree, and [`Opening`] hashes many
+//! paths of Poseidon trees side by side.
 
 use super::merkle::Path;
 use super::poseidon;

@@ -45,7 +45,7 @@ pub fn porep_witness<Tree: MerkleTreeTrait<Hasher = DefaultTreeHasher>>(
 
     let inputs =
         [replica_id, comm_d, comm_r].into_iter().chain(challenges.iter().flat_map(Challenge::inputs));
-    Ok(assemble(inputs, head, &challenges, 1, |runs, one| one[0].write(&mut runs[0], &replica_id_words))?)
+    Ok(assemble(inputs, head, &challenges, |wires, challenge| challenge.write(wires, &replica_id_words))?)
 }
 
 /// The node that a challenge's vanilla proof answers, if the proof has the shape that the circuit takes.

@@ -3,7 +3,7 @@
 use super::merkle::{Path, include_each};
 use super::poseidon;
 use super::wires::Wires;
-use super::{NoWitness, assemble};
+use super::{NoWitness, assemble_in_groups};
 use crate::read::{self, Malformed, Result, within};
 use blstrs::Scalar as Fr;
 use filecoin_proofs::{DefaultTreeDomain, DefaultTreeHasher};
@@ -32,7 +32,7 @@ pub fn post_witness<P: MerkleProofTrait<Hasher = DefaultTreeHasher>>(
         Sector::read(params, comm_r(index), proof)
     })?;
     let inputs = sectors.iter().flat_map(Sector::inputs);
-    Ok(assemble(inputs, Wires::default(), &sectors, poseidon::BATCH, write_sectors)?)
+    Ok(assemble_in_groups(inputs, Wires::default(), &sectors, poseidon::BATCH, write_sectors)?)
 }
 
 /// What the circuit takes from one sector's vanilla proof.

@@ -79,9 +79,7 @@ pub fn update_witness<Tree: MerkleTreeTrait<Hasher = TreeRHasher>>(
     let nodes = offsets.into_iter().map(|offset| k << random_bits | offset);
     let parts: Vec<_> = challenges.iter().zip(nodes).collect();
     let inputs = [k_and_h.into(), comm_r_old, comm_d_new, comm_r_new];
-    let write =
-        |runs: &mut [Wires], parts: &[(&Challenge, u64)]| parts[0].0.write(&mut runs[0], &shared, parts[0].1);
-    Ok(assemble(inputs, head, &parts, 1, write)?)
+    Ok(assemble(inputs, head, &parts, |wires, &(challenge, node)| challenge.write(wires, &shared, node))?)
 }
 
 /// What all the challenges of a partition use.
